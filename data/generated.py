@@ -1,0 +1,109 @@
+"""The generated data sets: what they hold, and their seeded, disjoint splits."""
+
+import dataclasses
+import functools
+import hashlib
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from objectwise.data import scenes
+from objectwise.data.errors import UserError, unknown_name
+from objectwise.data.example import Example
+from objectwise.data.idx import NO_DIGITS, Digits
+
+Draw = Callable[[np.random.Generator, int, Digits], Example]
+
+# A split never repeats an image of the splits before it.
+DISJOINT_SPLITS = ("test", "validation", "train")
+SINGLE_OBJECTS = "single_objects"
+
+
+@dataclasses.dataclass(frozen=True)
+class Split:
+    draw: Draw
+    size: int
+
+
+@dataclasses.dataclass(frozen=True)
+class GeneratedSet:
+    description: str
+    splits: Mapping[str, Split]
+    needs_digits: bool = False
+
+
+def _splits(draw: Draw, single_objects: Split | None = None) -> dict[str, Split]:
+    splits = {"train": Split(draw, 60_000), "validation": Split(draw, 2_000), "test": Split(draw, 10_000)}
+    return splits | ({SINGLE_OBJECTS: single_objects} if single_objects else {})
+
+
+SETS = {
+    "shapes": GeneratedSet(
+        "Three squares or triangles, 28×28, after Reichert and Serre (2013).",
+        _splits(scenes.shapes, Split(functools.partial(scenes.shapes, count=1), 10_000)),
+    ),
+    "bars": GeneratedSet(
+        "Six horizontal and six vertical bars, 20×20, after Földiák (1990).",
+        _splits(scenes.bars, Split(scenes.single_bar, 200)),
+    ),
+    "corners": GeneratedSet(
+        "A square of four corners and four loose ones, 28×28, after Reichert and Serre (2013).",
+        _splits(scenes.corners, Split(scenes.single_corner_or_square, 5_000)),
+    ),
+    "superposition": GeneratedSet(
+        "All 120 pairs of 16 patterns, 8×8, after Rao et al. (2008).",
+        {"pairs": Split(scenes.pattern_pair, 120), SINGLE_OBJECTS: Split(scenes.single_pattern, 16)},
+    ),
+    "mnist_shape": GeneratedSet(
+        "An MNIST digit and a square or triangle, 28×28, after Reichert and Serre (2013).",
+        _splits(scenes.digit_and_shape, Split(scenes.single_digit_or_shape, 10_000)),
+        needs_digits=True,
+    ),
+    "three_digits": GeneratedSet(
+        "Three MNIST digits, 48×48: the Multi-MNIST of Greff et al. (2015).",
+        _splits(scenes.roaming_digits, Split(functools.partial(scenes.roaming_digits, count=1), 60_000)),
+        needs_digits=True,
+    ),
+    "tetrominoes": GeneratedSet(
+        "Three coloured tetrominoes, 35×35, after DeepMind's Multi-Object Datasets.", _splits(scenes.tetrominoes)
+    ),
+}
+
+
+def find_split(name: str, split: str) -> Split:
+    if name not in SETS:
+        raise unknown_name("data set", name, SETS)
+    if split not in SETS[name].splits:
+        raise unknown_name(f"split of {name}", split, SETS[name].splits)
+    return SETS[name].splits[split]
+
+
+def generate(name: str, split: str, seed: int = 0, mnist_dir: str | Path | None = None) -> Iterator[Example]:
+    """Yields a split's scenes: the same ones, in the same order, as its TFDS builder holds."""
+    find_split(name, split)
+    held_out: set[bytes] = set()
+    for earlier in DISJOINT_SPLITS[: DISJOINT_SPLITS.index(split)] if split in DISJOINT_SPLITS else ():
+        held_out |= {_digest(scene) for scene in _draw(name, earlier, seed, mnist_dir, held_out)}
+    yield from _draw(name, split, seed, mnist_dir, held_out)
+
+
+def _digest(scene: Example) -> bytes:
+    return hashlib.blake2b(scene["image"].tobytes(), digest_size=8).digest()
+
+
+def _draw(name: str, split: str, seed: int, mnist_dir: str | Path | None, held_out: set[bytes]) -> Iterator[Example]:
+    digits = NO_DIGITS
+    if SETS[name].needs_digits:
+        from objectwise.data import mnist  # Imports TFDS.
+
+        digits = mnist.load_digits(split if split in DISJOINT_SPLITS else "train", mnist_dir)
+    chosen = SETS[name].splits[split]
+    rng = np.random.default_rng([seed, *f"{name}/{split}".encode()])
+    for index in range(chosen.size):
+        attempts = (chosen.draw(rng, index, digits) for _ in itertools.repeat(None, 1000))
+        scene = next((scene for scene in attempts if not held_out or _digest(scene) not in held_out), None)
+        if scene is None:
+            raise UserError(f"{mnist_dir}: too few distinct digits to keep the splits of {name} apart. Use more.")
+        yield scene

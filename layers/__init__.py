@@ -1,0 +1,18 @@
+"""Keras layers for object-centric models. They need Keras alone and run on any of its backends."""
+
+from objectwise.layers.anchored_decoder import AnchoredDecoder
+from objectwise.layers.anchored_slot_attention import AnchoredSlotAttention
+from objectwise.layers.broadcast_decoder import BroadcastDecoder
+from objectwise.layers.denoising import DenoisingAutoencoder, SaltAndPepper
+from objectwise.layers.position_embedding import PositionEmbedding
+from objectwise.layers.slot_attention import SlotAttention
+
+__all__ = [
+    "AnchoredDecoder",
+    "AnchoredSlotAttention",
+    "BroadcastDecoder",
+    "DenoisingAutoencoder",
+    "PositionEmbedding",
+    "SaltAndPepper",
+    "SlotAttention",
+]

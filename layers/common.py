@@ -1,0 +1,63 @@
+"""Types, argument checks and small building blocks that layers share."""
+
+import numbers
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import keras
+
+Tensor: TypeAlias = Any  # A tensor of whichever backend Keras runs on.
+Shape: TypeAlias = Sequence[Any]
+
+
+def check_positive_integers(**arguments: int) -> None:
+    for name, value in arguments.items():
+        if not isinstance(value, numbers.Integral) or value < 1:
+            raise ValueError(f"{name} must be a positive integer, not {value!r}.")
+
+
+def check_positive(**arguments: float) -> None:
+    for name, value in arguments.items():
+        if not value > 0:
+            raise ValueError(f"{name} must be positive, not {value!r}.")
+
+
+def check_axes(layer: keras.Layer, shape: Shape, *axes: str) -> None:
+    if len(shape) != len(axes):
+        raise ValueError(f"{type(layer).__name__} takes [{', '.join(axes)}], not shape {tuple(shape)}.")
+
+
+class Mlp(keras.Layer):
+    """Dense layers over the last axis, with ReLU between them."""
+
+    def __init__(self, widths: Sequence[int], last_initializer: Any = "glorot_uniform", **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        policy = self.dtype_policy
+        self.stack = [
+            keras.layers.Dense(width, "relu", dtype=policy, name=f"hidden_{index}")
+            for index, width in enumerate(widths[:-1])
+        ]
+        self.stack.append(keras.layers.Dense(widths[-1], kernel_initializer=last_initializer, dtype=policy, name="out"))
+
+    def build(self, input_shape: Shape) -> None:
+        build_in_order(self.stack, input_shape)
+
+    def call(self, inputs: Tensor) -> Tensor:
+        return call_in_order(self.stack, inputs)
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return (*input_shape[:-1], self.stack[-1].units)
+
+
+def build_in_order(stack: Sequence[keras.Layer], shape: Shape) -> Shape:
+    """Builds layers that feed each other, and returns the last one's output shape."""
+    for layer in stack:
+        layer.build(tuple(shape))
+        shape = layer.compute_output_shape(tuple(shape))
+    return shape
+
+
+def call_in_order(stack: Sequence[keras.Layer], inputs: Tensor) -> Tensor:
+    for layer in stack:
+        inputs = layer(inputs)
+    return inputs
