@@ -14,6 +14,11 @@ def pixel_grid(height: Tensor, width: Tensor) -> Tensor:
     return ops.cast(ops.reshape(ops.stack([rows, columns], axis=-1), (-1, 2)), "float32")
 
 
+def centred_grid(height: Tensor, width: Tensor) -> Tensor:
+    """Returns `pixel_grid` measured from the middle of the image."""
+    return pixel_grid(height, width) - ops.cast(ops.stack([height, width]) - 1, "float32") / 2
+
+
 def unit_grid(height: Tensor, width: Tensor) -> Tensor:
     """Returns (row, column) running from 0 to 1: [height, width, 2]."""
     last = ops.cast(ops.maximum(ops.stack([height, width]) - 1, 1), "float32")

@@ -1,0 +1,153 @@
+"""Slot Attention whose slots have a place in the image."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from objectwise.layers.common import Shape, Tensor, check_axes, check_positive, check_positive_integers
+from objectwise.layers.geometry import centred_grid, waves
+from objectwise.layers.slot_attention import SlotUpdate, compete
+
+_MOMENT_PERIODS = (3.14, 1.4, 0.7)  # In object widths.
+_SEED_RADIUS = 0.7  # A start makes later ones unlikely within about this many object widths.
+
+
+@keras.saving.register_keras_serializable("objectwise")
+class AnchoredSlotAttention(keras.Layer):
+    """Groups a feature map into one background slot and object slots that attend near their own centres.
+
+    Object slots start on cells that look unlike background and lie far from earlier starts, as in k-means++.
+    Lengths are in object widths, measured from the middle of the map.
+
+    Args:
+        num_slots: K, with the background as slot 0. No weight depends on it or on `iterations`.
+        cell_size: the distance between neighbouring cells, in object widths.
+        slot_size: D, the length of a slot.
+        iterations: rounds of attention and update.
+        seed: seeds the noise that is drawn when none is given.
+
+    Call arguments:
+        features: [B,h,w,C].
+        noise: optional, uniform in [0, 1) and [B,K-1]. It places the object slots, and its K replaces `num_slots`.
+        active: optional booleans [B,K]. The other slots get no attention.
+
+    Returns:
+        `slots` [B,K,D], `centres` [B,K,2] as (row, column), and `attention` [B,K,h*w], which sums to 1 over K.
+
+    Example:
+        >>> outputs = AnchoredSlotAttention(num_slots=4, cell_size=0.2)(keras.random.normal((2, 6, 9, 8)))
+        >>> tuple(outputs["slots"].shape), tuple(outputs["centres"].shape)
+        ((2, 4, 32), (2, 4, 2))
+
+    References: Locatello et al., "Object-Centric Learning with Slot Attention", 2020; slot-relative coordinates
+    follow Biza et al., "Invariant Slot Attention", 2023.
+    """
+
+    def __init__(
+        self,
+        num_slots: int,
+        cell_size: float,
+        slot_size: int = 32,
+        iterations: int = 4,
+        seed: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs | {"autocast": False})  # Noise stays float32.
+        check_positive_integers(num_slots=num_slots, slot_size=slot_size, iterations=iterations)
+        check_positive(cell_size=cell_size)
+        if num_slots < 2:
+            raise ValueError("num_slots must be at least 2: the background and one object.")
+        self.num_slots, self.cell_size, self.slot_size, self.iterations = num_slots, cell_size, slot_size, iterations
+        self.seed = seed
+        self.seed_generator = keras.random.SeedGenerator(seed)
+        policy = self.dtype_policy
+        self.feature_norm = keras.layers.LayerNormalization(dtype=policy, name="feature_norm")
+        self.slot_norm = keras.layers.LayerNormalization(dtype=policy, name="slot_norm")
+        self.key, self.value, self.outline, self.trend = (
+            keras.layers.Dense(slot_size, dtype=policy, name=name) for name in ("key", "value", "outline", "trend")
+        )
+        self.query = keras.layers.Dense(slot_size + 1, dtype=policy, name="query")
+        self.update = SlotUpdate(slot_size, 4 * slot_size, dtype=policy, name="update")
+
+    def build(self, features_shape: Shape) -> None:
+        check_axes(self, features_shape, "batch", "height", "width", "channels")
+        self.start = self.add_weight(shape=(2, self.slot_size), name="start")  # Background, object.
+        for layer in (self.feature_norm, self.key, self.value):
+            layer.build((None, None, features_shape[-1]))
+        for layer in (self.slot_norm, self.query, self.update):
+            layer.build((None, None, self.slot_size))
+        self.outline.build((None, None, 8 * len(_MOMENT_PERIODS)))
+        self.trend.build((None, None, 2 * self.slot_size))
+
+    def call(self, features: Tensor, noise: Tensor | None = None, active: Tensor | None = None) -> dict[str, Tensor]:
+        batch, height, width, channels = ops.shape(features)
+        if noise is None:
+            noise = keras.random.uniform((batch, self.num_slots - 1), seed=self.seed_generator)
+        is_object = ops.convert_to_tensor([0.0] + [1.0] * noise.shape[1])[:, None]
+        cells = centred_grid(height, width) * self.cell_size  # [N,2]
+        features = self.feature_norm(ops.reshape(features, (-1, height * width, channels)))
+        keys, values = self.key(features), self.value(features)
+
+        start = ops.repeat(ops.cast(self.start, values.dtype)[None], batch, axis=0)  # [B,2,D]
+        foreground = ops.softmax(self._affinity(start, keys)[0], axis=1)[:, 1]
+        seeds = _spread_seeds(ops.stop_gradient(foreground), cells, noise)  # [B,K-1,N]
+        centres = ops.pad(ops.matmul(seeds, cells), [(0, 0), (1, 0), (0, 0)])
+        slots = ops.concatenate([start[:, :1], start[:, 1:] + _pool(seeds, values)], axis=1)
+        for iteration in range(self.iterations):
+            affinity, focus = self._affinity(slots, keys)
+            logits = affinity - is_object * focus * _squared_distances(centres, cells)
+            attention, weights = compete(logits if active is None else ops.where(active[..., None], logits, -1e9))
+            centres, updates = ops.matmul(weights, cells), _pool(weights, values)
+            if iteration == self.iterations - 1:
+                updates += self._layout(weights, values, cells - centres[:, :, None])
+            slots = self.update(slots, updates)
+        return {"slots": slots, "centres": centres, "attention": attention}
+
+    def _affinity(self, slots: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns how well each cell suits each slot [B,K,N], and how tightly each slot keeps to its centre [B,K,1]."""
+        queries = self.query(self.slot_norm(slots))
+        affinity = ops.einsum("bkd,bnd->bkn", queries[..., :-1] * self.slot_size**-0.5, keys)
+        return ops.cast(affinity, "float32"), 4 * ops.softplus(ops.cast(queries[..., -1:], "float32"))
+
+    def _layout(self, weights: Tensor, values: Tensor, offsets: Tensor) -> Tensor:
+        """Returns what a mean of values hides: how the background changes across the image, and objects' outlines."""
+        slopes = _pool(ops.transpose(weights[:, 0, :, None] * offsets[:, 0], (0, 2, 1)), values)  # [B,2,D]
+        moments = ops.einsum("bkn,bknf->bkf", weights[:, 1:], waves(offsets[:, 1:], _MOMENT_PERIODS, diagonals=True))
+        trend = self.trend(ops.reshape(slopes, (-1, 1, 2 * self.slot_size)))
+        return ops.concatenate([trend, self.outline(3 * moments)], axis=1)
+
+    def compute_output_spec(
+        self, features: Tensor, noise: Tensor | None = None, active: Tensor | None = None
+    ) -> dict[str, Tensor]:
+        batch, height, width, _ = features.shape
+        num_slots = self.num_slots if noise is None else noise.shape[1] + 1
+        return {
+            "slots": keras.KerasTensor((batch, num_slots, self.slot_size), self.compute_dtype),
+            "centres": keras.KerasTensor((batch, num_slots, 2), "float32"),
+            "attention": keras.KerasTensor((batch, num_slots, height and width and height * width), "float32"),
+        }
+
+    def get_config(self) -> dict[str, Any]:
+        names = ("num_slots", "cell_size", "slot_size", "iterations", "seed")
+        return super().get_config() | {name: getattr(self, name) for name in names}
+
+
+def _pool(weights: Tensor, values: Tensor) -> Tensor:
+    return ops.matmul(ops.cast(weights, values.dtype), values)
+
+
+def _squared_distances(centres: Tensor, cells: Tensor) -> Tensor:
+    return ops.square(cells[:, 0] - centres[..., :1]) + ops.square(cells[:, 1] - centres[..., 1:])
+
+
+def _spread_seeds(weights: Tensor, cells: Tensor, noise: Tensor) -> Tensor:
+    """Draws one cell for each column of `noise` from `weights` [B,N], and returns them one-hot: [B,columns,N]."""
+    seeds, weights = [], ops.square(weights)
+    for uniform in ops.unstack(noise, axis=1):
+        cumulative = ops.cumsum(weights + 1e-12, axis=1)
+        index = ops.argmax(ops.cast(cumulative >= uniform[:, None] * cumulative[:, -1:], "int32"), axis=1)
+        seeds.append(ops.one_hot(index, ops.shape(cells)[0], dtype="float32"))
+        distances = _squared_distances(ops.matmul(seeds[-1], cells), cells)
+        weights *= ops.square(1 - ops.exp(-distances / _SEED_RADIUS**2))
+    return ops.stack(seeds, axis=1)

@@ -1,0 +1,95 @@
+"""What the runner asks of a model."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import keras
+import tensorflow as tf
+
+from objectwise.models.noise import Noise, draw_noise
+
+Tensors = dict[str, tf.Tensor]
+
+
+class Endpoint(NamedTuple):
+    """A serving signature. `function` takes the keys of `example`, a valid request, with any batch size."""
+
+    function: Callable[..., Tensors]
+    example: Tensors
+
+
+class Model(keras.Model):
+    """A Keras model with a per-example objective. `compile` needs an optimizer and no loss.
+
+    A subclass gives `objective`, `noise_spec` and `endpoints`, and names every layer: checkpoints know weights by path.
+
+    Args:
+        seed: seeds the noise of `fit`.
+    """
+
+    supports_xla = True
+    input_key = "image"  # What `fit` calls its input when that is not a dictionary.
+
+    def __init__(self, seed: int = 0, **kwargs: Any) -> None:
+        # A fixed name keeps the weights' paths the same in every process. Likelihoods need float32 inputs.
+        super().__init__(**{"name": type(self).__name__} | kwargs | {"autocast": False})
+        self.seed = seed
+        self.loss_mean = keras.metrics.Mean(name="loss")
+        self.supports_jit = self.supports_xla
+
+    def objective(self, batch: Tensors, noise: Tensors, step: tf.Tensor) -> Tensors:
+        """Returns float32 values [B]: `loss`, a loss for each other group of variables, and anything worth logging."""
+        raise NotImplementedError
+
+    def noise_spec(self, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Noise]:
+        """Returns the noise that `objective` needs for one example of these shapes."""
+        return {}
+
+    def endpoints(self) -> dict[str, Endpoint]:
+        """Returns the serving signatures, with `serving_default` among them."""
+        raise NotImplementedError
+
+    def variable_groups(self) -> dict[str, list[keras.Variable]]:
+        """Maps each loss of `objective` to the variables that it trains. The runner gives each its own optimizer."""
+        return {"loss": self.trainable_variables}
+
+    def train_step(self, data: Any) -> Tensors:
+        replica = tf.distribute.get_replica_context()
+        step = tf.cast(self.optimizer.iterations, tf.int64)
+        with tf.GradientTape(persistent=True) as tape:
+            terms = self._track_objective(data, step, step * replica.num_replicas_in_sync + _replica_id(replica))
+            losses = {
+                name: self.optimizer.scale_loss(tf.reduce_mean(terms[name]) / replica.num_replicas_in_sync)
+                for name in self.variable_groups()
+            }
+        pairs = [
+            pair
+            for name, variables in self.variable_groups().items()
+            for pair in zip(tape.gradient(losses[name], variables), variables, strict=True)
+        ]
+        self.optimizer.apply_gradients(pairs)
+        return {"loss": self.loss_mean.result()}
+
+    def test_step(self, data: Any) -> Tensors:
+        self._track_objective(data, tf.cast(self.optimizer.iterations, tf.int64), tf.constant(-1, tf.int64))
+        inputs, labels, _ = keras.utils.unpack_x_y_sample_weight(data)
+        scores = {} if labels is None else self.compute_metrics(inputs, labels, self(inputs))
+        return scores | {"loss": self.loss_mean.result()}
+
+    def _track_objective(self, data: Any, step: tf.Tensor, draw: tf.Tensor) -> Tensors:
+        inputs, _, _ = keras.utils.unpack_x_y_sample_weight(data)
+        batch = dict(inputs) if isinstance(inputs, Mapping) else {self.input_key: inputs}
+        if not self.built:
+            self(inputs)
+        spec = self.noise_spec({key: tuple(value.shape[1:]) for key, value in batch.items()})
+        noise = draw_noise(spec, tf.shape(batch[self.input_key])[0], tf.stack([tf.cast(self.seed, tf.int64), draw]))
+        terms = self.objective(batch, noise, step)
+        self.loss_mean.update_state(terms["loss"][:, None], sample_weight=tf.ones_like(terms["loss"])[:, None])
+        return terms
+
+    def get_config(self) -> dict[str, Any]:
+        return keras.Layer.get_config(self) | {"seed": self.seed}
+
+
+def _replica_id(replica: tf.distribute.ReplicaContext) -> tf.Tensor:
+    return tf.cast(replica.replica_id_in_sync_group, tf.int64)

@@ -1,0 +1,110 @@
+"""What models that split still images into slots share: restarts, the choice of K, and serving."""
+
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from objectwise.data.example import MAX_SLOTS
+from objectwise.layers.common import Shape, check_axes, check_positive_integers
+from objectwise.models import serving
+from objectwise.models.base import Endpoint, Model, Tensors
+from objectwise.models.noise import Noise, fixed_noise
+
+
+def unit_pixels(image: tf.Tensor) -> tf.Tensor:
+    """Returns float32 in [0, 1] from integers out of 255, or from floats that are in [0, 1] already."""
+    return tf.cast(image, tf.float32) / (255 if image.dtype.is_integer else 1)
+
+
+class SegmentationModel(Model):
+    """Splits images [B,H,W,C], uint8 or floats in [0, 1], into K slots.
+
+    Inference runs `restarts` times for each number of slots from `min_slots` to `num_slots`, and keeps for each
+    image the run with the best log-likelihood less `slot_cost` for each slot. Slots that it did not use are empty.
+    A subclass gives `start_noise` and `infer`, and the objective that `Model` asks for.
+
+    Args:
+        num_slots: K.
+        min_slots: the fewest slots to try, or 0 always to use all.
+        restarts: runs for each number of slots.
+        slot_cost: in nats, what a slot must add to an image's log-likelihood.
+
+    Returns:
+        `segmentation` int32 [B,H,W], `masks` [B,K,H,W], `reconstruction` [B,H,W,C] in [0, 1], `slots` [B,K,D], and
+        `log_likelihood` [B].
+    """
+
+    fewest_slots = 1
+
+    def __init__(
+        self, num_slots: int, min_slots: int = 0, restarts: int = 1, slot_cost: float = 0.0, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        check_positive_integers(num_slots=num_slots, restarts=restarts)
+        if not self.fewest_slots <= num_slots <= MAX_SLOTS:
+            raise ValueError(f"num_slots must be from {self.fewest_slots} to {MAX_SLOTS}, not {num_slots}.")
+        if min_slots and min_slots < self.fewest_slots:
+            raise ValueError(f"min_slots must be 0 or at least {self.fewest_slots}, not {min_slots}.")
+        self.num_slots, self.min_slots, self.restarts, self.slot_cost = num_slots, min_slots, restarts, slot_cost
+
+    def start_noise(self) -> Noise:
+        """Returns the noise that starts one run on one image."""
+        raise NotImplementedError
+
+    def infer(self, image: tf.Tensor, noise: tf.Tensor, active: tf.Tensor) -> Tensors:
+        """Runs once with the `active` slots [B,K], and returns every output but `segmentation`, as float32."""
+        raise NotImplementedError
+
+    def build(self, image_shape: Shape) -> None:
+        check_axes(self, image_shape, "batch", "height", "width", "channels")
+        if None in image_shape[1:]:
+            raise ValueError(f"{type(self).__name__} needs a known height, width and channels, not {image_shape}.")
+        self.image_shape = tuple(image_shape[1:])
+
+    def call(self, image: tf.Tensor) -> Tensors:
+        if not image.shape[1:].is_compatible_with(self.image_shape):
+            raise ValueError(f"This model takes images of shape {self.image_shape}, not {tuple(image.shape[1:])}.")
+        image = unit_pixels(image)
+        counts = np.arange(min(self.min_slots or self.num_slots, self.num_slots), self.num_slots + 1, dtype=np.int32)
+        starts = tf.constant(fixed_noise(self.start_noise(), self.restarts))
+
+        def run(index: tf.Tensor) -> tuple[tf.Tensor, Tensors]:
+            count, batch_size = tf.gather(counts, index // self.restarts), tf.shape(image)[0]
+            noise, active = (
+                tf.broadcast_to(value, (batch_size, *value.shape))
+                for value in (starts[index % self.restarts], tf.range(self.num_slots) < count)
+            )
+            outputs = self.infer(image, noise, active)
+            outputs["slots"] *= tf.cast(active, tf.float32)[..., None]
+            return outputs["log_likelihood"] - self.slot_cost * tf.cast(count, tf.float32), outputs
+
+        def keep_better(index: tf.Tensor, best: tuple[tf.Tensor, Tensors]) -> tuple[tf.Tensor, Any]:
+            new = run(index)
+            # Runs that found the same objects tie. Rounding, which varies with the batch, must not choose between them.
+            better = new[0] > best[0] + 0.01 + 1e-5 * tf.abs(best[0])
+            return index + 1, tf.nest.map_structure(lambda a, b: _where_rows(better, a, b), new, best)
+
+        best, runs = run(tf.constant(0)), len(counts) * self.restarts
+        if runs > 1:  # One run at a time, so that memory does not grow with the restarts.
+            loop = {"maximum_iterations": runs - 1, "parallel_iterations": 1}
+            _, best = tf.while_loop(lambda index, _: index < runs, keep_better, (1, best), **loop)
+        return best[1] | {"segmentation": tf.argmax(best[1]["masks"], axis=1, output_type=tf.int32)}
+
+    def compute_output_spec(self, image: keras.KerasTensor) -> dict[str, keras.KerasTensor]:
+        traced = tf.function(self.call).get_concrete_function(tf.TensorSpec(image.shape, image.dtype))
+        outputs = traced.structured_outputs
+        return {key: keras.KerasTensor(tuple(value.shape), value.dtype.name) for key, value in outputs.items()}
+
+    def endpoints(self) -> dict[str, Endpoint]:
+        return serving.image_endpoints(self, self.image_shape)
+
+    def get_config(self) -> dict[str, Any]:
+        names = ("num_slots", "min_slots", "restarts", "slot_cost")
+        return super().get_config() | {name: getattr(self, name) for name in names}
+
+
+def _where_rows(condition: tf.Tensor, chosen: tf.Tensor, otherwise: tf.Tensor) -> tf.Tensor:
+    rows = tf.where(tf.reshape(condition, (-1, *[1] * (chosen.shape.rank - 1))), chosen, otherwise)
+    return tf.ensure_shape(rows, otherwise.shape)

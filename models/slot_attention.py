@@ -1,0 +1,210 @@
+"""Autoencoders around Slot Attention: the published one, and one that learns on a laptop."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import tensorflow as tf
+import tensorflow_probability as tfp
+
+from objectwise import layers
+from objectwise.layers.common import Mlp, Shape, build_in_order, call_in_order, check_positive, check_positive_integers
+from objectwise.layers.geometry import centred_grid
+from objectwise.models.base import Tensors
+from objectwise.models.noise import Noise
+from objectwise.models.segmentation import SegmentationModel, unit_pixels
+from objectwise.models.spatial_mixture import SpatialMixture
+
+
+@keras.saving.register_keras_serializable("objectwise")
+class SlotAutoencoder(SegmentationModel):
+    """The published Slot Attention model for object discovery, trained by mean squared error.
+
+    Args:
+        num_slots: K. It and `iterations` may change after training.
+        iterations: rounds of attention.
+        slot_size: D.
+        filters: of the encoder's and the decoder's convolutions.
+        decoder_convolutions: 5×5 layers at full size.
+        decoder_doublings: transposed convolutions of stride 2 before those.
+        **kwargs: `restarts`, as for `SegmentationModel`, which also gives the call shapes.
+
+    Example:
+        >>> SlotAutoencoder(num_slots=3, filters=8)(tf.zeros((2, 12, 16, 3), tf.uint8))["masks"].shape
+        TensorShape([2, 3, 12, 16])
+
+    Reference: Locatello et al., "Object-Centric Learning with Slot Attention", 2020.
+    """
+
+    def __init__(
+        self,
+        num_slots: int = 4,
+        iterations: int = 3,
+        slot_size: int = 64,
+        filters: int = 32,
+        decoder_convolutions: int = 3,
+        decoder_doublings: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(num_slots, **kwargs)
+        check_positive_integers(filters=filters, decoder_convolutions=decoder_convolutions)
+        if self.min_slots:
+            raise ValueError("min_slots must be 0: the published Slot Attention always uses every slot.")
+        self.iterations, self.slot_size, self.filters = iterations, slot_size, filters
+        self.decoder_convolutions, self.decoder_doublings = decoder_convolutions, decoder_doublings
+        policy = self.dtype_policy
+        convolution = {"padding": "same", "activation": "relu", "dtype": policy}
+        self.encoder = [
+            *(keras.layers.Conv2D(filters, 5, **convolution, name=f"conv_{index}") for index in range(4)),
+            layers.PositionEmbedding(dtype=policy, name="position"),
+            keras.layers.Reshape((-1, filters), dtype=policy, name="flatten"),
+            keras.layers.LayerNormalization(dtype=policy, name="norm"),
+            Mlp([filters, filters], dtype=policy, name="mlp"),
+        ]
+        self.attention = layers.SlotAttention(num_slots, slot_size, iterations, dtype=policy, name="attention")
+
+    def build(self, image_shape: Shape) -> None:
+        super().build(image_shape)
+        height, width, channels = self.image_shape
+        self.attention.build(build_in_order(self.encoder, image_shape))
+        sizes = (channels + 1, self.filters, self.decoder_convolutions, self.decoder_doublings)
+        self.decoder = layers.BroadcastDecoder((height, width), *sizes, dtype=self.dtype_policy, name="decoder")
+        self.decoder.build((None, None, self.slot_size))
+
+    def start_noise(self) -> Noise:
+        return Noise("normal", (self.num_slots, self.slot_size))
+
+    def noise_spec(self, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Noise]:
+        return {"start": self.start_noise()}
+
+    def objective(self, batch: Tensors, noise: Tensors, step: tf.Tensor) -> Tensors:
+        return {"loss": self._autoencode(unit_pixels(batch["image"]), noise["start"])[1]}
+
+    def infer(self, image: tf.Tensor, noise: tf.Tensor, active: tf.Tensor) -> Tensors:
+        outputs, error = self._autoencode(image, noise)
+        # Squared error is the negative log-likelihood of Gaussian pixels with unit variance.
+        log_likelihood = -0.5 * math.prod(self.image_shape) * (error + math.log(2 * math.pi))
+        return outputs | {"log_likelihood": log_likelihood}
+
+    def _autoencode(self, image: tf.Tensor, noise: tf.Tensor) -> tuple[Tensors, tf.Tensor]:
+        signed = 2 * image - 1
+        slots = self.attention(call_in_order(self.encoder, signed), noise=noise)["slots"]
+        drawn = tf.cast(self.decoder(slots), tf.float32)  # [B,K,H,W,C+1]
+        masks = tf.nn.softmax(drawn[..., -1], axis=1)
+        mixed = tf.reduce_sum(masks[..., None] * drawn[..., :-1], axis=1)
+        reconstruction = tf.clip_by_value((mixed + 1) / 2, 0, 1)
+        outputs = {"masks": masks, "reconstruction": reconstruction, "slots": tf.cast(slots, tf.float32)}
+        return outputs, tf.reduce_mean(tf.square(mixed - signed), axis=(1, 2, 3))
+
+    def get_config(self) -> dict[str, Any]:
+        names = ("iterations", "slot_size", "filters", "decoder_convolutions", "decoder_doublings")
+        return super().get_config() | {name: getattr(self, name) for name in names}
+
+
+@keras.saving.register_keras_serializable("objectwise")
+class AnchoredSlotAutoencoder(SegmentationModel):
+    """Slot Attention with a background slot and slot-relative coordinates, trained as a mixture of Gaussian pixels.
+
+    Args:
+        num_slots: K, with the background as slot 0. It and `iterations` may change after training.
+        iterations: rounds of attention.
+        slot_size: D.
+        filters: of the encoder's convolutions.
+        hidden_size: the decoder's width.
+        object_size: the width of a typical object, in pixels.
+        num_colors: how many colours one object may have.
+        pixel_scale: the standard deviation of a pixel about its slot's colour.
+        scored_pixels: how many pixels of each image a training step decodes.
+        **kwargs: `min_slots`, `restarts` and `slot_cost`, as for `SegmentationModel`, which also gives the call shapes.
+
+    Example:
+        >>> AnchoredSlotAutoencoder(num_slots=3)(tf.zeros((2, 12, 16, 3), tf.uint8))["masks"].shape
+        TensorShape([2, 3, 12, 16])
+
+    References: see `layers.AnchoredSlotAttention`.
+    """
+
+    fewest_slots = 2
+
+    def __init__(
+        self,
+        num_slots: int = 4,
+        iterations: int = 4,
+        slot_size: int = 32,
+        filters: int = 32,
+        hidden_size: int = 64,
+        object_size: float = 17.0,
+        num_colors: int = 1,
+        pixel_scale: float = 0.2,
+        scored_pixels: int = 192,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(num_slots, **kwargs)
+        check_positive_integers(
+            filters=filters, hidden_size=hidden_size, num_colors=num_colors, scored_pixels=scored_pixels
+        )
+        check_positive(object_size=object_size, pixel_scale=pixel_scale)
+        self.iterations, self.slot_size, self.filters, self.hidden_size = iterations, slot_size, filters, hidden_size
+        self.object_size, self.num_colors = object_size, num_colors
+        self.pixel_scale, self.scored_pixels = pixel_scale, scored_pixels
+        policy = self.dtype_policy
+        self.encoder = [
+            keras.layers.Conv2D(filters, 5, 2, "same", activation="relu", dtype=policy, name="conv_0"),
+            keras.layers.Conv2D(filters, 3, 1, "same", activation="relu", dtype=policy, name="conv_1"),
+        ]
+        self.attention = layers.AnchoredSlotAttention(
+            num_slots, 2 / object_size, slot_size, iterations, dtype=policy, name="attention"
+        )
+
+    def build(self, image_shape: Shape) -> None:
+        super().build(image_shape)
+        self.attention.build(build_in_order(self.encoder, image_shape))
+        self.decoder = layers.AnchoredDecoder(
+            image_shape[-1], self.hidden_size, self.num_colors, dtype=self.dtype_policy, name="decoder"
+        )
+        self.decoder.build((None, None, self.slot_size))
+
+    def start_noise(self) -> Noise:
+        return Noise("uniform", (self.num_slots - 1,))
+
+    def noise_spec(self, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Noise]:
+        return {"start": self.start_noise(), "pixels": Noise("uniform", (self.scored_pixels,))}
+
+    def objective(self, batch: Tensors, noise: Tensors, step: tf.Tensor) -> Tensors:
+        image = unit_pixels(batch["image"])
+        pixels, points = self._flatten(image)
+        # One pixel from each of equal stretches of the image varies less than a free sample.
+        stretch = points.shape[0] / self.scored_pixels
+        chosen = tf.cast((tf.range(self.scored_pixels, dtype=tf.float32) + noise["pixels"]) * stretch, tf.int32)
+        chosen = tf.minimum(chosen, points.shape[0] - 1)
+        _, mixture = self._explain(image, tf.gather(points, chosen), noise["start"], active=None)
+        return {"loss": -mixture.log_prob(tf.gather(pixels, chosen, batch_dims=1)) / self.scored_pixels}
+
+    def infer(self, image: tf.Tensor, noise: tf.Tensor, active: tf.Tensor) -> Tensors:
+        pixels, points = self._flatten(image)
+        slots, mixture = self._explain(image, points[None], noise, active)
+        return {
+            "masks": tf.reshape(tf.exp(mixture.log_posterior(pixels)), (-1, self.num_slots, *self.image_shape[:2])),
+            "reconstruction": tf.reshape(tf.clip_by_value(mixture.mean(), 0, 1), (-1, *self.image_shape)),
+            "slots": tf.cast(slots, tf.float32),
+            "log_likelihood": mixture.log_prob(pixels),
+        }
+
+    def _flatten(self, image: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns the pixels [B,N,C] and where they are [N,2], in object widths."""
+        height, width, channels = self.image_shape
+        return tf.reshape(image, (-1, height * width, channels)), centred_grid(height, width) / self.object_size
+
+    def _explain(
+        self, image: tf.Tensor, points: tf.Tensor, noise: tf.Tensor, active: tf.Tensor | None
+    ) -> tuple[tf.Tensor, SpatialMixture]:
+        found = self.attention(call_in_order(self.encoder, image), noise=noise, active=active)
+        drawn = self.decoder(found["slots"], found["centres"], points)
+        logits = drawn["mask_logits"] if active is None else tf.where(active[..., None], drawn["mask_logits"], -1e9)
+        return found["slots"], SpatialMixture(logits, tfp.distributions.Normal(drawn["colors"], self.pixel_scale))
+
+    def get_config(self) -> dict[str, Any]:
+        sizes = ("iterations", "slot_size", "filters", "hidden_size", "object_size", "num_colors")
+        names = (*sizes, "pixel_scale", "scored_pixels")
+        return super().get_config() | {name: getattr(self, name) for name in names}
