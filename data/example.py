@@ -1,6 +1,7 @@
 """What every reader and generator yields."""
 
-from typing import TypeAlias
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -10,3 +11,24 @@ BACKGROUND = 0
 IGNORED = 255
 MAX_SLOTS = 255  # A slot index must fit in a palette PNG and differ from IGNORED.
 MAX_PIXELS = 100_000_000
+
+
+class Item(NamedTuple):
+    """An example that is not decoded yet, so that one bad file need not end a whole folder.
+
+    Attributes:
+        name: what the user calls it, such as its path inside the folder.
+        stem: a relative path without a suffix, for its outputs. No two items of a source share one.
+        load: returns the example, or raises `UserError`.
+    """
+
+    name: str
+    stem: str
+    load: Callable[[], Example]
+
+
+Source: TypeAlias = Callable[[], Iterator[Item]]  # Each call starts from the first item again.
+
+
+def numbered(index: int, load: Callable[[], Example]) -> Item:
+    return Item(f"{index:06}", f"{index:06}", load)

@@ -1,0 +1,17 @@
+"""Segmentations that need no learning, for a model to beat. Each maps a uint8 image [H,W,C] to groups [H,W]."""
+
+import numpy as np
+from scipy import ndimage
+
+from objectwise.data.example import MAX_SLOTS
+
+
+def connected_components(image: np.ndarray) -> np.ndarray:
+    """Groups the pixels that are not black by which of them touch along an edge."""
+    return np.minimum(ndimage.label(image.any(axis=-1))[0], MAX_SLOTS)
+
+
+def by_color(image: np.ndarray) -> np.ndarray:
+    """Groups pixels by their colour, with brightness divided out and each channel rounded to four levels."""
+    levels = np.round(3.0 * image / np.maximum(image.max(axis=-1, keepdims=True), 1)).astype(np.int32)
+    return levels @ 4 ** np.arange(image.shape[-1], dtype=np.int32)
