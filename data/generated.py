@@ -31,6 +31,8 @@ class Split:
 class GeneratedSet:
     description: str
     splits: Mapping[str, Split]
+    side: int = 28
+    channels: int = 1
     needs_digits: bool = False
 
 
@@ -47,6 +49,7 @@ SETS = {
     "bars": GeneratedSet(
         "Six horizontal and six vertical bars, 20×20, after Földiák (1990).",
         _splits(scenes.bars, Split(scenes.single_bar, 200)),
+        side=20,
     ),
     "corners": GeneratedSet(
         "A square of four corners and four loose ones, 28×28, after Reichert and Serre (2013).",
@@ -55,6 +58,7 @@ SETS = {
     "superposition": GeneratedSet(
         "All 120 pairs of 16 patterns, 8×8, after Rao et al. (2008).",
         {"pairs": Split(scenes.pattern_pair, 120), SINGLE_OBJECTS: Split(scenes.single_pattern, 16)},
+        side=8,
     ),
     "mnist_shape": GeneratedSet(
         "An MNIST digit and a square or triangle, 28×28, after Reichert and Serre (2013).",
@@ -64,10 +68,14 @@ SETS = {
     "three_digits": GeneratedSet(
         "Three MNIST digits, 48×48: the Multi-MNIST of Greff et al. (2015).",
         _splits(scenes.roaming_digits, Split(functools.partial(scenes.roaming_digits, count=1), 60_000)),
+        side=48,
         needs_digits=True,
     ),
     "tetrominoes": GeneratedSet(
-        "Three coloured tetrominoes, 35×35, after DeepMind's Multi-Object Datasets.", _splits(scenes.tetrominoes)
+        "Three coloured tetrominoes, 35×35, after DeepMind's Multi-Object Datasets.",
+        _splits(scenes.tetrominoes),
+        side=35,
+        channels=3,
     ),
 }
 

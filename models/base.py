@@ -12,10 +12,17 @@ Tensors = dict[str, tf.Tensor]
 
 
 class Endpoint(NamedTuple):
-    """A serving signature. `function` takes the keys of `example`, a valid request, with any batch size."""
+    """A serving signature.
+
+    Attributes:
+        function: takes the keys of `example`.
+        example: a valid request, which warms the server up. Its first axis is the batch, and its others are fixed.
+        free_shapes: replaces the shapes of inputs that follow another rule, with None for each free axis.
+    """
 
     function: Callable[..., Tensors]
     example: Tensors
+    free_shapes: Mapping[str, tuple[int | None, ...]] = {}
 
 
 class Model(keras.Model):

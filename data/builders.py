@@ -1,0 +1,147 @@
+"""TFDS builders for the generated sets. After importing this module, `tfds.load("objectwise_shapes")` works offline."""
+
+import dataclasses
+import hashlib
+import itertools
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+import tensorflow as tf
+import tensorflow_datasets as tfds
+
+from objectwise.data import generated, mnist
+from objectwise.data.errors import UserError
+from objectwise.data.example import Example
+
+
+@dataclasses.dataclass(eq=False)
+class SceneConfig(tfds.core.BuilderConfig):
+    """Which scenes to prepare. TFDS knows prepared data by `name` alone, so build one with `scene_config`."""
+
+    seed: int = 0
+    splits: tuple[str, ...] = ()
+    count: int = 0
+
+
+def scene_config(seed: int = 0, splits: tuple[str, ...] = (), count: int = 0) -> SceneConfig:
+    """Returns the configuration for the first `count` scenes (0: all) of some splits (none: all of whole scenes)."""
+    name = "_".join([*(splits or ["scenes"]), *([f"seed{seed}"] if seed else []), *([f"first{count}"] if count else [])])
+    return SceneConfig(name=name, seed=seed, splits=splits, count=count)
+
+
+class _LocalInfo(tfds.core.DatasetInfo):
+    def initialize_from_bucket(self) -> None:
+        """TFDS would ask its cloud bucket about a set that exists only here."""
+
+
+class SceneBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+    """Prepares one of `generated.SETS`. The features are those of `scenes`.
+
+    Args:
+        mnist_dir: a folder of IDX files, for the sets that are built from digits. Without it TFDS fetches MNIST.
+    """
+
+    VERSION = tfds.core.Version("1.0.0")
+    BUILDER_CONFIGS = (scene_config(), scene_config(splits=(generated.SINGLE_OBJECTS,)))
+
+    def __init__(self, *, mnist_dir: str | Path | None = None, config: Any = None, **kwargs: Any) -> None:
+        self.set_name, self.mnist_dir = self.name.removeprefix("objectwise_"), mnist_dir
+        if mnist_dir is not None and generated.SETS[self.set_name].needs_digits:
+            # Other digits, such as Fashion-MNIST's, make other scenes.
+            config = config if isinstance(config, SceneConfig) else self.builder_configs[config or "scenes"]
+            digest = hashlib.sha256(b"".join(mnist.load_digits(s, mnist_dir).images.tobytes() for s in ("train", "test")))
+            config = dataclasses.replace(config, name=f"{config.name}_{digest.hexdigest()[:8]}")
+        super().__init__(config=config, **kwargs)
+
+    def _info(self) -> tfds.core.DatasetInfo:
+        side, channels = generated.SETS[self.set_name].side, generated.SETS[self.set_name].channels
+        per_object = {
+            "masks": tfds.features.Tensor(shape=(side, side), dtype=np.bool_, encoding="zlib"),
+            "color": tfds.features.Tensor(shape=(channels,), dtype=np.float32),
+            "shape": np.int32,
+            "x": np.float32,
+            "y": np.float32,
+        }
+        features = {
+            "image": tfds.features.Tensor(shape=(side, side, channels), dtype=np.uint8, encoding="zlib"),
+            "label": tfds.features.Tensor(shape=(side, side), dtype=np.uint8, encoding="zlib"),
+        } | {name: tfds.features.Sequence(feature) for name, feature in per_object.items()}
+        return _LocalInfo(
+            builder=self,
+            description=generated.SETS[self.set_name].description,
+            features=tfds.features.FeaturesDict(features),
+            disable_shuffling=True,
+        )
+
+    def _split_generators(self, dl_manager: tfds.download.DownloadManager) -> dict[str, Iterator[tuple[int, Example]]]:
+        whole_scenes = [split for split in generated.SETS[self.set_name].splits if split != generated.SINGLE_OBJECTS]
+        return {split: self._generate_examples(split) for split in self.builder_config.splits or whole_scenes}
+
+    def _generate_examples(self, split: str) -> Iterator[tuple[int, Example]]:
+        scenes = generated.generate(self.set_name, split, self.builder_config.seed, self.mnist_dir)
+        yield from enumerate(itertools.islice(scenes, self.builder_config.count or None))
+
+    def download_and_prepare(self, *, download_config: Any = None, **kwargs: Any) -> None:
+        """Prepares the set once, however many processes ask. TFDS renames it into place when it is whole."""
+        folder = Path(self.data_dir)
+        if not folder.exists():
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            with filelock.FileLock(folder.parent / ".lock"):
+                for leftover in folder.parent.glob("*incomplete*"):
+                    shutil.rmtree(leftover)
+                if not folder.exists():
+                    offline = download_config or tfds.download.DownloadConfig(try_download_gcs=False)
+                    super().download_and_prepare(download_config=offline, **kwargs)
+                    return
+        self.info.read_from_directory(self.data_dir)
+
+
+class ObjectwiseShapes(SceneBuilder):
+    pass
+
+
+class ObjectwiseBars(SceneBuilder):
+    pass
+
+
+class ObjectwiseCorners(SceneBuilder):
+    pass
+
+
+class ObjectwiseSuperposition(SceneBuilder):
+    pass
+
+
+class ObjectwiseMnistShape(SceneBuilder):
+    pass
+
+
+class ObjectwiseThreeDigits(SceneBuilder):
+    pass
+
+
+class ObjectwiseTetrominoes(SceneBuilder):
+    BUILDER_CONFIGS = SceneBuilder.BUILDER_CONFIGS[:1]
+
+
+def prepared_examples(
+    name: str, split: str, keys: tuple[str, ...], seed: int = 0, count: int = 0, mnist_dir: str | Path | None = None
+) -> Iterator[Example]:
+    """Yields some features of a split, in order. It is prepared in TFDS's data folder on first use."""
+    generated.find_split(name, split)
+    builder = tfds.builder_cls(f"objectwise_{name}")(config=scene_config(seed, (split,), count), mnist_dir=mnist_dir)
+    builder.download_and_prepare()
+    dataset = builder.as_dataset(
+        split,
+        decoders=tfds.decode.PartialDecoding(set(keys)),
+        read_config=tfds.ReadConfig(try_autocache=False, interleave_cycle_length=1, override_buffer_size=1 << 20),
+    )
+    try:
+        for batch in dataset.batch(256).as_numpy_iterator():
+            yield from (dict(zip(batch, values, strict=True)) for values in zip(*batch.values(), strict=True))
+    except tf.errors.OpError as error:
+        raise UserError(f"{builder.data_dir}: this prepared data set is damaged. Delete the folder.") from error

@@ -1,0 +1,41 @@
+"""Trained SavedModels with their cards. `load` turns one back into a trainable Keras model."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from objectwise.data.errors import unknown_name
+
+if TYPE_CHECKING:
+    import keras
+
+__all__ = ["load", "names", "path"]
+
+_FOLDER = Path(__file__).parent
+
+
+def names() -> list[str]:
+    """Returns the names of the shipped models."""
+    return sorted({file.parents[1].name for file in _FOLDER.glob("*/*/saved_model.pb")})
+
+
+def path(name: str) -> Path:
+    """Returns a shipped model's folder, as TF Serving's `--model_base_path` takes it."""
+    if name not in names():
+        raise unknown_name("shipped model", name, names())
+    return _FOLDER / name
+
+
+def load(name: str | Path, **arguments: Any) -> "keras.Model":
+    """Returns a shipped model, or the export at a path, as a trainable Keras model.
+
+    Args:
+        name: one of `names()`, an export's version folder, or the folder above it, which gives the newest version.
+        **arguments: constructor arguments to change, such as `num_slots` or `restarts`.
+
+    Example:
+        >>> load("slot_attention_tetrominoes", num_slots=6).num_slots
+        6
+    """
+    from objectwise.exported import saved_model  # Imports TensorFlow.
+
+    return saved_model.read(saved_model.locate(name)).rebuild(**arguments)

@@ -1,0 +1,88 @@
+"""Writes and reads exports: SavedModels that also say how to rebuild their Keras model."""
+
+import errno
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+from objectwise import exported
+from objectwise.data import files
+from objectwise.data.errors import UserError, unknown_name
+from objectwise.exported import snapshot, warmup
+from objectwise.models.base import Endpoint, Model, Tensors
+
+FORMAT_VERSION = 1
+_EXTRAS = "assets.extra"
+_RECORD = f"{_EXTRAS}/objectwise.json"
+
+
+def write(model: Model, record: Mapping[str, Any], base: Path) -> Path:
+    """Writes the next version below `base`, whole or not at all, and returns its folder."""
+    weights, endpoints = snapshot.named_weights(model), model.endpoints()
+    root = tf.Module()
+    root.weights = [variable.value for variable in weights.values()]
+    signatures = {name: _signature(endpoint) for name, endpoint in endpoints.items()}
+    with files.partial_folder(base) as partial:
+        # Gradients are not served, and tracing the custom ones would only make the file larger.
+        tf.saved_model.save(root, str(partial), signatures, tf.saved_model.SaveOptions(experimental_custom_gradients=False))
+        (partial / _EXTRAS).mkdir()
+        warmup.write(partial / _EXTRAS, endpoints)
+        own = {"format_version": FORMAT_VERSION, "model": snapshot.describe(model), "weights": list(weights)}
+        files.write_json(partial / _RECORD, {**record, **own})
+        while True:
+            folder = base / str(max(_versions(base), default=0) + 1)
+            try:
+                files.publish(partial, folder)
+                return folder
+            except OSError as error:
+                if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):  # Otherwise another export took the number.
+                    raise
+
+
+def _signature(endpoint: Endpoint) -> Any:
+    specs = {key: tf.TensorSpec((None, *x.shape[1:]), x.dtype, key) for key, x in endpoint.example.items()}
+    specs |= {key: tf.TensorSpec(shape, specs[key].dtype, key) for key, shape in endpoint.free_shapes.items()}
+
+    @tf.function(autograph=False)
+    def serve(**inputs: tf.Tensor) -> Tensors:
+        # Outside Python, nothing compares a fed tensor with its signature unless the graph does.
+        return endpoint.function(**{key: tf.ensure_shape(x, specs[key].shape, key) for key, x in inputs.items()})
+
+    return serve.get_concrete_function(**specs)
+
+
+def _versions(base: Path) -> dict[int, Path]:
+    return {int(path.name): path for path in base.iterdir() if path.name.isdecimal()}
+
+
+def locate(name: str | Path) -> Path:
+    """Returns the version folder for a shipped model's name, a version folder, or the folder above one."""
+    folder = Path(name)
+    # A folder that merely shares a shipped model's name does not hide that model.
+    for candidate in (folder, *([exported.path(str(name))] if str(name) in exported.names() else [])):
+        if (candidate / "saved_model.pb").exists():
+            return candidate
+        versions = _versions(candidate) if candidate.is_dir() else {}
+        if saved := [number for number, path in versions.items() if (path / "saved_model.pb").exists()]:
+            return versions[max(saved)]
+    if folder.exists() or len(folder.parts) > 1:
+        cause = "holds no model" if folder.exists() else "no such folder"
+        raise UserError(f"{folder}: {cause}. Give a run folder, an export, or one of {', '.join(exported.names())}.")
+    raise unknown_name("model or folder", str(name), exported.names())
+
+
+def read(folder: Path) -> snapshot.Snapshot:
+    if not (folder / _RECORD).exists():
+        raise UserError(f"{folder}: lacks {_RECORD}, so Objectwise did not export it. Give one of its exports.")
+    record = files.read_versioned_json(folder / _RECORD, FORMAT_VERSION, (*snapshot.RECORD_KEYS, "weights"))
+    try:
+        reader = tf.train.load_checkpoint(str(folder / "variables" / "variables"))
+        weights = {
+            name: reader.get_tensor(f"weights/{index}/.ATTRIBUTES/VARIABLE_VALUE")
+            for index, name in enumerate(record["weights"])
+        }
+    except (tf.errors.OpError, ValueError, IndexError, RuntimeError) as error:
+        raise UserError(f"{folder}: its variables are damaged or missing. Copy or export it again.") from error
+    return snapshot.Snapshot(folder, record, weights)

@@ -1,0 +1,9 @@
+"""`train`, `evaluate`, `export` and `predict`, written once for every app.
+
+This file imports only what defines an app, so that the command line starts without TensorFlow.
+"""
+
+from objectwise.runner.app import App, Command
+from objectwise.runner.config import Config, ImageConfig, Stage
+
+__all__ = ["App", "Command", "Config", "ImageConfig", "Stage"]

@@ -1,0 +1,103 @@
+"""The settings that every app shares. An app's subclass adds those of its model."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+from objectwise.data.errors import UserError, unknown_name
+
+if TYPE_CHECKING:
+    from objectwise.data.example import Example
+    from objectwise.models import Model
+
+
+class Stage(NamedTuple):
+    """A stretch of training with data of its own.
+
+    Attributes:
+        until: the step at which it ends.
+        dataset, split: its generated data, which `--data` replaces.
+        transform: changes each batch of arrays, for instance by cutting sequences shorter.
+    """
+
+    until: int
+    dataset: str
+    split: str
+    transform: "Callable[[Example], Example] | None" = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Config:
+    """`docs/commands.md` explains the fields. A new one needs a default that keeps stored runs as they were."""
+
+    dataset: str = ""
+    train_split: str = "train"
+    validation_split: str = "validation"
+    test_split: str = "test"
+    data_seed: int = 0
+    train_examples: int = 0
+    validation_examples: int = 256
+    test_examples: int = 0
+
+    steps: int = 1000
+    batch_size: int = 32
+    optimizer: str = "adam"
+    learning_rate: float = 1e-3
+    adam_epsilon: float = 1e-7
+    weight_decay: float = 0.0
+    clip_norm: float = 0.0
+    warmup_steps: int = 0
+    decay: str = "cosine"
+    half_life: int = 100_000
+    validate_every: int = 1000
+    patience: int = 0
+
+    # What `evaluate`, `export` and `predict` may change: settings that no weight depends on.
+    inference_fields: ClassVar[tuple[str, ...]] = ("dataset", "test_split", "test_examples", "data_seed")
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            if isinstance(value, int | float) and not (math.isfinite(value) and value >= 0):
+                raise UserError(f"--config.{field.name} must be 0 or more, not {value}.")
+        for name in ("steps", "batch_size", "validation_examples", "half_life", "validate_every", "learning_rate"):
+            if getattr(self, name) == 0:
+                raise UserError(f"--config.{name} must be more than 0.")
+        for name, valid in (("optimizer", ("adam", "rmsprop", "sgd")), ("decay", ("cosine", "exponential", "none"))):
+            if getattr(self, name) not in valid:
+                raise unknown_name(f"--config.{name}", getattr(self, name), valid)
+
+    def make_model(self, **keras_arguments: Any) -> "Model":
+        """Returns the model. Import it here, so that listing the presets needs no TensorFlow."""
+        raise NotImplementedError
+
+    def stages(self) -> tuple[Stage, ...]:
+        """Returns the stages in order. The last runs until `steps`, whatever it says."""
+        return (Stage(self.steps, self.dataset, self.train_split),)
+
+    def for_group(self, loss_name: str) -> "Config":
+        """Returns the optimizer's settings for one of the model's `variable_groups`."""
+        return self
+
+    def fields_beyond(self, base: type["Config"]) -> dict[str, Any]:
+        """Returns the fields that a subclass added to `base`: usually the arguments of its model."""
+        inherited = {field.name for field in dataclasses.fields(base)}
+        return {name: value for name, value in dataclasses.asdict(self).items() if name not in inherited}
+
+
+@dataclasses.dataclass(frozen=True)
+class ImageConfig(Config):
+    """Adds the size that images are resized to. What is 0 is taken from the data, within `max_pixels`."""
+
+    image_height: int = 0
+    image_width: int = 0
+    channels: int = 0
+    max_pixels: int = 64 * 96
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.channels not in (0, 1, 3):
+            raise UserError(f"--config.channels must be 1 (grey) or 3 (colour), not {self.channels}.")
+        if not self.max_pixels:
+            raise UserError("--config.max_pixels must be more than 0.")

@@ -1,0 +1,67 @@
+"""What a person sees of a run: a progress bar, TensorBoard, and warnings."""
+
+import collections
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from absl import logging
+from tqdm import tqdm
+
+from objectwise.runner.task import Review
+
+_LOG_EVERY = 50
+
+
+def progress_bar(iterable: Iterable[Any] | None = None, **arguments: Any) -> tqdm:
+    """Returns a bar on stderr, which redraws seldom when that is a log file."""
+    return tqdm(iterable, mininterval=0.2 if sys.stderr.isatty() else 10, dynamic_ncols=True, **arguments)
+
+
+class Monitor:
+    def __init__(self, folder: Path, first_step: int, steps: int) -> None:
+        self.writer, self.steps = tf.summary.create_file_writer(str(folder)), steps
+        self.bar = progress_bar(desc="training", total=steps, initial=first_step, unit="step", smoothing=0.05)
+        self.recent: dict[str, list[float]] = collections.defaultdict(list)
+        self.shown: dict[str, float] = {}
+        self.warned: set[str] = set()
+
+    def after_step(self, step: int, terms: Mapping[str, float]) -> None:
+        for name, value in terms.items():
+            self.recent[name].append(value)
+        if step % _LOG_EVERY == 0 or step == self.steps:
+            means = {name: float(np.mean(values)) for name, values in self.recent.items()}
+            self.recent.clear()
+            self._write("train", means, step)
+            self._show({"loss": means["loss"]})
+        self.bar.update()
+
+    def after_validation(self, step: int, loss: float, review: Review) -> None:
+        self._write("validation", review.scores | {"loss": loss}, step)
+        with self.writer.as_default(step):
+            tf.summary.image("validation/examples", review.picture[None])
+        self.writer.flush()
+        self._show({"validation_loss": loss})
+        # Slots always start out alike. A warning is repeated at the end, where it will be read.
+        if 4 * step >= self.steps:
+            for warning in review.warnings:
+                if warning not in self.warned or step == self.steps:
+                    self.bar.clear()
+                    logging.warning(warning)
+            self.warned.update(review.warnings)
+
+    def _write(self, prefix: str, scalars: Mapping[str, float], step: int) -> None:
+        with self.writer.as_default(step):
+            for name, value in scalars.items():
+                tf.summary.scalar(f"{prefix}/{name}", value)
+
+    def _show(self, values: Mapping[str, float]) -> None:
+        self.shown |= values
+        self.bar.set_postfix(self.shown, refresh=False)
+
+    def close(self) -> None:
+        self.bar.close()
+        self.writer.close()

@@ -1,0 +1,30 @@
+"""Builds a Keras optimizer and its schedule from a configuration."""
+
+import math
+
+import keras
+import tensorflow as tf
+
+from objectwise.runner.config import Config
+
+
+class Schedule(keras.optimizers.schedules.LearningRateSchedule):
+    """A linear warm-up, multiplied by the decay."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+
+    def __call__(self, step: tf.Tensor) -> tf.Tensor:
+        config, done = self.config, tf.cast(step, tf.float32)
+        rate = config.learning_rate * tf.minimum((done + 1) / max(config.warmup_steps, 1), 1)
+        if config.decay == "cosine":
+            return rate * (1 + tf.cos(math.pi * done / config.steps)) / 2
+        return rate * 0.5 ** (done / config.half_life) if config.decay == "exponential" else rate
+
+
+def build_optimizer(config: Config) -> keras.Optimizer:
+    """Leaves clipping to the caller, because Keras would clip each replica's gradient before the sum."""
+    shared = {"learning_rate": Schedule(config), "weight_decay": config.weight_decay or None, "name": config.optimizer}
+    if config.optimizer == "adam":
+        return keras.optimizers.Adam(epsilon=config.adam_epsilon, **shared)
+    return {"rmsprop": keras.optimizers.RMSprop, "sgd": keras.optimizers.SGD}[config.optimizer](**shared)

@@ -1,0 +1,61 @@
+"""Opens MODEL, which is a shipped model's name, a run folder or an export, for an app."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from objectwise.data.errors import UserError
+from objectwise.exported import saved_model
+from objectwise.exported.snapshot import Snapshot
+from objectwise.models import Model
+from objectwise.runner import overrides
+from objectwise.runner.app import App
+from objectwise.runner.config import Config
+from objectwise.runner.run_folder import RunFolder
+
+
+class Trained(NamedTuple):
+    model: Model
+    config: Config
+    snapshot: Snapshot
+
+
+def read_snapshot(app: App, name: str | Path) -> Snapshot:
+    run = RunFolder(Path(name))
+    snapshot = run.snapshot() if run.record_file.exists() else saved_model.read(saved_model.locate(name))
+    if (owner := snapshot.record["app"]) != app.name:
+        raise UserError(f"{name}: a model of the app {owner}, not {app.name}. Run `objectwise {owner}` with it.")
+    return snapshot
+
+
+def stored_config(app: App, record: Mapping[str, Any], origin: Path) -> Config:
+    """Rebuilds a stored configuration. Fields that are newer than it take their defaults, not the preset's values."""
+    config_class = type(app.preset(record["preset"]))
+    if unknown := record["config"].keys() - {field.name for field in dataclasses.fields(config_class)}:
+        raise UserError(f"{origin}: has settings that this release lacks ({', '.join(unknown)}). Upgrade Objectwise.")
+    return config_class(**record["config"])
+
+
+def construct(config: Config, **keras_arguments: Any) -> Model:
+    """Returns the unbuilt model. The arguments that it refuses came from flags, so they are the user's to cure."""
+    try:
+        return config.make_model(**keras_arguments)
+    except ValueError as error:
+        raise UserError(f"--config: {error}") from error
+
+
+def build_model(app: App, config: Config, **keras_arguments: Any) -> Model:
+    model = construct(config, **keras_arguments)
+    model.build((None, *app.task.input_shape(config)))
+    return model
+
+
+def load(app: App, name: str | Path, flags: Sequence[str] = ()) -> Trained:
+    """Returns the model in float32, after `--config.FIELD` flags for inference."""
+    snapshot = read_snapshot(app, name)
+    config = stored_config(app, snapshot.record, snapshot.origin)
+    config = overrides.apply(config, flags, allowed=config.inference_fields)
+    model = build_model(app, config, dtype="float32")
+    snapshot.copy_to(model)
+    return Trained(model, config, snapshot)
