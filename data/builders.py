@@ -29,7 +29,9 @@ class SceneConfig(tfds.core.BuilderConfig):
 
 def scene_config(seed: int = 0, splits: tuple[str, ...] = (), count: int = 0) -> SceneConfig:
     """Returns the configuration for the first `count` scenes (0: all) of some splits (none: all of whole scenes)."""
-    name = "_".join([*(splits or ["scenes"]), *([f"seed{seed}"] if seed else []), *([f"first{count}"] if count else [])])
+    name = "_".join(
+        [*(splits or ["scenes"]), *([f"seed{seed}"] if seed else []), *([f"first{count}"] if count else [])]
+    )
     return SceneConfig(name=name, seed=seed, splits=splits, count=count)
 
 
@@ -53,7 +55,9 @@ class SceneBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
         if mnist_dir is not None and generated.SETS[self.set_name].needs_digits:
             # Other digits, such as Fashion-MNIST's, make other scenes.
             config = config if isinstance(config, SceneConfig) else self.builder_configs[config or "scenes"]
-            digest = hashlib.sha256(b"".join(mnist.load_digits(s, mnist_dir).images.tobytes() for s in ("train", "test")))
+            digest = hashlib.sha256(
+                b"".join(mnist.load_digits(s, mnist_dir).images.tobytes() for s in ("train", "test"))
+            )
             config = dataclasses.replace(config, name=f"{config.name}_{digest.hexdigest()[:8]}")
         super().__init__(config=config, **kwargs)
 

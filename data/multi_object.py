@@ -45,7 +45,9 @@ def read(path: Path) -> Iterator[Example]:
                 while stream.read(1 << 20):
                     pass
     except (tf.errors.OpError, EOFError, OSError, zlib.error) as error:
-        raise UserError(f"{path}: a TFRecord that is truncated or damaged after {count} records. Copy it again.") from error
+        raise UserError(
+            f"{path}: a TFRecord that is truncated or damaged after {count} records. Copy it again."
+        ) from error
     if not count:
         raise UserError(f"{path}: holds no records. Copy it again.")
 

@@ -26,7 +26,9 @@ def write(model: Model, record: Mapping[str, Any], base: Path) -> Path:
     signatures = {name: _signature(endpoint) for name, endpoint in endpoints.items()}
     with files.partial_folder(base) as partial:
         # Gradients are not served, and tracing the custom ones would only make the file larger.
-        tf.saved_model.save(root, str(partial), signatures, tf.saved_model.SaveOptions(experimental_custom_gradients=False))
+        tf.saved_model.save(
+            root, str(partial), signatures, tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+        )
         (partial / _EXTRAS).mkdir()
         warmup.write(partial / _EXTRAS, endpoints)
         own = {"format_version": FORMAT_VERSION, "model": snapshot.describe(model), "weights": list(weights)}

@@ -10,9 +10,7 @@ from objectwise.layers.geometry import centred_grid, waves
 from objectwise.layers.slot_attention import SlotUpdate, compete
 
 _MOMENT_PERIODS = (3.14, 1.4, 0.7)  # In object widths.
-_SEED_RADIUS = 0.7  # A start makes later ones unlikely within about this many object widths,
-_SEED_CONTRAST = 3.0  # unless their keys point elsewhere.
-_SEED_SHARPNESS = 4.0
+_SEED_RADIUS = 1.5  # A start makes later ones unlikely within about this many object widths.
 
 
 @keras.saving.register_keras_serializable("objectwise")
@@ -93,7 +91,7 @@ class AnchoredSlotAttention(keras.Layer):
 
         start = ops.repeat(ops.cast(self.start, values.dtype)[None], batch, axis=0)  # [B,2,D]
         foreground = ops.softmax(self._affinity(start, keys)[0], axis=1)[:, 1]
-        seeds = _spread_seeds(ops.stop_gradient(foreground), ops.stop_gradient(keys), cells, noise)  # [B,K-1,N]
+        seeds = _spread_seeds(ops.stop_gradient(foreground), cells, noise)  # [B,K-1,N]
         centres = ops.pad(ops.matmul(seeds, cells), [(0, 0), (1, 0), (0, 0)])
         slots = ops.concatenate([start[:, :1], start[:, 1:] + _pool(seeds, values)], axis=1)
         for iteration in range(self.iterations):
@@ -143,16 +141,13 @@ def _squared_distances(centres: Tensor, cells: Tensor) -> Tensor:
     return ops.square(cells[:, 0] - centres[..., :1]) + ops.square(cells[:, 1] - centres[..., 1:])
 
 
-def _spread_seeds(weights: Tensor, keys: Tensor, cells: Tensor, noise: Tensor) -> Tensor:
+def _spread_seeds(weights: Tensor, cells: Tensor, noise: Tensor) -> Tensor:
     """Draws one cell for each column of `noise` from `weights` [B,N], and returns them one-hot: [B,columns,N]."""
-    seeds, weights = [], ops.square(weights)
-    keys = ops.cast(keys, "float32")
-    looks = ops.normalize(keys - ops.matmul(weights[:, None], keys) / (1e-12 + ops.sum(weights, axis=1))[:, None, None])
+    seeds, weights = [], weights**4  # The fourth powers favour sure foreground, and the farthest of it.
     for uniform in ops.unstack(noise, axis=1):
-        cumulative = ops.cumsum(weights + 1e-20, axis=1)
+        cumulative = ops.cumsum(weights / (ops.max(weights, axis=1, keepdims=True) + 1e-30), axis=1)
         index = ops.argmax(ops.cast(cumulative >= uniform[:, None] * cumulative[:, -1:], "int32"), axis=1)
         seeds.append(ops.one_hot(index, ops.shape(cells)[0], dtype="float32"))
-        distances = _squared_distances(ops.matmul(seeds[-1], cells), cells) / _SEED_RADIUS**2
-        difference = 1 - ops.einsum("bd,bnd->bn", ops.einsum("bn,bnd->bd", seeds[-1], looks), looks)
-        weights *= (1 - ops.exp(-distances - _SEED_CONTRAST * difference)) ** _SEED_SHARPNESS
+        distances = _squared_distances(ops.matmul(seeds[-1], cells), cells)
+        weights *= (1 - ops.exp(-distances / _SEED_RADIUS**2)) ** 4
     return ops.stack(seeds, axis=1)

@@ -67,7 +67,9 @@ class Cluster:
         failed = self._sum(np.eye(self.num_workers, dtype=np.int64)[self.worker] * (failure is not None))
         if failed.any():
             sender = int(failed.argmax())
-            by_user, text = json.loads(self.broadcast(json.dumps([isinstance(failure, UserError), str(failure)]).encode(), sender))
+            by_user, text = json.loads(
+                self.broadcast(json.dumps([isinstance(failure, UserError), str(failure)]).encode(), sender)
+            )
             raise failure or (UserError if by_user else RunError)(f"Worker {sender} stopped. {text}")
 
 

@@ -23,7 +23,9 @@ def training_source(task: Task, config: Config, stage: Stage, data: Path | None,
 def held_out_source(config: Config, split: str, mnist_dir: Path | None) -> Source:
     """Returns a split that is read once. Drawing it is quicker than preparing it."""
     _require(config.dataset, split)
-    return sources.from_examples(functools.partial(generated.generate, config.dataset, split, config.data_seed, mnist_dir))
+    return sources.from_examples(
+        functools.partial(generated.generate, config.dataset, split, config.data_seed, mnist_dir)
+    )
 
 
 def _require(dataset: str, split: str) -> None:

@@ -23,7 +23,9 @@ def apply(config: ConfigT, arguments: Sequence[str], allowed: Sequence[str] | No
             if name not in fields:
                 raise unknown_name("--config field", name, fields)
             if allowed is not None and name not in allowed:
-                raise UserError(f"--config.{name} is fixed once a model is trained. These can change: {', '.join(allowed)}.")
+                raise UserError(
+                    f"--config.{name} is fixed once a model is trained. These can change: {', '.join(allowed)}."
+                )
     # Flags of their own, so that an absl program which imports an app keeps its flag names.
     parser, argv = flags.FlagValues(), ["objectwise", *arguments]
     types = {field.name: field.type for field in dataclasses.fields(config)}

@@ -57,7 +57,9 @@ class RunFolder:
             raise UserError(f"{self.path}: has no checkpoint yet. Run `train` first.")
         progress = checkpoint.progress
         if not progress.finished:
-            logging.warning("%s is not finished: using step %d of %d.", self.path, progress.step, record["config"]["steps"])
+            logging.warning(
+                "%s is not finished: using step %d of %d.", self.path, progress.step, record["config"]["steps"]
+            )
         trained = {"trained_steps": progress.step, "trained_seconds": round(progress.seconds, 1)}
         return Snapshot(self.path, record | trained, checkpoint.under("model/"))
 

@@ -56,7 +56,9 @@ def train(app: App, options: Options) -> Progress:
     except (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError) as error:
         if cluster.num_workers == 1:
             raise
-        raise RunError("Another worker is gone. Start all workers again: they go on from the last checkpoint.") from error
+        raise RunError(
+            "Another worker is gone. Start all workers again: they go on from the last checkpoint."
+        ) from error
 
 
 class _Run:
@@ -90,7 +92,9 @@ class _Run:
         chiefs_record = json.loads(cluster.broadcast(json.dumps(record).encode()))
         with cluster.failing_together():
             if differences := self._differences(chiefs_record, record):
-                raise UserError(f"Worker {cluster.worker} differs from the chief in {differences}. Give all one command.")
+                raise UserError(
+                    f"Worker {cluster.worker} differs from the chief in {differences}. Give all one command."
+                )
             if start:
                 start.copy_to(model)
             checkpoint = self._open_folder(record) if cluster.is_chief else None
@@ -115,7 +119,9 @@ class _Run:
         if checkpoint:
             logging.info("Resuming from step %d.", checkpoint.progress.step)
             loop.restore(checkpoint)
-        logging.info("Training %s with strategy %s on %d device(s).", preset, cluster.name, cluster.strategy.num_replicas_in_sync)
+        logging.info(
+            "Training %s with strategy %s on %d device(s).", preset, cluster.name, cluster.strategy.num_replicas_in_sync
+        )
         stages = zip(spools, config.stages(), strict=True)
         return loop.run([Feed(spool, stage, model, options.seed, config.batch_size) for spool, stage in stages])
 
@@ -138,7 +144,9 @@ class _Run:
                 config = self.task.adapt(config, source)
                 items = progress_bar(source(), desc="reading", unit=" examples", delay=2, leave=False)
                 inputs = (self.task.model_inputs(item.load(), config) for item in items)
-                by_data[key] = Spool(inputs, config.validation_examples, self.folder.path if self.cluster.is_chief else None)
+                by_data[key] = Spool(
+                    inputs, config.validation_examples, self.folder.path if self.cluster.is_chief else None
+                )
                 self.cleanup.callback(by_data[key].close)
             spools.append(by_data[key])
         return config, spools

@@ -1,0 +1,54 @@
+"""`objectwise demo`: trains RC, and shows it and the shipped Slot Attention splitting scenes."""
+
+import argparse
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+
+from objectwise.apps import rc, slot_attention
+from objectwise.runner import cli, commands
+
+_SCENES, _SHOWN = 300, 8
+_RC_FLAGS = ("--config.steps=4000", "--config.validate_every=4000")  # Short enough for a slow laptop.
+
+
+def _parse(argv: list[str]) -> argparse.Namespace:
+    parser = cli.Parser(prog="objectwise demo", description=__doc__)
+    parser.add_argument(
+        "--output", type=commands.path_flag, default=Path("objectwise_demo"), help="default: %(default)s"
+    )
+    return parser.parse_args(argv[1:])
+
+
+def _run(flags: argparse.Namespace) -> None:
+    from objectwise.data import generated
+    from objectwise.runner import output_folder, report, train, trained
+    from objectwise.runner.segmentation.task import assess
+
+    run_dir = flags.output / "rc_run"
+    output_folder.claim(flags.output, ("report.html",))
+    train.train(rc.APP, train.Options(run_dir, preset="shapes", overrides=_RC_FLAGS, strategy="single"))
+    sections = []
+    for heading, app, name, score in (
+        ("Reconstruction Clustering, trained just now", rc.APP, run_dir, "ami"),
+        ("Slot Attention, as shipped", slot_attention.APP, "slot_attention_tetrominoes", "fg_ari"),
+    ):
+        model, config, _ = trained.load(app, name)
+        scenes = itertools.islice(generated.generate(config.dataset, config.test_split), _SCENES)
+        found = assess(model, scenes, num_drawn=_SHOWN)
+        text = f"{score} {found.scores[score]:.3f}, miou {found.scores['miou']:.3f} on {_SCENES} generated {config.dataset} scenes"
+        print(f"{heading}: {text}")
+        figures = [report.Figure(f"scene {index}", tiles) for index, tiles in enumerate(found.tiles)]
+        sections.append(
+            report.Section(heading, f"{text}. Neither score can pass 1, and training saw no labels.", figures)
+        )
+    report.write(flags.output / "report.html", "Objectwise demo", sections)
+    print(f"Report: {(flags.output / 'report.html').resolve()}")
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    cli.run_program(_parse, _run, arguments)
+
+
+if __name__ == "__main__":
+    main()

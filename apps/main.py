@@ -1,0 +1,48 @@
+"""The `objectwise` command."""
+
+import sys
+import textwrap
+
+from objectwise import exported
+from objectwise.apps import all_apps, demo
+from objectwise.data.errors import unknown_name
+from objectwise.runner import cli
+
+_USAGE = """\
+Objectwise splits images into objects, and learns to without labels.
+
+  objectwise demo         [--output=DIR]
+  objectwise APP train    --run_dir=DIR [--preset=NAME] [--data=PATH] [--config.FIELD=VALUE]
+  objectwise APP evaluate --model=MODEL [--data=PATH]
+  objectwise APP export   --run_dir=DIR --output=DIR
+  objectwise APP predict  --model=MODEL --input=PATH --output=DIR
+
+MODEL is a shipped model's name, a run folder or an export. Each command takes --help."""
+
+
+def overview() -> str:
+    lines = [_USAGE]
+    for app in all_apps().values():
+        shipped = [name for preset in app.presets if (name := f"{app.name}_{preset}") in exported.names()]
+        lines += ["", f"{app.name}: {app.summary}"]
+        for heading, names in (("  presets: ", app.presets), ("  shipped: ", shipped or ["none"])):
+            lines += textwrap.wrap(", ".join(names), 100, initial_indent=heading, subsequent_indent=" " * len(heading))
+    return "\n".join(lines)
+
+
+def main() -> None:
+    name, *arguments = sys.argv[1:] or ["--help"]
+    apps = all_apps()
+    if name in ("-h", "--help", "help"):
+        print(overview())
+    elif name == "demo":
+        demo.main(arguments)
+    elif name in apps:
+        cli.main(apps[name], arguments)
+    else:
+        print(f"objectwise: {unknown_name('app', name, ['demo', *apps])}", file=sys.stderr)
+        sys.exit(2)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,106 @@
+"""Reconstruction Clustering: `objectwise rc`. `docs/models/rc.md` explains the presets."""
+
+import dataclasses
+import math
+from typing import TYPE_CHECKING, Any
+
+from objectwise.runner import App, ImageConfig, cli
+
+if TYPE_CHECKING:
+    from objectwise.models import Model
+
+
+@dataclasses.dataclass(frozen=True)
+class RcConfig(ImageConfig):
+    """Adds the arguments of `models.ReconstructionClustering`."""
+
+    num_slots: int = 4
+    min_slots: int = 0
+    restarts: int = 1
+    slot_cost: float = 0.0
+    iterations: int = 15
+    assignment: str = "soft"
+    hidden_size: int = 500
+    activation: str = "tanh"
+    noise_rate: float = 0.4
+    paper_initialization: bool = False
+
+    inference_fields = (
+        *ImageConfig.inference_fields,
+        *("num_slots", "min_slots", "restarts", "slot_cost", "iterations", "assignment"),
+    )
+
+    def make_model(self, **keras_arguments: Any) -> "Model":
+        from objectwise.models import ReconstructionClustering
+
+        return ReconstructionClustering(**self.fields_beyond(ImageConfig), **keras_arguments)
+
+
+def _on(dataset: str, **settings: Any) -> RcConfig:
+    clusters = {"shapes": 3, "bars": 12, "corners": 5, "superposition": 2, "mnist_shape": 2, "three_digits": 3}
+    scored = {"validation_split": "pairs", "test_split": "pairs"} if dataset == "superposition" else {}
+    shared = {"train_split": "single_objects", "num_slots": clusters[dataset] + 1, "channels": 1, "batch_size": 100}
+    return RcConfig(dataset=dataset, **shared | scored | settings)
+
+
+def _laptop(dataset: str, **settings: Any) -> RcConfig:
+    return _on(dataset, **{"learning_rate": 3e-3, "activation": "relu", "validate_every": 2000} | settings)
+
+
+def _paper(
+    dataset: str, examples: int, rate: float, hidden_size: int, activation: str, noise: float, **more: Any
+) -> RcConfig:
+    """Plain SGD for at most 500 epochs, until 10 in a row bring no lower validation loss."""
+    epoch = math.ceil(0.9 * examples / 100)
+    schedule = {"steps": 500 * epoch, "validate_every": epoch, "patience": 10, "validation_examples": 1000}
+    network = {"hidden_size": hidden_size, "activation": activation, "paper_initialization": True, "iterations": 10}
+    return _on(
+        dataset, optimizer="sgd", learning_rate=rate, decay="none", noise_rate=noise, **schedule, **network, **more
+    )
+
+
+_WHOLE_SCENES: dict[str, Any] = {"train_split": "train", "assignment": "hard"}
+
+PRESETS = {
+    "shapes": _laptop("shapes", steps=6000, hidden_size=400, activation="tanh", noise_rate=0.2, restarts=8),
+    "bars": _laptop("bars", steps=2000, hidden_size=100, noise_rate=0.1, restarts=8),
+    "corners": _laptop("corners", steps=5000, hidden_size=100, noise_rate=0.0, restarts=8),
+    "superposition": _laptop("superposition", steps=2000, hidden_size=100, noise_rate=0.1),
+    "mnist_shape": _laptop("mnist_shape", steps=5000, hidden_size=250, noise_rate=0.6),
+    "three_digits": _laptop("three_digits", steps=8000, hidden_size=250, noise_rate=0.8, learning_rate=2e-3),
+    "shapes_multi": _laptop("shapes", steps=5000, hidden_size=250, noise_rate=0.8, **_WHOLE_SCENES),
+    "general": RcConfig(
+        channels=1,
+        max_pixels=48 * 48,
+        steps=5000,
+        batch_size=100,
+        learning_rate=3e-3,
+        hidden_size=250,
+        activation="relu",
+        noise_rate=0.8,
+        assignment="hard",
+    ),
+    # Table 4.1 of the thesis.
+    "shapes_paper": _paper("shapes", 10_000, 0.083147, 500, "tanh", 0.4),
+    "bars_paper": _paper("bars", 200, 0.768015, 100, "relu", 0.0),
+    "corners_paper": _paper("corners", 5_000, 0.00192, 100, "relu", 0.0),
+    "superposition_paper": _paper("superposition", 16, 0.366627, 100, "relu", 0.1),
+    "mnist_shape_paper": _paper("mnist_shape", 10_000, 0.031685, 250, "sigmoid", 0.6),
+    "three_digits_paper": _paper("three_digits", 60_000, 0.011362, 1000, "relu", 0.6),
+    # Table 4.2.
+    "shapes_multi_paper": _paper("shapes", 60_000, 0.049402, 100, "sigmoid", 0.9, **_WHOLE_SCENES),
+    "bars_multi_paper": _paper("bars", 60_000, 0.012192, 100, "sigmoid", 0.8, **_WHOLE_SCENES),
+    "corners_multi_paper": _paper("corners", 60_000, 0.026035, 100, "relu", 0.7, **_WHOLE_SCENES),
+    "mnist_shape_multi_paper": _paper("mnist_shape", 60_000, 0.0332, 1000, "relu", 0.6, **_WHOLE_SCENES),
+    "three_digits_multi_paper": _paper("three_digits", 60_000, 0.001786, 250, "sigmoid", 0.9, **_WHOLE_SCENES),
+}
+
+APP = App(
+    name="rc",
+    summary="Reconstruction Clustering groups the pixels of binary images with a denoising autoencoder.",
+    task_name="objectwise.runner.segmentation:Segmentation",
+    presets=PRESETS,
+)
+
+if __name__ == "__main__":
+    cli.main(APP)

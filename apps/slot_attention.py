@@ -1,0 +1,95 @@
+"""Slot Attention: `objectwise slot_attention`. `docs/models/slot_attention.md` explains the presets."""
+
+import dataclasses
+from typing import TYPE_CHECKING, Any
+
+from objectwise.runner import App, ImageConfig, cli
+
+if TYPE_CHECKING:
+    from objectwise.models import Model
+
+
+@dataclasses.dataclass(frozen=True)
+class AnchoredConfig(ImageConfig):
+    """Adds the arguments of `models.AnchoredSlotAutoencoder`."""
+
+    num_slots: int = 4
+    min_slots: int = 0
+    restarts: int = 1
+    slot_cost: float = 0.0
+    iterations: int = 4
+    slot_size: int = 32
+    filters: int = 32
+    hidden_size: int = 64
+    object_size: float = 17.0
+    num_colors: int = 1
+    pixel_scale: float = 0.2
+    scored_pixels: int = 192
+
+    inference_fields = (*ImageConfig.inference_fields, "num_slots", "min_slots", "restarts", "slot_cost", "iterations")
+
+    def make_model(self, **keras_arguments: Any) -> "Model":
+        from objectwise.models import AnchoredSlotAutoencoder
+
+        return AnchoredSlotAutoencoder(**self.fields_beyond(ImageConfig), **keras_arguments)
+
+
+@dataclasses.dataclass(frozen=True)
+class PublishedConfig(ImageConfig):
+    """Adds the arguments of `models.SlotAutoencoder`."""
+
+    num_slots: int = 4
+    restarts: int = 1
+    iterations: int = 3
+    slot_size: int = 64
+    filters: int = 32
+    decoder_convolutions: int = 3
+    decoder_doublings: int = 0
+
+    inference_fields = (*ImageConfig.inference_fields, "num_slots", "restarts", "iterations")
+
+    def make_model(self, **keras_arguments: Any) -> "Model":
+        from objectwise.models import SlotAutoencoder
+
+        return SlotAutoencoder(**self.fields_beyond(ImageConfig), **keras_arguments)
+
+
+def _laptop(**settings: Any) -> AnchoredConfig:
+    schedule = {"batch_size": 16, "learning_rate": 2e-3, "warmup_steps": 400, "clip_norm": 0.1, "validate_every": 2000}
+    return AnchoredConfig(channels=3, **schedule, **settings)
+
+
+def _paper(side: int, **settings: Any) -> PublishedConfig:
+    return PublishedConfig(
+        image_height=side,
+        image_width=side,
+        channels=3,
+        steps=500_000,
+        batch_size=64,
+        learning_rate=4e-4,
+        adam_epsilon=1e-8,
+        warmup_steps=10_000,
+        decay="exponential",
+        half_life=100_000,
+        validate_every=5000,
+        **settings,
+    )
+
+
+PRESETS = {
+    "tetrominoes": _laptop(dataset="tetrominoes", steps=12_000, iterations=5, min_slots=4, restarts=8, slot_cost=20.0),
+    "general": _laptop(steps=12_000, num_slots=6, min_slots=2, restarts=4, slot_cost=20.0, scored_pixels=384),
+    "tetrominoes_paper": _paper(35, dataset="tetrominoes", num_slots=4),
+    "multi_dsprites_paper": _paper(64, num_slots=6),
+    "clevr6_paper": _paper(128, num_slots=7, filters=64, decoder_convolutions=1, decoder_doublings=4),
+}
+
+APP = App(
+    name="slot_attention",
+    summary="Slot Attention splits colour images into slots that compete for their features.",
+    task_name="objectwise.runner.segmentation:Segmentation",
+    presets=PRESETS,
+)
+
+if __name__ == "__main__":
+    cli.main(APP)

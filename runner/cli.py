@@ -1,0 +1,105 @@
+"""Runs an `App` as an absl program, and turns foreseen errors into short messages."""
+
+import argparse
+import contextlib
+import io
+import logging as python_logging
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import NoReturn
+
+from absl import app as absl_app
+from absl import flags as absl_flags
+from absl import logging
+from absl.flags import argparse_flags
+
+from objectwise.data.errors import UserError, unknown_name
+from objectwise.runner.app import App
+from objectwise.runner.commands import COMMANDS
+from objectwise.runner.errors import RunError, write_failure
+
+
+class Parser(argparse_flags.ArgumentParser):
+    """Also takes absl's own flags, such as `--flagfile` and `--verbosity`."""
+
+    def __init__(self, **arguments: object) -> None:
+        super().__init__(allow_abbrev=False, **arguments)
+
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message}. See `{self.prog} --help`.")
+
+
+def main(app: App, arguments: Sequence[str] | None = None) -> NoReturn:
+    """Runs one command of an app, and exits."""
+    run_program(lambda argv: parse(app, argv[1:]), lambda flags: flags.run(app, flags), arguments)
+
+
+def run_program(
+    parse_flags: Callable[[list[str]], argparse.Namespace],
+    run: Callable[[argparse.Namespace], None],
+    arguments: Sequence[str] | None,
+) -> NoReturn:
+    # Defaults for a program, which a library import must not set. oneDNN doubles the speed on AMD processors.
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="surrogateescape")  # Paths need not be UTF-8.
+
+    def run_with_plain_logs(flags: argparse.Namespace) -> None:
+        if logging.get_verbosity() < logging.DEBUG:
+            logging.get_absl_handler().setFormatter(python_logging.Formatter("%(levelname)s: %(message)s"))
+            logging.get_absl_handler().addFilter(_ours_or_a_warning)
+        with _short_errors():  # Inside absl, which would log a crash report.
+            run(flags)
+
+    with _short_errors():
+        argv = [sys.argv[0], *(sys.argv[1:] if arguments is None else arguments)]
+        absl_app.run(run_with_plain_logs, argv, flags_parser=parse_flags)
+
+
+def parse(app: App, arguments: Sequence[str]) -> argparse.Namespace:
+    """Returns the flags, with the command's function as `run` and the `--config.FIELD` flags as `overrides`."""
+    epilog = f"Presets: {', '.join(app.presets)}. Any field of one can be set with --config.FIELD=VALUE."
+    parser = Parser(prog=f"objectwise {app.name}", description=app.summary, epilog=epilog)
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, command in (COMMANDS | dict(app.commands)).items():
+        subparser = subparsers.add_parser(name, help=command.summary, description=command.summary, epilog=epilog)
+        subparser.set_defaults(run=command.run, parser=subparser)
+        command.add_flags(subparser)
+    flags, flags.overrides = parser.parse_known_args(list(arguments))
+    for argument in flags.overrides:
+        if argument.startswith("--") and not argument.startswith(("--config.", "--noconfig.")):
+            fields = {f"--config.{field}" for preset in app.presets.values() for field in vars(preset)}
+            raise unknown_name("flag", argument.partition("=")[0], {*flags.parser._option_string_actions, *fields})
+    return flags
+
+
+def _ours_or_a_warning(record: python_logging.LogRecord) -> bool:
+    return record.levelno >= python_logging.WARNING or record.pathname.startswith(
+        os.path.dirname(os.path.dirname(__file__))
+    )
+
+
+@contextlib.contextmanager
+def _short_errors() -> Iterator[None]:
+    def stop(message: object, code: int) -> NoReturn:
+        print(f"objectwise: {message}", file=sys.stderr)
+        sys.exit(code)
+
+    try:
+        yield
+    except (UserError, absl_flags.Error) as error:
+        stop(error, 2)
+    except RunError as error:
+        stop(error, error.exit_code)
+    except KeyboardInterrupt:
+        stop("interrupted.", 128 + signal.SIGINT)
+    except PermissionError as error:
+        stop(f"{error.filename}: {error.strerror}. Check its permissions, or choose another path.", 2)
+    except Exception as error:
+        if cause := write_failure(error):
+            stop(f"cannot write ({cause}). What was saved before is kept. Free some disk space and try again.", 1)
+        raise

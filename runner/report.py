@@ -1,0 +1,60 @@
+"""Writes a self-contained HTML page of pictures."""
+
+import base64
+import html
+import io
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from objectwise.data import files
+
+_STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; margin: 2em; color: #222 }
+figure { display: inline-block; margin: 0 2em 1.5em 0; vertical-align: top }
+figcaption { font-weight: 600; max-width: 36em; overflow-wrap: anywhere }
+figure span { display: inline-block; margin-right: 4px; font-size: 12px; color: #555 }
+img { display: block; image-rendering: pixelated }
+"""
+
+
+class Figure(NamedTuple):
+    caption: str
+    pictures: Mapping[str, np.ndarray]  # uint8, by caption.
+
+
+class Section(NamedTuple):
+    heading: str
+    text: str
+    figures: Sequence[Figure]
+
+
+def write(path: Path, title: str, sections: Sequence[Section], failures: Sequence[str] = ()) -> None:
+    """Every string is shown as text, whatever it holds."""
+    parts = [
+        '<!doctype html><html lang="en"><meta charset="utf-8">',
+        f"{_tag('title', title)}<style>{_STYLE}</style>{_tag('h1', title)}",
+    ]
+    if failures:
+        parts += [_tag("h2", "Not done"), "<ul>", *(_tag("li", failure) for failure in failures), "</ul>"]
+    for section in sections:
+        parts += [_tag("h2", section.heading), _tag("p", section.text), *map(_figure, section.figures)]
+    with files.whole_file(path) as file:
+        file.write("\n".join([*parts, "</html>"]).encode(errors="replace"))  # File names need not be UTF-8.
+
+
+def _tag(name: str, text: str) -> str:
+    return f"<{name}>{html.escape(text)}</{name}>"
+
+
+def _figure(figure: Figure) -> str:
+    cells = []
+    for caption, pixels in figure.pictures.items():
+        png, text = io.BytesIO(), html.escape(caption)
+        Image.fromarray(pixels).save(png, "PNG")
+        source = f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
+        cells.append(f'<span><img alt="{text}" src="{source}">{text}</span>')
+    return f"<figure>{_tag('figcaption', figure.caption)}{''.join(cells)}</figure>"

@@ -1,0 +1,86 @@
+"""Writes what `predict` finds: a mask and a line of `objects.jsonl` for each image, and the report."""
+
+import errno
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from scipy import ndimage
+
+from objectwise.data import files, folders, sources
+from objectwise.data.errors import UserError
+from objectwise.data.example import Example, Item
+from objectwise.models import SegmentationModel
+from objectwise.runner import output_folder, report
+from objectwise.runner.monitor import progress_bar
+from objectwise.runner.segmentation import pictures
+from objectwise.runner.segmentation.inference import Segmented, segment
+
+_SHOWN = 48
+
+
+def write(model: SegmentationModel, path: Path, output: Path, title: str) -> list[str]:
+    """Returns one message for each image that could not be done."""
+    source = sources.open_source(path, labels=False)
+    root = folders.image_root(path) if path.is_dir() else path.parent
+    labels = [folder for folder, _ in folders.label_folders(root)] if path.is_dir() else []
+    if (output / "masks").resolve() in [folder.resolve() for folder in labels]:
+        raise UserError(f"--output={output}: its masks/ is where the labels of {path} belong. Choose another folder.")
+    output_folder.claim(output, ("masks", "objects.jsonl", "report.html"), inputs=[path, *_links(root, path)])
+    failures: list[str] = []
+    shown, done = [], 0
+
+    def readable() -> Iterator[tuple[Item, Example]]:
+        try:
+            for item in progress_bar(source(), desc="predicting", unit=" images", delay=2):
+                try:
+                    yield item, item.load()
+                except UserError as error:
+                    failures.append(str(error))
+        except UserError as error:  # A file of many images broke off: those before the break still count.
+            failures.append(str(error))
+
+    with files.whole_file(output / "objects.jsonl") as lines:
+        for item, result in segment(model, readable()):
+            mask = f"masks/{item.stem}.png"
+            try:
+                (output / mask).parent.mkdir(parents=True, exist_ok=True)
+                with files.whole_file(output / mask, durable=False) as file:
+                    pictures.palette_picture(result.segmentation).save(file, "PNG")
+            except OSError as error:
+                if error.errno not in (errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR, errno.EEXIST):
+                    raise
+                failures.append(f"{item.name}: its mask cannot be written ({error.strerror}). Rename it.")
+                continue
+            lines.write(json.dumps({"image": item.name, "mask": mask, **_describe(result)}).encode() + b"\n")
+            done += 1
+            if len(shown) < _SHOWN:
+                shown.append(report.Figure(item.name, pictures.tiles(result)))
+    summary = f"{done} images were split into slots. {len(shown)} are shown; masks/ and objects.jsonl hold all."
+    report.write(output / "report.html", title, [report.Section("Images", summary, shown)], failures)
+    return failures
+
+
+def _links(root: Path, path: Path) -> Iterator[Path]:
+    """Yields the inputs that may lie elsewhere than their folder."""
+    if path.is_dir():
+        yield from (file for file in folders.files(root) if file.resolve() != file.absolute())
+
+
+def _describe(result: Segmented) -> dict[str, Any]:
+    height, width = result.segmentation.shape
+    objects = []
+    for slot, box in enumerate(ndimage.find_objects(result.segmentation + 1)):
+        if box is not None:
+            rows, columns = box
+            objects.append(
+                {
+                    "slot": slot,
+                    "area": int((result.segmentation[box] == slot).sum()),
+                    "box": [columns.start, rows.start, columns.stop - columns.start, rows.stop - rows.start],
+                    "vector": [round(value, 4) for value in result.outputs["slots"][slot].tolist()],
+                }
+            )
+    log_likelihood = float(result.outputs["log_likelihood"])
+    return {"width": width, "height": height, "log_likelihood": log_likelihood, "objects": objects}

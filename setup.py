@@ -1,0 +1,55 @@
+"""Installs the top-level folders as one namespace package, `objectwise`."""
+
+from pathlib import Path
+
+from setuptools import setup
+
+ROOT = Path(__file__).parent
+FOLDERS = ("apps", "data", "exported", "layers", "metrics", "models", "runner")
+PACKAGES = [file.parent.relative_to(ROOT) for folder in FOLDERS for file in (ROOT / folder).rglob("__init__.py")]
+# A model with a licence file of its own was trained on non-commercial data, and stays out of the wheel.
+MODELS = [card.parent for card in (ROOT / "exported").glob("*/README.md") if not (card.parent / "LICENSE").exists()]
+MODEL_FILES = [file.relative_to(ROOT / "exported") for model in MODELS for file in model.rglob("*") if file.is_file()]
+
+setup(
+    name="objectwise",
+    version="0.1.0",
+    description="Object-centric learning for TensorFlow and Keras 3",
+    long_description=(ROOT / "README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    author="The Objectwise Authors",
+    license="Apache-2.0",
+    python_requires=">=3.11",
+    packages=[".".join(("objectwise", *package.parts)) for package in PACKAGES],
+    package_dir={f"objectwise.{folder}": folder for folder in FOLDERS},
+    package_data={"": ["py.typed"], "objectwise.exported": ["models.config", *map(str, MODEL_FILES)]},
+    include_package_data=False,
+    entry_points={"console_scripts": ["objectwise = objectwise.apps.main:main"]},
+    install_requires=[
+        "absl-py>=2.1,<3",
+        "filelock>=3.13,<5",
+        "keras>=3.16,<4",
+        "ml-collections>=1.1,<2",
+        "numpy>=2.2,<3",
+        "pillow>=11,<14",
+        "scipy>=1.14,<2",
+        "tensorboard>=2.22,<3",  # tf.summary needs it, and TensorFlow does not bring it.
+        "tensorflow>=2.22,<3",
+        "tensorflow-datasets>=4.9.10,<5",
+        "tensorflow-probability>=0.25,<0.27",
+        "tf-keras>=2.22,<3",  # TFP imports it without declaring it. We never do.
+        "tqdm>=4.66,<5",
+    ],
+    extras_require={
+        "gpu": ["tensorflow[and-cuda]>=2.22,<3"],
+        "dev": [
+            "build>=1.2,<2",
+            "hypothesis>=6.100,<7",
+            "mypy>=2,<3",
+            "pytest>=9,<10",
+            "pytest-xdist>=3.6,<4",
+            "ruff>=0.17,<1",
+            "scikit-learn>=1.6,<2",
+        ],
+    },
+)
