@@ -7,6 +7,7 @@ from pathlib import Path
 
 from objectwise.apps import rc, slot_attention
 from objectwise.runner import cli, commands
+from objectwise.runner.startup import start_tensorflow
 
 _SCENES, _SHOWN = 300, 8
 _RC_FLAGS = ("--config.steps=4000", "--config.validate_every=4000")  # Short enough for a slow laptop.
@@ -21,6 +22,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
 
 
 def _run(flags: argparse.Namespace) -> None:
+    start_tensorflow()
     from objectwise.data import generated
     from objectwise.runner import output_folder, report, train, trained
     from objectwise.runner.segmentation.task import assess

@@ -1,9 +1,11 @@
 """TFDS builders for the generated sets. After importing this module, `tfds.load("objectwise_shapes")` works offline."""
 
+import contextlib
 import dataclasses
 import hashlib
 import itertools
 import shutil
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -49,9 +51,12 @@ class SceneBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
 
     VERSION = tfds.core.Version("1.0.0")
     BUILDER_CONFIGS = (scene_config(), scene_config(splits=(generated.SINGLE_OBJECTS,)))
+    code_path = tfds.core.Path(__file__)  # TFDS cannot find it inside a namespace package.
 
     def __init__(self, *, mnist_dir: str | Path | None = None, config: Any = None, **kwargs: Any) -> None:
         self.set_name, self.mnist_dir = self.name.removeprefix("objectwise_"), mnist_dir
+        if isinstance(config, SceneConfig):  # TFDS refuses a second object under a name that it knows.
+            config = self.builder_configs.get(config.name, config)
         if mnist_dir is not None and generated.SETS[self.set_name].needs_digits:
             # Other digits, such as Fashion-MNIST's, make other scenes.
             config = config if isinstance(config, SceneConfig) else self.builder_configs[config or "scenes"]
@@ -138,7 +143,8 @@ def prepared_examples(
     """Yields some features of a split, in order. It is prepared in TFDS's data folder on first use."""
     generated.find_split(name, split)
     builder = tfds.builder_cls(f"objectwise_{name}")(config=scene_config(seed, (split,), count), mnist_dir=mnist_dir)
-    builder.download_and_prepare()
+    with contextlib.redirect_stdout(sys.stderr):  # TFDS prints its progress, and stdout is for results.
+        builder.download_and_prepare()
     dataset = builder.as_dataset(
         split,
         decoders=tfds.decode.PartialDecoding(set(keys)),

@@ -1,6 +1,8 @@
 """MNIST's digits, from a folder of IDX files or from TFDS."""
 
+import contextlib
 import functools
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +30,8 @@ def _read(split: str, mnist_dir: str | Path | None) -> idx.Digits:
     import tensorflow_datasets as tfds
 
     try:
-        whole = tfds.as_numpy(tfds.load("mnist", split=split, batch_size=-1))
+        with contextlib.redirect_stdout(sys.stderr):  # TFDS prints its progress, and stdout is for results.
+            whole = tfds.as_numpy(tfds.load("mnist", split=split, batch_size=-1))
     except Exception as error:  # TFDS passes on whatever its HTTP, checksum and file layers raise.
         raise UserError(
             f"MNIST could not be had through TFDS ({type(error).__name__}). Download train-images-idx3-ubyte.gz, "

@@ -67,13 +67,14 @@ class AnchoredSlotAttention(keras.Layer):
         self.key, self.value, self.outline, self.trend = (
             keras.layers.Dense(slot_size, dtype=policy, name=name) for name in ("key", "value", "outline", "trend")
         )
+        self.salience = keras.layers.Dense(1, kernel_initializer="zeros", dtype=policy, name="salience")
         self.query = keras.layers.Dense(slot_size + 1, dtype=policy, name="query")
         self.update = SlotUpdate(slot_size, 4 * slot_size, dtype=policy, name="update")
 
     def build(self, features_shape: Shape) -> None:
         check_axes(self, features_shape, "batch", "height", "width", "channels")
         self.start = self.add_weight(shape=(2, self.slot_size), name="start")  # Background, object.
-        for layer in (self.feature_norm, self.key, self.value):
+        for layer in (self.feature_norm, self.key, self.value, self.salience):
             layer.build((None, None, features_shape[-1]))
         for layer in (self.slot_norm, self.query, self.update):
             layer.build((None, None, self.slot_size))
@@ -90,13 +91,14 @@ class AnchoredSlotAttention(keras.Layer):
         keys, values = self.key(features), self.value(features)
 
         start = ops.repeat(ops.cast(self.start, values.dtype)[None], batch, axis=0)  # [B,2,D]
-        foreground = ops.softmax(self._affinity(start, keys)[0], axis=1)[:, 1]
-        seeds = _spread_seeds(ops.stop_gradient(foreground), cells, noise)  # [B,K-1,N]
+        # Salience draws every object slot, so it learns to mark the foreground. That makes it a guide for the starts.
+        salience = ops.cast(self.salience(features), "float32")[..., 0]  # [B,N]
+        seeds = _spread_seeds(ops.stop_gradient(salience), cells, noise)  # [B,K-1,N]
         centres = ops.pad(ops.matmul(seeds, cells), [(0, 0), (1, 0), (0, 0)])
         slots = ops.concatenate([start[:, :1], start[:, 1:] + _pool(seeds, values)], axis=1)
         for iteration in range(self.iterations):
             affinity, focus = self._affinity(slots, keys)
-            logits = affinity - is_object * focus * _squared_distances(centres, cells)
+            logits = affinity + is_object * (salience[:, None] - focus * _squared_distances(centres, cells))
             attention, weights = compete(logits if active is None else ops.where(active[..., None], logits, -1e9))
             centres, updates = ops.matmul(weights, cells), _pool(weights, values)
             if iteration == self.iterations - 1:
@@ -141,9 +143,9 @@ def _squared_distances(centres: Tensor, cells: Tensor) -> Tensor:
     return ops.square(cells[:, 0] - centres[..., :1]) + ops.square(cells[:, 1] - centres[..., 1:])
 
 
-def _spread_seeds(weights: Tensor, cells: Tensor, noise: Tensor) -> Tensor:
-    """Draws one cell for each column of `noise` from `weights` [B,N], and returns them one-hot: [B,columns,N]."""
-    seeds, weights = [], weights**4  # The fourth powers favour sure foreground, and the farthest of it.
+def _spread_seeds(salience: Tensor, cells: Tensor, noise: Tensor) -> Tensor:
+    """Draws a cell of more than average salience [B,N] for each column of `noise`. Returns one-hots [B,columns,N]."""
+    seeds, weights = [], ops.square(ops.relu(salience - ops.mean(salience, axis=1, keepdims=True))) + 1e-12
     for uniform in ops.unstack(noise, axis=1):
         cumulative = ops.cumsum(weights / (ops.max(weights, axis=1, keepdims=True) + 1e-30), axis=1)
         index = ops.argmax(ops.cast(cumulative >= uniform[:, None] * cumulative[:, -1:], "int32"), axis=1)

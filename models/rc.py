@@ -26,7 +26,8 @@ class ReconstructionClustering(SegmentationModel):
     """Trains a denoising autoencoder, then clusters an image's pixels by which of them predict each other.
 
     Images are bright objects on black, and their values are treated as Bernoulli probabilities. Slot 0 takes the
-    dark pixels, which every cluster explains, and slots 1 to K-1 are the clusters.
+    dark pixels, which every cluster explains, and slots 1 to K-1 are the clusters. `log_likelihood` is EM's Q, the
+    sum of m·log p(pixel | cluster). Unlike the mixture's own, it does not reward two clusters on one object.
 
     Args:
         num_slots: K, the clusters plus one. It, `iterations` and `assignment` may change after training.
@@ -101,6 +102,7 @@ class ReconstructionClustering(SegmentationModel):
             log_posterior = mixture.log_posterior(pixels)
             shares = self._assign(log_posterior)
 
+        log_pixels = tf.reduce_sum(mixture.components.log_prob(pixels[:, None]), axis=-1)
         # A scene is the union of its objects, so a pixel is as bright as its brightest cluster.
         union = _bernoulli(tf.reduce_max(tf.where(active[..., None], logits, -1e4), axis=1))
         lit = tf.cast(tf.reduce_max(pixels, axis=-1) > 0.5, tf.float32)[:, None]
@@ -110,7 +112,7 @@ class ReconstructionClustering(SegmentationModel):
             "masks": tf.reshape(masks, (-1, self.num_slots, height, width)),
             "reconstruction": tf.reshape(union.mean(), (-1, *self.image_shape)),
             "slots": tf.pad(codes, [(0, 0), (1, 0), (0, 0)]),
-            "log_likelihood": tf.reduce_sum(union.log_prob(pixels), axis=(1, 2)),
+            "log_likelihood": tf.reduce_sum(tf.exp(log_posterior) * log_pixels, axis=(1, 2)),
         }
 
     def _assign(self, log_posterior: tf.Tensor) -> tf.Tensor:

@@ -159,7 +159,7 @@ class AnchoredSlotAutoencoder(SegmentationModel):
 
     def build(self, image_shape: Shape) -> None:
         super().build(image_shape)
-        self.attention.build(build_in_order(self.encoder, image_shape))
+        self.attention.build(build_in_order(self.encoder, (*image_shape[:-1], 2 * image_shape[-1])))
         self.decoder = layers.AnchoredDecoder(
             image_shape[-1], self.hidden_size, self.num_colors, dtype=self.dtype_policy, name="decoder"
         )
@@ -199,7 +199,9 @@ class AnchoredSlotAutoencoder(SegmentationModel):
     def _explain(
         self, image: tf.Tensor, points: tf.Tensor, noise: tf.Tensor, active: tf.Tensor | None
     ) -> tuple[tf.Tensor, SpatialMixture]:
-        found = self.attention(call_in_order(self.encoder, image), noise=noise, active=active)
+        contrast = image - tf.reduce_mean(image, axis=(1, 2), keepdims=True)  # Stands out from any background.
+        features = call_in_order(self.encoder, tf.concat([image, contrast], axis=-1))
+        found = self.attention(features, noise=noise, active=active)
         drawn = self.decoder(found["slots"], found["centres"], points)
         logits = drawn["mask_logits"] if active is None else tf.where(active[..., None], drawn["mask_logits"], -1e9)
         return found["slots"], SpatialMixture(logits, tfp.distributions.Normal(drawn["colors"], self.pixel_scale))

@@ -41,10 +41,6 @@ def run_program(
     run: Callable[[argparse.Namespace], None],
     arguments: Sequence[str] | None,
 ) -> NoReturn:
-    # Defaults for a program, which a library import must not set. oneDNN doubles the speed on AMD processors.
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-    os.environ["KERAS_BACKEND"] = "tensorflow"
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="surrogateescape")  # Paths need not be UTF-8.
 

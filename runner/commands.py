@@ -12,6 +12,7 @@ from objectwise.data import files
 from objectwise.data.errors import UserError
 from objectwise.runner import overrides
 from objectwise.runner.app import App, Command
+from objectwise.runner.startup import start_tensorflow
 
 
 def path_flag(text: str) -> Path:
@@ -63,6 +64,7 @@ def _train(app: App, flags: argparse.Namespace) -> None:
     if flags.preset or not flags.init_from:
         overrides.apply(app.preset(flags.preset or app.default_preset(flags.data is not None)), flags.overrides)
     _require_paths(flags.data, flags.mnist_dir)
+    start_tensorflow()
     from objectwise.runner import train
 
     options = train.Options(**{field.name: getattr(flags, field.name) for field in dataclasses.fields(train.Options)})
@@ -77,6 +79,7 @@ def _evaluate_flags(parser: argparse.ArgumentParser) -> None:
 
 def _evaluate(app: App, flags: argparse.Namespace) -> None:
     _require_paths(flags.data, flags.mnist_dir)
+    start_tensorflow()
     from objectwise.data import sources
     from objectwise.runner import datasets, trained
 
@@ -96,6 +99,7 @@ def _export_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _export(app: App, flags: argparse.Namespace) -> None:
+    start_tensorflow()
     from objectwise.exported import saved_model
     from objectwise.runner import trained
 
@@ -114,6 +118,7 @@ def _predict_flags(parser: argparse.ArgumentParser) -> None:
 
 def _predict(app: App, flags: argparse.Namespace) -> None:
     _require_paths(flags.input)
+    start_tensorflow()
     from objectwise.runner import trained
 
     model, config, _ = trained.load(app, flags.model, flags.overrides)

@@ -1,0 +1,24 @@
+"""Imports TensorFlow with the defaults that suit a program. A library import must not set them."""
+
+import os
+import sys
+
+from absl import logging
+
+
+def start_tensorflow() -> None:
+    if "tensorflow" in sys.modules:
+        return
+    verbose = logging.get_verbosity() >= logging.DEBUG
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "0" if verbose else "3")
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # Off by default on AMD processors, where it doubles the speed.
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    stderr = os.dup(2)
+    try:
+        with open(os.devnull, "w") as nowhere:
+            if os.environ["TF_CPP_MIN_LOG_LEVEL"] != "0":  # Its start-up banners ignore that level.
+                os.dup2(nowhere.fileno(), 2)
+            import tensorflow  # noqa: F401
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)

@@ -1,0 +1,40 @@
+import os
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
+os.environ.pop("TF_CONFIG", None)
+
+if os.environ.setdefault("KERAS_BACKEND", "tensorflow") == "tensorflow":
+    import tensorflow as tf
+
+    # Two devices for the mirrored strategy. They can only be made before TensorFlow's first operation.
+    cpu = tf.config.list_physical_devices("CPU")[0]
+    tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+
+hypothesis.settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+pytest.register_assert_rewrite("helpers")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def tfds_folder(tmp_path_factory):
+    os.environ["TFDS_DATA_DIR"] = str(tmp_path_factory.mktemp("tfds"))
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if "OBJECTWISE_TEST_DATA" not in os.environ:
+        pytest.skip("OBJECTWISE_TEST_DATA does not name a folder of real data")
+    return Path(os.environ["OBJECTWISE_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def fake_mnist(tmp_path_factory):
+    from helpers import write_digits
+
+    return write_digits(tmp_path_factory.mktemp("mnist"))

@@ -1,0 +1,148 @@
+"""What several test files need: running commands, and writing small inputs."""
+
+import contextlib
+import gzip
+import io
+import itertools
+import json
+import logging
+import os
+import socket
+import struct
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from objectwise.data import generated
+from objectwise.runner import checkpoints, cli
+
+ROOT = Path(__file__).parents[1]
+_SMALL = {"batch_size": 6, "train_examples": 24, "validation_examples": 4, "test_examples": 8, "warmup_steps": 0}
+_SMALL |= {"steps": 6, "restarts": 2, "iterations": 2, "hidden_size": 16}
+
+
+class Result(NamedTuple):
+    code: int
+    stdout: str
+    stderr: str
+
+    @property
+    def json(self):
+        assert self.code == 0, self.stderr
+        return json.loads(self.stdout)
+
+
+def small(app, preset=None, **settings):
+    """Returns flags that shrink any preset to a few steps on a few examples."""
+    fields = vars(app.preset(preset or app.default_preset(own_data=False)))
+    chosen = {name: value for name, value in _SMALL.items() if name in fields} | settings
+    return [*([f"--preset={preset}"] if preset else []), *(f"--config.{k}={v}" for k, v in chosen.items())]
+
+
+def run(app, *arguments):
+    """Runs a command in this process. Any exception but an exit fails the test, as a traceback would."""
+    stdout, stderr = io.StringIO(), io.StringIO()
+    logs = logging.StreamHandler(stderr)
+    logging.getLogger("absl").addHandler(logs)
+    try:
+        with contextlib.redirect_stdout(stdout), contextlib.redirect_stderr(stderr):
+            cli.main(app, [str(argument) for argument in arguments])
+    except SystemExit as stop:
+        return Result(stop.code or 0, stdout.getvalue(), stderr.getvalue())
+    finally:
+        logging.getLogger("absl").removeHandler(logs)
+
+
+def train(app, run_dir, *flags, preset=None, **settings):
+    return run(app, "train", f"--run_dir={run_dir}", "--strategy=single", *small(app, preset, **settings), *flags)
+
+
+def assert_refused(result, *words):
+    assert result.code == 2, result.stderr
+    for word in words:
+        assert str(word) in result.stderr
+
+
+def weights(run_dir):
+    return checkpoints.latest(run_dir / "checkpoints").under("model/")
+
+
+def assert_same_weights(run_dir, other_dir, tolerance=0.0):
+    ours, theirs = weights(run_dir), weights(other_dir)
+    assert ours.keys() == theirs.keys()
+    for name in ours:
+        np.testing.assert_allclose(ours[name], theirs[name], rtol=0, atol=tolerance, err_msg=name)
+
+
+@contextlib.contextmanager
+def process(app, *arguments, env=None):
+    """Runs a command as a process of its own, which does not outlive the block."""
+    command = [sys.executable, "-m", f"objectwise.apps.{app.name}", *map(str, arguments)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, env=os.environ | (env or {}), **pipes) as child:
+        try:
+            yield child
+        finally:
+            child.kill()
+
+
+def finish(child):
+    stdout, stderr = child.communicate(timeout=300)
+    return Result(child.returncode, stdout, stderr)
+
+
+@contextlib.contextmanager
+def workers(app, run_dirs, *flags):
+    """Starts one training process for each folder, joined over loopback."""
+    with contextlib.ExitStack() as stack:
+        ports = [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in run_dirs]
+    cluster = {"worker": [f"127.0.0.1:{port}" for port in ports]}
+    with contextlib.ExitStack() as stack:
+        children = []
+        for index, run_dir in enumerate(run_dirs):
+            env = {"TF_CONFIG": json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})}
+            children.append(stack.enter_context(process(app, "train", f"--run_dir={run_dir}", *flags, env=env)))
+        yield children
+
+
+def wait_for_checkpoint(run_dir, step, child):
+    while not any(int(path.stem[5:]) >= step for path in (run_dir / "checkpoints").glob("step-*.npz")):
+        assert child.poll() is None, child.stderr.read()
+        time.sleep(0.005)
+
+
+def scenes(name, count, split="test"):
+    return list(itertools.islice(generated.generate(name, split), count))
+
+
+def save_image(path, pixels, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels).save(path, **options)
+    return path
+
+
+def write_labelled_folder(folder, count=6, scale=(1, 1)):
+    for index, scene in enumerate(scenes("tetrominoes", count)):
+        for kind, key in (("images", "image"), ("masks", "label")):
+            save_image(folder / kind / f"{index}.png", scene[key].repeat(scale[0], 0).repeat(scale[1], 1))
+    return folder
+
+
+def write_idx(path, array):
+    content = struct.pack(f">4B{array.ndim}I", 0, 0, 8, array.ndim, *array.shape) + array.astype(np.uint8).tobytes()
+    path.write_bytes(gzip.compress(content) if path.suffix == ".gz" else content)
+
+
+def write_digits(folder, seed=0):
+    """Writes random blots in MNIST's format."""
+    rng = np.random.default_rng(seed)
+    for prefix, count in (("train", 600), ("t10k", 50)):
+        blots = np.pad(rng.integers(256, size=(count, 16, 10)), ((0, 0), (6, 6), (9, 9)))
+        write_idx(folder / f"{prefix}-images-idx3-ubyte.gz", blots)
+        write_idx(folder / f"{prefix}-labels-idx1-ubyte", rng.integers(10, size=count))
+    return folder

@@ -1,0 +1,75 @@
+"""What must hold for any export. Its warm-up requests supply valid inputs."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from google.protobuf import empty_pb2, unknown_fields
+from tensorflow.core.framework import tensor_pb2
+from tensorflow.core.protobuf import saved_model_pb2
+
+from objectwise import exported
+
+PYTHON_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
+
+
+def _fields(message, number):
+    return [f.data for f in unknown_fields.UnknownFieldSet(empty_pb2.Empty.FromString(message)) if f.field_number == number]
+
+
+def warmup_requests(folder):
+    """Returns the inputs of each signature, decoded by protobuf's own parser."""
+    requests = {}
+    for log in tf.data.TFRecordDataset(str(folder / "assets.extra/tf_serving_warmup_requests")).as_numpy_iterator():
+        (request,) = _fields(_fields(log, 6)[0], 1)
+        requests[_fields(_fields(request, 1)[0], 3)[0].decode()] = {
+            _fields(entry, 1)[0].decode(): tf.make_ndarray(tensor_pb2.TensorProto.FromString(_fields(entry, 2)[0]))
+            for entry in _fields(request, 2)
+        }
+    return requests
+
+
+def meta_graph(folder):
+    return saved_model_pb2.SavedModel.FromString((folder / "saved_model.pb").read_bytes()).meta_graphs[0]
+
+
+def default_request(folder):
+    """Returns three examples for `serving_default`, with random bright pixels where it takes pictures."""
+    rng = np.random.default_rng(0)
+    request = {key: array.repeat(3, axis=0) for key, array in warmup_requests(folder)["serving_default"].items()}
+    return {k: (rng.random(x.shape) < 0.15) * np.uint8(255) if x.dtype == np.uint8 else x for k, x in request.items()}
+
+
+def keras_outputs(folder, request):
+    model = exported.load(folder)
+    return tf.function(model.endpoints()["serving_default"].function)(**tf.nest.map_structure(tf.constant, request))
+
+
+def assert_close(found, expected, key):
+    if np.issubdtype(np.asarray(found).dtype, np.integer):  # An argmax may fall either way where two masks tie.
+        assert np.mean(np.asarray(found) == np.asarray(expected)) > 0.99, key
+    else:
+        np.testing.assert_allclose(found, expected, rtol=1e-3, atol=2e-3, err_msg=key)
+
+
+def check_export(folder):
+    graph = meta_graph(folder).graph_def
+    nodes = [*graph.node, *(node for function in graph.library.function for node in function.node_def)]
+    assert not {node.op for node in nodes if node.op in PYTHON_OPS or node.op.startswith(("Xla", "Random"))}
+    assert not any(item.attr["_XlaMustCompile"].b for item in [*nodes, *graph.library.function])
+
+    signatures, requests = tf.saved_model.load(str(folder)).signatures, warmup_requests(folder)
+    assert requests.keys() == signatures.keys()
+    for name, request in requests.items():
+        assert all(np.isfinite(x).all() for x in signatures[name](**tf.nest.map_structure(tf.constant, request)).values())
+
+    def serve(request):
+        return signatures["serving_default"](**tf.nest.map_structure(tf.constant, request))
+
+    request = default_request(folder)
+    served, again, last = serve(request), serve(request), serve({key: x[2:] for key, x in request.items()})
+    for key, expected in keras_outputs(folder, request).items():
+        assert_close(served[key], expected, key)
+        assert_close(served[key][2:], last[key], key)
+        np.testing.assert_array_equal(served[key], again[key])
+    with pytest.raises((TypeError, tf.errors.InvalidArgumentError), match=r"expected shape|TensorSpec\(shape=\(None"):
+        serve({key: x[..., None] for key, x in request.items()})

@@ -1,0 +1,115 @@
+"""What the runner promises for every app. An app joins by existing; a new task adds a line to USER_DATA."""
+
+import json
+import os
+import signal
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from helpers import assert_refused, assert_same_weights, finish, run, small, train, weights, workers, write_labelled_folder
+from serving_checks import check_export
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from objectwise.apps import all_apps
+from objectwise.runner import checkpoints
+from objectwise.runner.stepper import Stepper
+
+USER_DATA = {"objectwise.runner.segmentation:Segmentation": lambda folder: write_labelled_folder(folder, scale=(1, 2))}
+# Adam divides by a gradient's size, which would turn rounding in gradients near 0 into whole steps.
+SETTINGS = {"clip_norm": 0.05, "adam_epsilon": 1e-4}
+TOLERANCE = 2e-5
+
+
+@pytest.fixture(scope="module", params=list(all_apps()))
+def app(request):
+    return all_apps()[request.param]
+
+
+@pytest.fixture(scope="module")
+def flags(fake_mnist):
+    return [f"--mnist_dir={fake_mnist}", "--seed=3"]
+
+
+@pytest.fixture(scope="module")
+def reference(app, flags, tmp_path_factory):
+    run_dir = tmp_path_factory.mktemp(app.name)
+    assert train(app, run_dir, *flags, **SETTINGS).json["steps"] == 6
+    return run_dir
+
+
+def test_a_run_records_itself_and_learns(app, reference):
+    record = json.loads((reference / "run.json").read_text())
+    assert (record["app"], record["seed"], record["config"]["steps"]) == (app.name, 3, 6)
+    assert record["versions"]["tensorflow"] == tf.__version__
+    tags = EventAccumulator(str(reference / "tensorboard")).Reload().Tags()["tensors"]
+    assert {"train/loss", "validation/loss", "validation/examples"} <= set(tags)
+    start = checkpoints.Checkpoint.decode((reference / "checkpoints/step-00000000.npz").read_bytes()).under("model/")
+    assert max(abs(array - start[name]).max() for name, array in weights(reference).items()) > 50 * TOLERANCE
+
+
+def test_two_devices_with_accumulation_give_the_same_weights(app, flags, reference, tmp_path):
+    result = train(app, tmp_path, *flags, "--strategy=mirrored", "--accumulation_steps=2", **SETTINGS)
+    assert "mirrored on 2 device" in result.stderr
+    assert_same_weights(tmp_path, reference, TOLERANCE)
+
+
+@pytest.mark.slow
+def test_two_workers_give_the_same_weights(app, flags, reference, tmp_path):
+    with workers(app, [tmp_path / "chief", tmp_path / "other"], *flags, *small(app, **SETTINGS)) as children:
+        assert [finish(child).json["steps"] for child in children] == [6, 6]
+    assert_same_weights(tmp_path / "chief", reference, TOLERANCE)
+
+
+def test_a_stopped_run_resumes_to_the_same_weights(app, flags, reference, tmp_path, monkeypatch):
+    def signalling(self, inputs, step, **requests):
+        if step == 1:
+            os.kill(os.getpid(), signal.SIGINT)
+        return original(self, inputs, step, **requests)
+
+    original = Stepper.step
+    monkeypatch.setattr(Stepper, "step", signalling)
+    assert train(app, tmp_path, *flags, **SETTINGS).code == 130
+    assert "Resuming from step 3" in train(app, tmp_path, *flags, **SETTINGS).stderr
+    assert_same_weights(tmp_path, reference)
+
+
+def test_a_finished_run_is_left_alone_and_another_is_refused(app, flags, reference):
+    before = {path: path.read_bytes() for path in reference.rglob("*") if path.is_file()}
+    assert "finished already" in train(app, reference, *flags, **SETTINGS).stderr
+    assert_refused(train(app, reference, *flags, "--seed=4", "--steps=9", **SETTINGS), "seed was 3, now 4", "steps was 6")
+    assert before == {path: path.read_bytes() for path in reference.rglob("*") if path.is_file()}
+
+
+def test_its_export_serves_and_scores_as_the_run_does(app, flags, reference, tmp_path):
+    assert run(app, "export", f"--run_dir={reference}", f"--output={tmp_path}").stdout == f"{tmp_path / '1'}\n"
+    check_export(tmp_path / "1")
+    of_run, of_export = (run(app, "evaluate", f"--model={model}", flags[0]).json for model in (reference, tmp_path))
+    assert of_run == of_export
+    assert np.isfinite(list(of_run.values())).all()
+
+
+def test_it_works_on_the_users_data_in_mixed_precision(app, tmp_path):
+    data, run_dir = USER_DATA[app.task_name](tmp_path / "data"), tmp_path / "run"
+    preset = app.default_preset(own_data=True)
+    assert train(app, run_dir, f"--data={data}", "--precision=mixed_bfloat16", preset=preset, steps=2).json["steps"] == 2
+    assert run(app, "evaluate", f"--model={run_dir}", f"--data={data}").json["labelled_examples"] == 6
+    assert run(app, "predict", f"--model={run_dir}", f"--input={data}", f"--output={tmp_path / 'out'}").code == 0
+    assert "data:image/png" in (tmp_path / "out/report.html").read_text()
+
+
+def test_bad_input_is_refused(app, reference, tmp_path):
+    (tmp_path / "empty").mkdir()
+    for path, cause in ((tmp_path / "missing", "no such"), (tmp_path / "empty", "holds no")):
+        assert_refused(train(app, tmp_path / "run", f"--data={path}"), path, cause)
+        assert_refused(run(app, "evaluate", f"--model={reference}", f"--data={path}"), path, cause)
+        assert_refused(run(app, "evaluate", f"--model={path}"), path, cause)
+        assert_refused(run(app, "predict", f"--model={reference}", f"--input={path}", f"--output={tmp_path}"), path)
+    other = next(other for other in all_apps().values() if other is not app)
+    assert_refused(run(other, "evaluate", f"--model={reference}"), reference, f"objectwise {app.name}")
+
+
+def test_every_preset_builds_its_model(app):
+    for name, config in app.presets.items():
+        assert config.make_model().name, name
+        assert set(config.inference_fields) <= vars(config).keys()

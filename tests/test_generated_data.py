@@ -1,0 +1,86 @@
+import dataclasses
+import itertools
+
+import numpy as np
+import pytest
+import tensorflow_datasets as tfds
+from helpers import scenes, write_digits
+
+from objectwise.data import builders, generated, mnist, multi_object, sprites
+from objectwise.data.errors import UserError
+
+OBJECTS = {"shapes": 3, "bars": 12, "corners": 5, "superposition": 2, "mnist_shape": 2, "three_digits": 3}
+OBJECTS["tetrominoes"] = 3
+
+
+@pytest.mark.parametrize("name", generated.SETS)
+def test_builders_hold_the_generated_scenes_with_consistent_truth(name, fake_mnist, tmp_path):
+    splits = tuple(split for split in generated.SETS[name].splits if split not in ("train", "validation"))
+    options = {"config": builders.scene_config(splits=splits, count=5), "mnist_dir": fake_mnist, "data_dir": tmp_path}
+    builder = tfds.builder(f"objectwise_{name}", **options)
+    builder.download_and_prepare()
+    for split in splits:
+        stored = list(builder.as_dataset(split).as_numpy_iterator())
+        drawn = itertools.islice(generated.generate(name, split, mnist_dir=fake_mnist), 5)
+        for scene, again in zip(stored, drawn, strict=True):
+            np.testing.assert_equal(scene, again)
+            masks = scene["masks"]
+            assert len(masks) == len(scene["x"]) == (1 if split == "single_objects" else OBJECTS[name])
+            np.testing.assert_array_equal(scene["image"].any(-1), masks.any(0))
+            np.testing.assert_array_equal(scene["label"], np.choose(masks.sum(0).clip(0, 2), [0, masks.argmax(0) + 1, 255]))
+
+
+def test_superposition_loads_by_name_with_all_pairs_and_no_test_split(tmp_path):
+    splits = tfds.load("objectwise_superposition", data_dir=tmp_path)
+    assert list(splits) == ["pairs"]
+    assert len({tuple(scene["shape"]) for scene in splits["pairs"].as_numpy_iterator()}) == 120
+    assert len(tfds.load("objectwise_superposition/single_objects", split="single_objects", data_dir=tmp_path)) == 16
+
+
+def test_splits_share_no_image_even_where_chance_would_repeat_one(monkeypatch):
+    few = dataclasses.replace(generated.SETS["shapes"].splits["single_objects"], size=300)
+    monkeypatch.setitem(generated.SETS, "few", generated.GeneratedSet("", dict.fromkeys(generated.DISJOINT_SPLITS, few)))
+    images = [{s["image"].tobytes() for s in generated.generate("few", split)} for split in generated.DISJOINT_SPLITS]
+    assert not any(a & b for a, b in itertools.combinations(images, 2))
+
+
+def test_the_seed_changes_the_scenes():
+    assert (next(generated.generate("shapes", "test", seed=1))["image"] != scenes("shapes", 1)[0]["image"]).any()
+
+
+def test_an_interrupted_preparation_leaves_no_data_set(monkeypatch, tmp_path):
+    def breaking(*_):
+        yield from scenes_before
+        raise KeyboardInterrupt
+
+    scenes_before, config = scenes("bars", 2), builders.scene_config(splits=("test",), count=4)
+    with monkeypatch.context() as patch:
+        patch.setattr(generated, "generate", breaking)
+        with pytest.raises(KeyboardInterrupt):
+            builders.ObjectwiseBars(config=config, data_dir=tmp_path).download_and_prepare()
+    builder = builders.ObjectwiseBars(config=config, data_dir=tmp_path)
+    assert not builder.is_prepared()
+    builder.download_and_prepare()
+    assert len(list(builder.as_dataset("test"))) == 4
+
+
+def test_other_digits_are_prepared_apart(fake_mnist, tmp_path):
+    folders = (fake_mnist, write_digits(tmp_path, seed=1))
+    assert len({builders.ObjectwiseThreeDigits(mnist_dir=folder).data_dir for folder in folders}) == 2
+
+
+def test_missing_mnist_says_how_to_get_it(monkeypatch):
+    def offline(*_, **__):
+        raise ConnectionError
+
+    monkeypatch.setattr(tfds, "load", offline)
+    with pytest.raises(UserError, match=r"train-images-idx3-ubyte\.gz.*--mnist_dir"):
+        mnist.load_digits("test")
+
+
+def test_our_tetrominoes_are_those_of_the_original_records(real_data):
+    assert len(sprites.TETROMINOES) == 19
+    for record in multi_object.read(real_data / "tetrominoes/tetrominoes_mini.tfrecords"):
+        for mask in record["masks"][1:]:
+            piece = (record["image"].max(-1) * mask)[mask.any(1)][:, mask.any(0)]
+            assert any(piece.shape == ours.shape and (piece == ours).all() for ours in sprites.TETROMINOES)

@@ -1,0 +1,145 @@
+"""These need Keras alone, and also run with KERAS_BACKEND=jax."""
+
+import keras
+import numpy as np
+import pytest
+from keras import ops
+
+from objectwise import layers
+
+# Each layer's arguments, and the shapes of one example's inputs.
+CASES = {
+    "AnchoredDecoder": ({"channels": 3, "hidden_size": 8, "num_colors": 2}, [(3, 6), (3, 2), (5, 2)]),
+    "AnchoredSlotAttention": ({"num_slots": 3, "cell_size": 0.2, "slot_size": 8, "iterations": 2}, [(4, 6, 5)]),
+    "BroadcastDecoder": ({"image_size": (5, 7), "filters": 4, "num_convolutions": 1, "num_doublings": 1}, [(3, 6)]),
+    "DenoisingAutoencoder": ({"hidden_size": 5}, [(12,)]),
+    "PositionEmbedding": ({}, [(4, 6, 5)]),
+    "SaltAndPepper": ({"rate": 0.3}, [(12,)]),
+    "SlotAttention": ({"num_slots": 3, "slot_size": 8, "iterations": 2, "mlp_size": 8}, [(10, 5)]),
+}
+numpy = ops.convert_to_numpy
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng(seed).normal(size=shape).astype("float32")
+
+
+def make(name, **more):
+    arguments, shapes = CASES[name]
+    return getattr(layers, name)(**arguments, **more), [normal(2, *shape) for shape in shapes]
+
+
+def functional(layer, arrays):
+    inputs = [keras.Input(array.shape[1:]) for array in arrays]
+    return inputs, layer(*inputs)
+
+
+@pytest.mark.parametrize("name", layers.__all__)
+class TestEveryLayer:
+    def test_symbolic_shapes_match_a_real_call(self, name):
+        layer, arrays = make(name)
+        symbolic = keras.tree.flatten(functional(layer, arrays)[1])
+        real = keras.tree.flatten(layer(*arrays))
+        assert [x.shape for x in symbolic] == [(None, *x.shape[1:]) for x in real]
+
+    def test_config_and_weights_survive_a_keras_file(self, name, tmp_path):
+        layer, arrays = make(name)
+        keras.Model(*functional(layer, arrays)).save(tmp_path / "model.keras")
+        loaded = keras.saving.load_model(tmp_path / "model.keras").layers[-1]
+        assert loaded.get_config() == layer.get_config()
+        for ours, theirs in zip(layer.get_weights(), loaded.get_weights(), strict=True):
+            np.testing.assert_array_equal(ours, theirs)
+
+    def test_fit_moves_every_kernel(self, name):
+        layer, arrays = make(name)
+        inputs, outputs = functional(layer, arrays)
+        flat = keras.layers.Concatenate()([keras.layers.Flatten()(x) for x in keras.tree.flatten(outputs)])
+        model = keras.Model(inputs, keras.layers.Dense(1)(flat))
+        before = [numpy(weight).copy() for weight in model.trainable_weights]
+        model.compile("adam", "mse")
+        model.fit(arrays, normal(2, 1), epochs=2, verbose=0)
+        for weight, old in zip(model.trainable_weights, before, strict=True):
+            assert np.isfinite(numpy(weight)).all()
+            assert old.ndim == 1 or (numpy(weight) != old).any(), weight.path
+
+    @pytest.mark.parametrize("policy", ["mixed_float16", "mixed_bfloat16"])
+    def test_mixed_precision(self, name, policy):
+        layer, arrays = make(name, dtype=policy)
+        assert all(np.isfinite(numpy(ops.cast(x, "float32"))).all() for x in keras.tree.flatten(layer(*arrays)))
+        assert {sublayer.dtype_policy.name for sublayer in layer._flatten_layers()} == {policy}
+
+
+@pytest.mark.parametrize(
+    ("layer", "arguments", "word"),
+    [
+        (layers.SlotAttention, {"num_slots": 0}, "num_slots"),
+        (layers.AnchoredSlotAttention, {"num_slots": 1, "cell_size": 1}, "at least 2"),
+        (layers.AnchoredDecoder, {"num_colors": 1.5}, "num_colors"),
+        (layers.SaltAndPepper, {"rate": 2}, "rate"),
+    ],
+)
+def test_bad_arguments_are_named(layer, arguments, word):
+    with pytest.raises(ValueError, match=word):
+        layer(**arguments)
+
+
+def test_slot_attention_equals_its_equations():
+    layer, (features,) = make("SlotAttention")
+    noise = normal(2, 4, 8, seed=1)
+    found = layer(features, noise=noise)
+
+    def norm(x):
+        return (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-3)
+
+    keys, values = (norm(features) @ numpy(dense.kernel) for dense in (layer.key, layer.value))
+    slots = numpy(layer.start_mean) + np.exp(numpy(layer.start_log_scale)) * noise
+    for _ in range(2):
+        attention = np.exp(norm(slots) @ numpy(layer.query.kernel) @ keys.transpose(0, 2, 1) / np.sqrt(8))
+        attention /= attention.sum(1, keepdims=True)
+        updates = attention / attention.sum(2, keepdims=True) @ values
+        slots = numpy(layer.update.gru(updates.reshape(8, 8), [slots.reshape(8, 8)])[0]).reshape(2, 4, 8)
+        slots = slots + numpy(layer.update.mlp(norm(slots)))
+    np.testing.assert_allclose(numpy(found["slots"]), slots, atol=1e-4)
+    np.testing.assert_allclose(numpy(found["attention"]), attention, atol=1e-5)
+
+
+def test_slot_attention_follows_the_order_of_slots_and_ignores_that_of_inputs():
+    layer, (features,) = make("SlotAttention")
+    noise, order = normal(2, 3, 8, seed=1), [2, 0, 1]
+    shuffled = layer(features[:, ::-1].copy(), noise=noise[:, order])["slots"]
+    np.testing.assert_allclose(numpy(shuffled), numpy(layer(features, noise=noise)["slots"])[:, order], atol=1e-5)
+
+
+def test_inactive_slots_change_nothing():
+    layer, (features,) = make("AnchoredSlotAttention")
+    noise = np.random.default_rng(0).random((2, 4), "float32")
+    spare = layer(features, noise=noise, active=np.array([[True] * 3 + [False] * 2] * 2))
+    exact = layer(features, noise=noise[:, :2])
+    for key in exact:
+        np.testing.assert_allclose(numpy(spare[key])[:, :3], numpy(exact[key]), atol=1e-5)
+
+
+def test_an_anchored_object_moves_with_its_centre():
+    layer, (slots, centres, points) = make("AnchoredDecoder")
+    here, there = layer(slots, centres, points), layer(slots, centres + 0.7, points + 0.7)
+    for key in here:
+        np.testing.assert_allclose(numpy(here[key])[:, 1:], numpy(there[key])[:, 1:], atol=1e-3)
+
+
+def test_salt_and_pepper_flips_half_its_rate():
+    flipped = numpy(layers.SaltAndPepper(0.4, seed=0)(np.zeros(40_000, "float32"), training=True)).mean()
+    assert flipped == pytest.approx(0.2, abs=4 * np.sqrt(0.2 * 0.8 / 40_000))
+
+
+def test_a_users_functional_model_learns_around_slot_attention():
+    keras.utils.set_random_seed(0)
+    rng = np.random.default_rng(0)
+    images, bright = np.zeros((256, 4, 6, 3), "float32"), rng.integers(3, size=256)
+    images[np.arange(256), rng.integers(4, size=256), rng.integers(6, size=256), bright] = 1
+
+    image = keras.Input((4, 6, 3))
+    features = layers.PositionEmbedding()(keras.layers.Conv2D(16, 1, activation="relu")(image))
+    slots = layers.SlotAttention(num_slots=2, slot_size=16, iterations=2)(keras.layers.Reshape((24, 16))(features))
+    model = keras.Model(image, keras.layers.Dense(3, "softmax")(keras.layers.GlobalMaxPooling1D()(slots["slots"])))
+    model.compile(keras.optimizers.Adam(3e-3), "sparse_categorical_crossentropy", metrics=["accuracy"])
+    assert model.fit(images, bright, epochs=40, verbose=0).history["accuracy"][-1] > 0.9
