@@ -49,7 +49,7 @@ def read(path: Path) -> Iterator[Example]:
             f"{path}: a TFRecord that is truncated or damaged after {count} records. Copy it again."
         ) from error
     if not count:
-        raise UserError(f"{path}: holds no records. Copy it again.")
+        raise UserError(f"{path}: holds no records, so it is empty or truncated. Copy it again.")
 
 
 def _parse(record: bytes, where: str) -> Example:

@@ -17,7 +17,7 @@ _SEED_RADIUS = 1.5  # A start makes later ones unlikely within about this many o
 class AnchoredSlotAttention(keras.Layer):
     """Groups a feature map into one background slot and object slots that attend near their own centres.
 
-    Object slots start on cells that look unlike background and lie far from earlier starts, as in k-means++.
+    Object slots start on cells that are salient and lie far from earlier starts, as in k-means++.
     Lengths are in object widths, measured from the middle of the map.
 
     Args:
@@ -33,7 +33,9 @@ class AnchoredSlotAttention(keras.Layer):
         active: optional booleans [B,K]. The other slots get no attention.
 
     Returns:
-        `slots` [B,K,D], `centres` [B,K,2] as (row, column), and `attention` [B,K,h*w], which sums to 1 over K.
+        `slots` [B,K,D], `centres` [B,K,2] as (row, column), `attention` [B,K,h*w], which sums to 1 over K, and
+        `salience` [B,h*w]. Those logits guide the starts and get no gradient from them: train them to predict which
+        cells end up as foreground, or leave them at 0 for starts anywhere.
 
     Example:
         >>> outputs = AnchoredSlotAttention(num_slots=4, cell_size=0.2)(keras.random.normal((2, 6, 9, 8)))
@@ -91,20 +93,19 @@ class AnchoredSlotAttention(keras.Layer):
         keys, values = self.key(features), self.value(features)
 
         start = ops.repeat(ops.cast(self.start, values.dtype)[None], batch, axis=0)  # [B,2,D]
-        # Salience draws every object slot, so it learns to mark the foreground. That makes it a guide for the starts.
         salience = ops.cast(self.salience(features), "float32")[..., 0]  # [B,N]
         seeds = _spread_seeds(ops.stop_gradient(salience), cells, noise)  # [B,K-1,N]
         centres = ops.pad(ops.matmul(seeds, cells), [(0, 0), (1, 0), (0, 0)])
         slots = ops.concatenate([start[:, :1], start[:, 1:] + _pool(seeds, values)], axis=1)
         for iteration in range(self.iterations):
             affinity, focus = self._affinity(slots, keys)
-            logits = affinity + is_object * (salience[:, None] - focus * _squared_distances(centres, cells))
+            logits = affinity - is_object * focus * _squared_distances(centres, cells)
             attention, weights = compete(logits if active is None else ops.where(active[..., None], logits, -1e9))
             centres, updates = ops.matmul(weights, cells), _pool(weights, values)
             if iteration == self.iterations - 1:
                 updates += self._layout(weights, values, cells - centres[:, :, None])
             slots = self.update(slots, updates)
-        return {"slots": slots, "centres": centres, "attention": attention}
+        return {"slots": slots, "centres": centres, "attention": attention, "salience": salience}
 
     def _affinity(self, slots: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
         """Returns how well each cell suits each slot [B,K,N], and how tightly each slot keeps to its centre [B,K,1]."""
@@ -123,11 +124,12 @@ class AnchoredSlotAttention(keras.Layer):
         self, features: Tensor, noise: Tensor | None = None, active: Tensor | None = None
     ) -> dict[str, Tensor]:
         batch, height, width, _ = features.shape
-        num_slots = self.num_slots if noise is None else noise.shape[1] + 1
+        num_slots, cells = self.num_slots if noise is None else noise.shape[1] + 1, height and width and height * width
         return {
             "slots": keras.KerasTensor((batch, num_slots, self.slot_size), self.compute_dtype),
             "centres": keras.KerasTensor((batch, num_slots, 2), "float32"),
-            "attention": keras.KerasTensor((batch, num_slots, height and width and height * width), "float32"),
+            "attention": keras.KerasTensor((batch, num_slots, cells), "float32"),
+            "salience": keras.KerasTensor((batch, cells), "float32"),
         }
 
     def get_config(self) -> dict[str, Any]:
@@ -144,8 +146,11 @@ def _squared_distances(centres: Tensor, cells: Tensor) -> Tensor:
 
 
 def _spread_seeds(salience: Tensor, cells: Tensor, noise: Tensor) -> Tensor:
-    """Draws a cell of more than average salience [B,N] for each column of `noise`. Returns one-hots [B,columns,N]."""
-    seeds, weights = [], ops.square(ops.relu(salience - ops.mean(salience, axis=1, keepdims=True))) + 1e-12
+    """Draws a salient cell, by logits [B,N], for each column of `noise`. Returns one-hots [B,columns,N]."""
+    seeds, weights = (
+        [],
+        ops.softmax(4 * ops.log_sigmoid(salience), axis=1),
+    )  # Fourth powers favour the sure and the far.
     for uniform in ops.unstack(noise, axis=1):
         cumulative = ops.cumsum(weights / (ops.max(weights, axis=1, keepdims=True) + 1e-30), axis=1)
         index = ops.argmax(ops.cast(cumulative >= uniform[:, None] * cumulative[:, -1:], "int32"), axis=1)

@@ -83,6 +83,12 @@ class Model(keras.Model):
         scores = {} if labels is None else self.compute_metrics(inputs, labels, self(inputs))
         return scores | {"loss": self.loss_mean.result()}
 
+    def get_metrics_result(self) -> Tensors:
+        # Keras builds compiled metrics at their first update, and training, which has no labels, never makes one.
+        if self._compile_metrics is not None and not self._compile_metrics.built:
+            return {"loss": self.loss_mean.result()}
+        return super().get_metrics_result()
+
     def _track_objective(self, data: Any, step: tf.Tensor, draw: tf.Tensor) -> Tensors:
         inputs, _, _ = keras.utils.unpack_x_y_sample_weight(data)
         batch = dict(inputs) if isinstance(inputs, Mapping) else {self.input_key: inputs}

@@ -97,6 +97,10 @@ class SegmentationModel(Model):
         outputs = traced.structured_outputs
         return {key: keras.KerasTensor(tuple(value.shape), value.dtype.name) for key, value in outputs.items()}
 
+    def compute_metrics(self, x: Any, y: Any, y_pred: Tensors, sample_weight: Any = None) -> Tensors:
+        """Compares plain labels with `segmentation`, so that `compile` takes a plain list of metrics."""
+        return super().compute_metrics(x, y, y_pred if isinstance(y, dict) else y_pred["segmentation"], sample_weight)
+
     def endpoints(self) -> dict[str, Endpoint]:
         return serving.image_endpoints(self, self.image_shape)
 

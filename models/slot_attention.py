@@ -16,6 +16,8 @@ from objectwise.models.noise import Noise
 from objectwise.models.segmentation import SegmentationModel, unit_pixels
 from objectwise.models.spatial_mixture import SpatialMixture
 
+_SALIENCE_WEIGHT = 0.1
+
 
 @keras.saving.register_keras_serializable("objectwise")
 class SlotAutoencoder(SegmentationModel):
@@ -178,16 +180,26 @@ class AnchoredSlotAutoencoder(SegmentationModel):
         stretch = points.shape[0] / self.scored_pixels
         chosen = tf.cast((tf.range(self.scored_pixels, dtype=tf.float32) + noise["pixels"]) * stretch, tf.int32)
         chosen = tf.minimum(chosen, points.shape[0] - 1)
-        _, mixture = self._explain(image, tf.gather(points, chosen), noise["start"], active=None)
-        return {"loss": -mixture.log_prob(tf.gather(pixels, chosen, batch_dims=1)) / self.scored_pixels}
+        found, mixture = self._explain(image, tf.gather(points, chosen), noise["start"], active=None)
+        pixels = tf.gather(pixels, chosen, batch_dims=1)
+        misfit = -mixture.log_prob(pixels) / self.scored_pixels
+
+        # Salience learns where the model itself finds objects, so that the next slots start there.
+        width = self.image_shape[1]
+        cells = chosen // width // 2 * math.ceil(width / 2) + chosen % width // 2
+        foreground = tf.stop_gradient(1 - tf.exp(mixture.log_posterior(pixels)[:, 0]))
+        surprise = tf.nn.sigmoid_cross_entropy_with_logits(
+            foreground, tf.gather(found["salience"], cells, batch_dims=1)
+        )
+        return {"loss": misfit + _SALIENCE_WEIGHT * tf.reduce_mean(surprise, axis=1), "negative_log_likelihood": misfit}
 
     def infer(self, image: tf.Tensor, noise: tf.Tensor, active: tf.Tensor) -> Tensors:
         pixels, points = self._flatten(image)
-        slots, mixture = self._explain(image, points[None], noise, active)
+        found, mixture = self._explain(image, points[None], noise, active)
         return {
             "masks": tf.reshape(tf.exp(mixture.log_posterior(pixels)), (-1, self.num_slots, *self.image_shape[:2])),
             "reconstruction": tf.reshape(tf.clip_by_value(mixture.mean(), 0, 1), (-1, *self.image_shape)),
-            "slots": tf.cast(slots, tf.float32),
+            "slots": tf.cast(found["slots"], tf.float32),
             "log_likelihood": mixture.log_prob(pixels),
         }
 
@@ -198,13 +210,13 @@ class AnchoredSlotAutoencoder(SegmentationModel):
 
     def _explain(
         self, image: tf.Tensor, points: tf.Tensor, noise: tf.Tensor, active: tf.Tensor | None
-    ) -> tuple[tf.Tensor, SpatialMixture]:
+    ) -> tuple[Tensors, SpatialMixture]:
         contrast = image - tf.reduce_mean(image, axis=(1, 2), keepdims=True)  # Stands out from any background.
         features = call_in_order(self.encoder, tf.concat([image, contrast], axis=-1))
         found = self.attention(features, noise=noise, active=active)
         drawn = self.decoder(found["slots"], found["centres"], points)
         logits = drawn["mask_logits"] if active is None else tf.where(active[..., None], drawn["mask_logits"], -1e9)
-        return found["slots"], SpatialMixture(logits, tfp.distributions.Normal(drawn["colors"], self.pixel_scale))
+        return found, SpatialMixture(logits, tfp.distributions.Normal(drawn["colors"], self.pixel_scale))
 
     def get_config(self) -> dict[str, Any]:
         sizes = ("iterations", "slot_size", "filters", "hidden_size", "object_size", "num_colors")

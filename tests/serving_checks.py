@@ -13,7 +13,9 @@ PYTHON_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
 
 
 def _fields(message, number):
-    return [f.data for f in unknown_fields.UnknownFieldSet(empty_pb2.Empty.FromString(message)) if f.field_number == number]
+    return [
+        f.data for f in unknown_fields.UnknownFieldSet(empty_pb2.Empty.FromString(message)) if f.field_number == number
+    ]
 
 
 def warmup_requests(folder):
@@ -60,7 +62,9 @@ def check_export(folder):
     signatures, requests = tf.saved_model.load(str(folder)).signatures, warmup_requests(folder)
     assert requests.keys() == signatures.keys()
     for name, request in requests.items():
-        assert all(np.isfinite(x).all() for x in signatures[name](**tf.nest.map_structure(tf.constant, request)).values())
+        assert all(
+            np.isfinite(x).all() for x in signatures[name](**tf.nest.map_structure(tf.constant, request)).values()
+        )
 
     def serve(request):
         return signatures["serving_default"](**tf.nest.map_structure(tf.constant, request))

@@ -7,7 +7,17 @@ import signal
 import numpy as np
 import pytest
 import tensorflow as tf
-from helpers import assert_refused, assert_same_weights, finish, run, small, train, weights, workers, write_labelled_folder
+from helpers import (
+    assert_refused,
+    assert_same_weights,
+    finish,
+    run,
+    small,
+    train,
+    weights,
+    workers,
+    write_labelled_folder,
+)
 from serving_checks import check_export
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -77,7 +87,9 @@ def test_a_stopped_run_resumes_to_the_same_weights(app, flags, reference, tmp_pa
 def test_a_finished_run_is_left_alone_and_another_is_refused(app, flags, reference):
     before = {path: path.read_bytes() for path in reference.rglob("*") if path.is_file()}
     assert "finished already" in train(app, reference, *flags, **SETTINGS).stderr
-    assert_refused(train(app, reference, *flags, "--seed=4", "--steps=9", **SETTINGS), "seed was 3, now 4", "steps was 6")
+    assert_refused(
+        train(app, reference, *flags, "--seed=4", "--steps=9", **SETTINGS), "seed was 3, now 4", "steps was 6"
+    )
     assert before == {path: path.read_bytes() for path in reference.rglob("*") if path.is_file()}
 
 
@@ -92,7 +104,9 @@ def test_its_export_serves_and_scores_as_the_run_does(app, flags, reference, tmp
 def test_it_works_on_the_users_data_in_mixed_precision(app, tmp_path):
     data, run_dir = USER_DATA[app.task_name](tmp_path / "data"), tmp_path / "run"
     preset = app.default_preset(own_data=True)
-    assert train(app, run_dir, f"--data={data}", "--precision=mixed_bfloat16", preset=preset, steps=2).json["steps"] == 2
+    assert (
+        train(app, run_dir, f"--data={data}", "--precision=mixed_bfloat16", preset=preset, steps=2).json["steps"] == 2
+    )
     assert run(app, "evaluate", f"--model={run_dir}", f"--data={data}").json["labelled_examples"] == 6
     assert run(app, "predict", f"--model={run_dir}", f"--input={data}", f"--output={tmp_path / 'out'}").code == 0
     assert "data:image/png" in (tmp_path / "out/report.html").read_text()

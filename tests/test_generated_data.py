@@ -27,7 +27,9 @@ def test_builders_hold_the_generated_scenes_with_consistent_truth(name, fake_mni
             masks = scene["masks"]
             assert len(masks) == len(scene["x"]) == (1 if split == "single_objects" else OBJECTS[name])
             np.testing.assert_array_equal(scene["image"].any(-1), masks.any(0))
-            np.testing.assert_array_equal(scene["label"], np.choose(masks.sum(0).clip(0, 2), [0, masks.argmax(0) + 1, 255]))
+            np.testing.assert_array_equal(
+                scene["label"], np.choose(masks.sum(0).clip(0, 2), [0, masks.argmax(0) + 1, 255])
+            )
 
 
 def test_superposition_loads_by_name_with_all_pairs_and_no_test_split(tmp_path):
@@ -39,7 +41,9 @@ def test_superposition_loads_by_name_with_all_pairs_and_no_test_split(tmp_path):
 
 def test_splits_share_no_image_even_where_chance_would_repeat_one(monkeypatch):
     few = dataclasses.replace(generated.SETS["shapes"].splits["single_objects"], size=300)
-    monkeypatch.setitem(generated.SETS, "few", generated.GeneratedSet("", dict.fromkeys(generated.DISJOINT_SPLITS, few)))
+    monkeypatch.setitem(
+        generated.SETS, "few", generated.GeneratedSet("", dict.fromkeys(generated.DISJOINT_SPLITS, few))
+    )
     images = [{s["image"].tobytes() for s in generated.generate("few", split)} for split in generated.DISJOINT_SPLITS]
     assert not any(a & b for a, b in itertools.combinations(images, 2))
 

@@ -115,7 +115,7 @@ def test_inactive_slots_change_nothing():
     noise = np.random.default_rng(0).random((2, 4), "float32")
     spare = layer(features, noise=noise, active=np.array([[True] * 3 + [False] * 2] * 2))
     exact = layer(features, noise=noise[:, :2])
-    for key in exact:
+    for key in ("slots", "centres", "attention"):
         np.testing.assert_allclose(numpy(spare[key])[:, :3], numpy(exact[key]), atol=1e-5)
 
 

@@ -35,7 +35,9 @@ def test_ari_equals_scikit_learn(batch, foreground):
 @given(batches, st.booleans(), st.sampled_from(["max", "arithmetic"]))
 def test_ami_equals_scikit_learn(batch, foreground, normalization):
     expected = per_image(reference.adjusted_mutual_info_score, *batch, foreground, average_method=normalization)
-    np.testing.assert_allclose(metrics.adjusted_mutual_information(*batch, foreground, normalization), expected, atol=1e-7)
+    np.testing.assert_allclose(
+        metrics.adjusted_mutual_information(*batch, foreground, normalization), expected, atol=1e-7
+    )
 
 
 @given(batches)

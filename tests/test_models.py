@@ -116,8 +116,8 @@ def test_scoring_a_sample_of_pixels_is_unbiased():
     exact = -model(image[:1])["log_likelihood"][0] / (6 * 9)
     noise = draw_noise(model.noise_spec({}), 400, tf.constant([0, 0]))
     noise["start"] = tf.repeat(fixed_noise(model.start_noise(), 1), 400, axis=0)
-    losses = model.objective({"image": image}, noise, 0)["loss"].numpy()
-    assert losses.mean() == pytest.approx(float(exact), abs=4 * losses.std() / 20)
+    losses = model.objective({"image": image}, noise, 0)["negative_log_likelihood"].numpy()
+    assert losses.mean() == pytest.approx(float(exact), abs=4 * float(losses.std()) / 20)
 
 
 def test_fit_gives_mirrored_replicas_their_own_noise():
@@ -147,7 +147,11 @@ def test_slot_attention_paper_presets_have_the_published_sizes(preset, kernels, 
     model.build((None, config.image_height, config.image_width, 3))
     assert [w.shape for w in model.decoder.weights if w.ndim == 4] == kernels
     assert [conv.kernel.shape for conv in model.encoder[:4]] == [(5, 5, 3, width)] + [(5, 5, width, width)] * 3
-    assert (model.num_slots, model.iterations, model.attention.update.mlp.stack[0].kernel.shape) == (slots, 3, (64, 128))
+    assert (model.num_slots, model.iterations, model.attention.update.mlp.stack[0].kernel.shape) == (
+        slots,
+        3,
+        (64, 128),
+    )
     assert model.decoder.grid_size == ((8, 8) if preset == "clevr6_paper" else (config.image_height,) * 2)
 
 
@@ -156,4 +160,6 @@ def test_rc_paper_presets_start_from_the_published_weights():
     model.build((None, 28, 28, 1))
     encoder, _, decoder, _ = model.autoencoder.get_weights()
     assert encoder.shape == (784, 250)
-    np.testing.assert_allclose([encoder.max(), decoder.max()], np.array([4 * 6**0.5, 1]) / (784 + 250) ** 0.5, rtol=0.01)
+    np.testing.assert_allclose(
+        [encoder.max(), decoder.max()], np.array([4 * 6**0.5, 1]) / (784 + 250) ** 0.5, rtol=0.01
+    )

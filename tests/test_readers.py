@@ -112,7 +112,8 @@ def test_labels_are_found_beside_the_images(given, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("mask", "cause"), [(GREY[1:], "30×34"), (CLEAN, "in colour"), (GREY.astype(np.uint16) * 2, "0 .background. to 255")]
+    ("mask", "cause"),
+    [(GREY[1:], "30×34"), (CLEAN, "in colour"), (GREY.astype(np.uint16) * 2, "0 .background. to 255")],
 )
 def test_bad_masks_are_named(mask, cause, tmp_path):
     save_image(tmp_path / "images/a.png", CLEAN)
@@ -203,7 +204,11 @@ def test_every_multi_object_layout(shape, entities, entities_last, backgrounds, 
     rng = np.random.default_rng(0)
     image, owner = rng.integers(256, size=shape, dtype=np.uint8), rng.integers(entities, size=shape[:2])
     masks = 255 * np.eye(entities, dtype=np.uint8)[owner]
-    record = {"image": image, "mask": masks if entities_last else np.moveaxis(masks, -1, 0), "x": np.arange(entities) / 2}
+    record = {
+        "image": image,
+        "mask": masks if entities_last else np.moveaxis(masks, -1, 0),
+        "x": np.arange(entities) / 2,
+    }
     (example,) = load_all(write_records(tmp_path / "a.tfrecords", record, "GZIP" if entities % 2 else ""))
     np.testing.assert_array_equal(example["image"], image)
     np.testing.assert_array_equal(example["label"], (owner - backgrounds + 1).clip(0))

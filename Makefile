@@ -1,0 +1,48 @@
+# Each target sets up what it needs in .venv. Choose the interpreter with `make PYTHON=python3.11 …`.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PACKAGES := apps data exported layers metrics models runner
+
+.PHONY: demo test test-slow lint benchmark rescore
+
+demo: $(VENV)/.installed
+	$(BIN)/objectwise demo
+
+test: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest -q --numprocesses=2 --dist=loadfile
+
+# Needs git, gcc and Bazel 7 as well. It installs the last commit, not uncommitted changes.
+test-slow: $(VENV)/.installed-dev
+	$(INSTALL) jax
+	$(BIN)/python -m pytest -q --numprocesses=2 --dist=worksteal -m slow
+
+# mypy finds the namespace package through a link.
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	mkdir -p build/typing && ln -sfn ../.. build/typing/objectwise
+	cd build/typing && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml --explicit-package-bases \
+		$(PACKAGES:%=-p objectwise.%) -p objectwise.benchmarks
+
+benchmark: $(VENV)/.installed
+	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.streaming
+
+# Add MNIST_DIR=FOLDER where TFDS cannot download MNIST.
+rescore: $(VENV)/.installed
+	$(BIN)/python -m benchmarks.rescore $(MNIST_DIR:%=--mnist_dir=%)
+
+$(BIN)/python:
+	$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "Objectwise needs Python 3.11 or later.")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: setup.py constraints.txt | $(BIN)/python
+	@echo "Installing Objectwise and TensorFlow into $(VENV). This takes a few minutes."
+	$(INSTALL) --editable .
+	touch $@
+
+$(VENV)/.installed-dev: $(VENV)/.installed
+	$(INSTALL) --editable '.[dev]'
+	touch $@

@@ -1,0 +1,62 @@
+"""The ways to install and run Objectwise. They need a package index, git, JAX and Bazel 7."""
+
+import os
+import re
+import shutil
+import site
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import ROOT
+
+from objectwise import exported
+
+pytestmark = pytest.mark.slow
+
+
+def output(*command, **options):
+    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@pytest.mark.parametrize("kind", ["wheel", "git"])
+def test_an_install_outside_the_checkout_runs_the_demo(kind, tmp_path):
+    python, env = tmp_path / "venv/bin/python", {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+    output(sys.executable, "-m", "venv", tmp_path / "venv")
+    if kind == "wheel":  # With its declared dependencies and no others.
+        output("git", "clone", ROOT, tmp_path / "clone")
+        output(sys.executable, "-m", "build", "--outdir", tmp_path, tmp_path / "clone")
+        shutil.rmtree(tmp_path / "clone")
+        output(python, "-m", "pip", "install", "--no-compile", "-c", ROOT / "constraints.txt", *tmp_path.glob("*.whl"))
+    else:  # Borrows this environment's dependencies. A path line does not bring its editable install along.
+        output(python, "-m", "pip", "install", "--no-deps", f"git+file://{ROOT}")
+        (next(tmp_path.glob("venv/lib/*/site-packages")) / "borrowed.pth").write_text(site.getsitepackages()[0])
+    where = output(python, "-c", "from objectwise import exported; print(exported.__file__)", cwd=tmp_path, env=env)
+    assert Path(where.strip()).is_relative_to(tmp_path)
+
+    command = tmp_path / "venv/bin/objectwise"
+    listing = output(command, cwd=tmp_path, env=env)
+    assert all(name in listing for name in exported.names() if not (exported.path(name) / "LICENSE").exists())
+    printed = output(command, "demo", cwd=tmp_path, env=env)
+    assert [float(score) > 0.93 for score in re.findall(r"(?:ami|fg_ari) ([\d.]+)", printed)] == [True, True]
+    assert "data:image/png" in Path(printed.split("Report: ")[1].strip()).read_text()
+    shutil.rmtree(tmp_path / "venv")
+
+
+def test_the_layers_pass_on_jax():
+    command = (sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/test_layers.py")
+    assert " passed" in output(*command, cwd=ROOT, env=os.environ | {"KERAS_BACKEND": "jax"})
+
+
+def test_bazel_runs_an_app_and_tests(tmp_path):
+    bazel = ("bazel", "--batch", f"--output_user_root={tmp_path / 'bazel'}")
+    options = {"cwd": ROOT, "env": os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}}
+    no_links = "--experimental_convenience_symlinks=ignore"
+    arguments = ("evaluate", "--model=rc_superposition")
+    assert '"ami"' in output(*bazel, "run", no_links, "//apps:rc", "--", *arguments, **options)
+    # `make test` runs every test already, so here one file runs and the others only load.
+    assert "PASSED" in output(*bazel, "test", no_links, "//tests:test_compatibility", **options)
+    assert "PASSED" in output(*bazel, "test", no_links, "//tests/...", "--test_arg=--collect-only", **options)
