@@ -4,10 +4,10 @@ import argparse
 import contextlib
 import io
 import logging as python_logging
-import os
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import NoReturn
 
 from absl import app as absl_app
@@ -47,7 +47,7 @@ def run_program(
     def run_with_plain_logs(flags: argparse.Namespace) -> None:
         if logging.get_verbosity() < logging.DEBUG:
             logging.get_absl_handler().setFormatter(python_logging.Formatter("%(levelname)s: %(message)s"))
-            logging.get_absl_handler().addFilter(_ours_or_a_warning)
+            logging.get_absl_handler().addFilter(_worth_showing)
         with _short_errors():  # Inside absl, which would log a crash report.
             run(flags)
 
@@ -73,10 +73,11 @@ def parse(app: App, arguments: Sequence[str]) -> argparse.Namespace:
     return flags
 
 
-def _ours_or_a_warning(record: python_logging.LogRecord) -> bool:
-    return record.levelno >= python_logging.WARNING or record.pathname.startswith(
-        os.path.dirname(os.path.dirname(__file__))
-    )
+def _worth_showing(record: python_logging.LogRecord) -> bool:
+    """Drops other libraries' chatter. TFDS even warns of its own deprecated calls."""
+    if "tensorflow_datasets" in record.pathname:
+        return record.levelno >= python_logging.ERROR
+    return record.levelno >= python_logging.WARNING or Path(record.pathname).is_relative_to(Path(__file__).parent)
 
 
 @contextlib.contextmanager

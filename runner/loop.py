@@ -71,13 +71,15 @@ class Loop:
         began, saved_at = time.monotonic() - progress.seconds, time.monotonic()
         for step in steps:
             overdue = not self.checkpoint_every and time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS
-            result = self.stepper.step(next(batches), step, stop=bool(signals), save=overdue)
+            asked_at, inputs, fed_at = time.monotonic(), next(batches), time.monotonic()
+            result = self.stepper.step(inputs, step, stop=bool(signals), save=overdue)
+            timing = {"step_seconds": time.monotonic() - asked_at, "data_wait_seconds": fed_at - asked_at}
             if not result.finite:
                 raise self._not_finite(f"The loss or its gradient is not finite at step {step + 1}")
             progress.step, progress.finished = step + 1, step + 1 == self.config.steps
             if self.monitor:
                 with self._naming_write_errors():
-                    self.monitor.after_step(progress.step, result.terms)
+                    self.monitor.after_step(progress.step, result.terms | timing)
             if progress.step % self.config.validate_every == 0 or progress.finished:
                 self._validate(feed, may_stop_early=is_last)
             progress.seconds = time.monotonic() - began

@@ -12,6 +12,7 @@ from objectwise.runner.config import Config
 from objectwise.runner.optimizers import build_optimizer
 
 Gradients = dict[str, list[tf.Tensor]]  # By the name of the loss.
+_FIRST_LOSS_SCALE = 2.0**15
 _STEPS_TO_RAISE_LOSS_SCALE = 1000
 
 
@@ -29,7 +30,7 @@ class Stepper:
         self.model, self.strategy, self.groups = model, strategy, model.variable_groups()
         self.settings = {name: config.for_group(name) for name in self.groups}
         self.scales_loss = model.compute_dtype == "float16"  # Whose small gradients would round to 0.
-        self.loss_scale = 2.0**15 if self.scales_loss else 1.0
+        self.loss_scale = _FIRST_LOSS_SCALE if self.scales_loss else 1.0
         with strategy.scope():
             self.optimizers = {name: build_optimizer(settings) for name, settings in self.settings.items()}
             for name, optimizer in self.optimizers.items():

@@ -76,11 +76,12 @@ def test_clipping_follows_the_sum_over_replicas():
     np.testing.assert_allclose(model.weight.numpy(), [-0.6, -0.8], rtol=1e-6)
 
 
-def test_float16_lowers_its_loss_scale_and_loses_no_step(tmp_path):
+def test_float16_lowers_its_loss_scale_and_loses_no_step(tmp_path, monkeypatch):
+    monkeypatch.setattr("objectwise.runner.stepper._FIRST_LOSS_SCALE", 2.0**24)
     settings = QUICK | {"optimizer": "sgd", "learning_rate": 0.1, "batch_size": 1}
     for precision in ("float32", "mixed_float16"):
         assert train(rc.APP, tmp_path / precision, f"--precision={precision}", **settings).code == 0
-    assert checkpoints.latest(tmp_path / "mixed_float16/checkpoints").progress.loss_scale < 2**15
+    assert checkpoints.latest(tmp_path / "mixed_float16/checkpoints").progress.loss_scale < 2**20
     assert_same_weights(tmp_path / "float32", tmp_path / "mixed_float16", 5e-3)
 
 

@@ -22,8 +22,8 @@ class CollapseCheck:
         objects = np.flatnonzero(slots.any(axis=1))
         objects = objects[objects > 0] if len(masks) > 2 else objects
         alike = len(objects) > 1 and (_close(slots[objects], 0.01) or _close(masks[objects], 0.05))
-        self.alike += alike
-        self.one_slot += takes_all and not alike
+        self.one_slot += takes_all
+        self.alike += alike and not takes_all
 
     def warnings(self) -> list[str]:
         if self.images < _FEWEST_IMAGES or self.one_slot + self.alike < _MOST_IMAGES * self.images:

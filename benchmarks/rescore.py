@@ -1,0 +1,35 @@
+"""Scores the shipped models on their whole test splits, and fails if one differs from its card."""
+
+import json
+import math
+
+from absl import app
+
+from objectwise import exported
+from objectwise.apps import all_apps
+from objectwise.exported import cards
+
+from . import measure
+
+
+def evaluate(name: str, *more: str) -> dict[str, float]:
+    owner = next(app.name for app in all_apps().values() if name in (f"{app.name}_{preset}" for preset in app.presets))
+    scores = json.loads(measure.objectwise(owner, "evaluate", f"--model={name}", *measure.digit_flags(), *more).stdout)
+    return {key: value for key, value in scores.items() if not key.endswith("examples")}
+
+
+def main(argv: list[str]) -> None:
+    measure.print_heading("model", "score", "card", "now")
+    different = set()
+    for name in argv[1:] or exported.names():
+        found = evaluate(name)
+        for key, stated in cards.read_scores(name)["full"].items():
+            measure.print_row(name, key, f"{stated:.4f}", f"{found[key]:.4f}")
+            if not math.isclose(stated, found[key], rel_tol=2e-3, abs_tol=2e-3):
+                different.add(name)
+    if different:
+        raise SystemExit(f"These differ from their cards: {', '.join(sorted(different))}.")
+
+
+if __name__ == "__main__":
+    app.run(main)
