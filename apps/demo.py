@@ -2,6 +2,7 @@
 
 import argparse
 import itertools
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -27,18 +28,19 @@ def _run(flags: argparse.Namespace) -> None:
     from objectwise.runner import output_folder, report, train, trained
     from objectwise.runner.segmentation.task import assess
 
-    run_dir = flags.output / "rc_run"
     output_folder.claim(flags.output, ("report.html",))
-    train.train(rc.APP, train.Options(run_dir, preset="shapes", overrides=_RC_FLAGS, strategy="single"))
+    with tempfile.TemporaryDirectory() as run_dir:
+        train.train(rc.APP, train.Options(Path(run_dir), preset="shapes", overrides=_RC_FLAGS, strategy="single"))
+        models = (
+            ("Reconstruction Clustering, trained just now", "ami", trained.load(rc.APP, run_dir)),
+            ("Slot Attention, as shipped", "fg_ari", trained.load(slot_attention.APP, "slot_attention_tetrominoes")),
+        )
     sections = []
-    for heading, app, name, score in (
-        ("Reconstruction Clustering, trained just now", rc.APP, run_dir, "ami"),
-        ("Slot Attention, as shipped", slot_attention.APP, "slot_attention_tetrominoes", "fg_ari"),
-    ):
-        model, config, _ = trained.load(app, name)
+    for heading, score, (model, config, _) in models:
         scenes = itertools.islice(generated.generate(config.dataset, config.test_split), _SCENES)
         found = assess(model, scenes, num_drawn=_SHOWN)
-        text = f"{score} {found.scores[score]:.3f}, miou {found.scores['miou']:.3f} on {_SCENES} generated {config.dataset} scenes"
+        scores = ", ".join(f"{key} {found.scores[key]:.3f}" for key in (score, "miou"))
+        text = f"{scores} on {_SCENES} generated {config.dataset} scenes"
         print(f"{heading}: {text}")
         figures = [report.Figure(f"scene {index}", tiles) for index, tiles in enumerate(found.tiles)]
         sections.append(

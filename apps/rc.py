@@ -40,11 +40,13 @@ def _on(dataset: str, **settings: Any) -> RcConfig:
     clusters = {"shapes": 3, "bars": 12, "corners": 5, "superposition": 2, "mnist_shape": 2, "three_digits": 3}
     scored = {"validation_split": "pairs", "test_split": "pairs"} if dataset == "superposition" else {}
     shared = {"train_split": "single_objects", "num_slots": clusters[dataset] + 1, "channels": 1, "batch_size": 100}
-    return RcConfig(dataset=dataset, **shared | scored | settings)
+    settings = shared | scored | settings
+    return RcConfig(dataset=dataset, **settings)
 
 
 def _laptop(dataset: str, **settings: Any) -> RcConfig:
-    return _on(dataset, **{"learning_rate": 3e-3, "activation": "relu", "validate_every": 2000} | settings)
+    shared = {"learning_rate": 3e-3, "activation": "relu", "validate_every": 2000, "restarts": 8, "iterations": 20}
+    return _on(dataset, **shared | settings)
 
 
 def _paper(
@@ -60,14 +62,15 @@ def _paper(
 
 
 _WHOLE_SCENES: dict[str, Any] = {"train_split": "train", "assignment": "hard"}
+_PLAIN_SGD: dict[str, Any] = {"optimizer": "sgd", "learning_rate": 0.011, "decay": "none", "paper_initialization": True}
 
 PRESETS = {
-    "shapes": _laptop("shapes", steps=6000, hidden_size=400, activation="tanh", noise_rate=0.2, restarts=8),
-    "bars": _laptop("bars", steps=2000, hidden_size=100, noise_rate=0.1, restarts=8),
-    "corners": _laptop("corners", steps=5000, hidden_size=100, noise_rate=0.0, restarts=8),
+    "shapes": _laptop("shapes", steps=5000, hidden_size=400, activation="tanh", noise_rate=0.2),
+    "bars": _laptop("bars", steps=2000, hidden_size=100, noise_rate=0.1),
+    "corners": _laptop("corners", steps=5000, hidden_size=200, noise_rate=0.02),
     "superposition": _laptop("superposition", steps=2000, hidden_size=100, noise_rate=0.1),
     "mnist_shape": _laptop("mnist_shape", steps=5000, hidden_size=250, noise_rate=0.6),
-    "three_digits": _laptop("three_digits", steps=8000, hidden_size=250, noise_rate=0.8, learning_rate=2e-3),
+    "three_digits": _laptop("three_digits", steps=20_000, hidden_size=400, noise_rate=0.6, **_PLAIN_SGD),
     "shapes_multi": _laptop("shapes", steps=5000, hidden_size=250, noise_rate=0.8, **_WHOLE_SCENES),
     "general": RcConfig(
         channels=1,

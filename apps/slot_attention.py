@@ -20,6 +20,7 @@ class AnchoredConfig(ImageConfig):
     iterations: int = 4
     slot_size: int = 32
     filters: int = 32
+    encoder_convolutions: int = 2
     hidden_size: int = 64
     object_size: float = 17.0
     num_colors: int = 1
@@ -55,8 +56,9 @@ class PublishedConfig(ImageConfig):
 
 
 def _laptop(**settings: Any) -> AnchoredConfig:
-    schedule = {"batch_size": 16, "learning_rate": 2e-3, "warmup_steps": 400, "clip_norm": 0.1, "validate_every": 2000}
-    return AnchoredConfig(channels=3, **schedule, **settings)
+    return AnchoredConfig(
+        channels=3, batch_size=16, learning_rate=2e-3, warmup_steps=400, clip_norm=0.1, validate_every=3000, **settings
+    )
 
 
 def _paper(side: int, **settings: Any) -> PublishedConfig:

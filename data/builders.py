@@ -42,7 +42,7 @@ class _LocalInfo(tfds.core.DatasetInfo):
         """TFDS would ask its cloud bucket about a set that exists only here."""
 
 
-class SceneBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+class SceneBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     """Prepares one of `generated.SETS`. The features are those of `scenes`.
 
     Args:
@@ -50,7 +50,7 @@ class SceneBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
     """
 
     VERSION = tfds.core.Version("1.0.0")
-    BUILDER_CONFIGS = (scene_config(), scene_config(splits=(generated.SINGLE_OBJECTS,)))
+    BUILDER_CONFIGS: tuple[SceneConfig, ...] = (scene_config(), scene_config(splits=(generated.SINGLE_OBJECTS,)))
     code_path = tfds.core.Path(__file__)  # TFDS cannot find it inside a namespace package.
 
     def __init__(self, *, mnist_dir: str | Path | None = None, config: Any = None, **kwargs: Any) -> None:

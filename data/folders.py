@@ -10,7 +10,7 @@ from objectwise.data import images
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Item
 
-# A file with one of these suffixes is reported when it cannot be read. Any other counts only if its content is an image.
+# A file with one of these suffixes is reported if it cannot be read. Any other counts only if it holds an image.
 _SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".ppm", ".pgm", ".heic", ".avif"}
 _SYSTEM_NAMES = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "lost+found"}
 

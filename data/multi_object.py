@@ -65,9 +65,9 @@ def _parse(record: bytes, where: str) -> Example:
     for layout in _LAYOUTS:
         height, width, _ = layout.image_shape
         entities, rest = divmod(sizes.get("mask", 0), height * width)
-        if sizes.get("image") == math.prod(layout.image_shape) and entities in layout.entity_counts and not rest:
-            if values["image"].dtype == values["mask"].dtype == np.uint8:
-                return _example(values, layout, entities)
+        fits = sizes.get("image") == math.prod(layout.image_shape) and entities in layout.entity_counts and not rest
+        if fits and values["image"].dtype == values["mask"].dtype == np.uint8:
+            return _example(values, layout, entities)
     raise UserError(f"{wrong_schema}: its features have sizes {sizes}. Use a folder of images.")
 
 

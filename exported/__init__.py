@@ -15,7 +15,7 @@ _FOLDER = Path(__file__).parent
 
 def names() -> list[str]:
     """Returns the names of the shipped models."""
-    return sorted({file.parents[1].name for file in _FOLDER.glob("*/*/saved_model.pb")})
+    return sorted({file.parents[1].name for file in _FOLDER.glob("*/[0-9]*/saved_model.pb")})
 
 
 def path(name: str) -> Path:

@@ -6,7 +6,7 @@ from typing import Any
 
 import keras
 import tensorflow as tf
-import tensorflow_probability as tfp
+from tensorflow_probability import distributions as tfd
 
 from objectwise import layers
 from objectwise.layers.common import Shape, check_positive_integers
@@ -14,8 +14,6 @@ from objectwise.models.base import Tensors
 from objectwise.models.noise import Noise
 from objectwise.models.segmentation import SegmentationModel, unit_pixels
 from objectwise.models.spatial_mixture import SpatialMixture
-
-tfd = tfp.distributions
 
 # The authors draw weights uniformly within ±sqrt(gain / (fan_in + fan_out)).
 _PAPER_GAINS = {"relu": 12, "tanh": 6, "sigmoid": 96}

@@ -113,6 +113,7 @@ class AnchoredSlotAutoencoder(SegmentationModel):
         iterations: rounds of attention.
         slot_size: D.
         filters: of the encoder's convolutions.
+        encoder_convolutions: one 5×5 of stride 2, and then 3×3 ones.
         hidden_size: the decoder's width.
         object_size: the width of a typical object, in pixels.
         num_colors: how many colours one object may have.
@@ -135,6 +136,7 @@ class AnchoredSlotAutoencoder(SegmentationModel):
         iterations: int = 4,
         slot_size: int = 32,
         filters: int = 32,
+        encoder_convolutions: int = 2,
         hidden_size: int = 64,
         object_size: float = 17.0,
         num_colors: int = 1,
@@ -146,14 +148,15 @@ class AnchoredSlotAutoencoder(SegmentationModel):
         check_positive_integers(
             filters=filters, hidden_size=hidden_size, num_colors=num_colors, scored_pixels=scored_pixels
         )
+        check_positive_integers(encoder_convolutions=encoder_convolutions)
         check_positive(object_size=object_size, pixel_scale=pixel_scale)
         self.iterations, self.slot_size, self.filters, self.hidden_size = iterations, slot_size, filters, hidden_size
-        self.object_size, self.num_colors = object_size, num_colors
+        self.encoder_convolutions, self.object_size, self.num_colors = encoder_convolutions, object_size, num_colors
         self.pixel_scale, self.scored_pixels = pixel_scale, scored_pixels
         policy = self.dtype_policy
         self.encoder = [
-            keras.layers.Conv2D(filters, 5, 2, "same", activation="relu", dtype=policy, name="conv_0"),
-            keras.layers.Conv2D(filters, 3, 1, "same", activation="relu", dtype=policy, name="conv_1"),
+            keras.layers.Conv2D(filters, size, stride, "same", activation="relu", dtype=policy, name=f"conv_{index}")
+            for index, (size, stride) in enumerate([(5, 2)] + [(3, 1)] * (encoder_convolutions - 1))
         ]
         self.attention = layers.AnchoredSlotAttention(
             num_slots, 2 / object_size, slot_size, iterations, dtype=policy, name="attention"
@@ -220,5 +223,5 @@ class AnchoredSlotAutoencoder(SegmentationModel):
 
     def get_config(self) -> dict[str, Any]:
         sizes = ("iterations", "slot_size", "filters", "hidden_size", "object_size", "num_colors")
-        names = (*sizes, "pixel_scale", "scored_pixels")
+        names = (*sizes, "encoder_convolutions", "pixel_scale", "scored_pixels")
         return super().get_config() | {name: getattr(self, name) for name in names}

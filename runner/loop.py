@@ -96,13 +96,13 @@ class Loop:
                 raise Interrupted(message, signals[0] if signals else signal.SIGTERM)
 
     def _validate(self, feed: Feed, may_stop_early: bool) -> None:
-        loss = math.nan
         with self._writing():
-            if self.monitor:
-                loss = self._held_out_loss(feed)
-                self.monitor.after_validation(self.progress.step, loss, self.review())
+            loss = self._held_out_loss(feed) if self.cluster.is_chief else math.nan
         if self.config.patience and may_stop_early:
             self._stop_if_stale(json.loads(self.cluster.broadcast(json.dumps(loss).encode())))
+        with self._writing():
+            if self.monitor:
+                self.monitor.after_validation(self.progress.step, loss, self.review, self.progress.finished)
 
     def _held_out_loss(self, feed: Feed) -> float:
         parts = self.cluster.strategy.num_replicas_in_sync * self.accumulation_steps

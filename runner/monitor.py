@@ -2,7 +2,8 @@
 
 import collections
 import sys
-from collections.abc import Iterable, Mapping
+import time
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from tqdm import tqdm
 from objectwise.runner.task import Review
 
 _LOG_EVERY = 50
+_SECONDS_BETWEEN_REVIEWS = 15  # A review runs the whole of inference, which can cost more than an epoch.
 
 
 def progress_bar(iterable: Iterable[Any] | None = None, **arguments: Any) -> tqdm:
@@ -28,6 +30,7 @@ class Monitor:
         self.recent: dict[str, list[float]] = collections.defaultdict(list)
         self.shown: dict[str, float] = {}
         self.warned: set[str] = set()
+        self.reviewed_at = time.monotonic()
 
     def after_step(self, step: int, terms: Mapping[str, float]) -> None:
         for name, value in terms.items():
@@ -39,19 +42,24 @@ class Monitor:
             self._show({"loss": means["loss"]})
         self.bar.update()
 
-    def after_validation(self, step: int, loss: float, review: Review) -> None:
-        self._write("validation", review.scores | {"loss": loss}, step)
+    def after_validation(self, step: int, loss: float, make_review: Callable[[], Review], is_last: bool) -> None:
+        self._write("validation", {"loss": loss}, step)
+        self._show({"validation_loss": loss})
+        if is_last or time.monotonic() - self.reviewed_at > _SECONDS_BETWEEN_REVIEWS:
+            self._report(make_review(), step, is_last)
+            self.reviewed_at = time.monotonic()
+        self.writer.flush()
+
+    def _report(self, review: Review, step: int, is_last: bool) -> None:
+        self._write("validation", review.scores, step)
         with self.writer.as_default(step):
             tf.summary.image("validation/examples", review.picture[None])
-        self.writer.flush()
-        self._show({"validation_loss": loss})
-        # Slots always start out alike. A warning is repeated at the end, where it will be read.
-        if 4 * step >= self.steps:
-            for warning in review.warnings:
-                if warning not in self.warned or step == self.steps:
-                    self.bar.clear()
-                    logging.warning(warning)
-            self.warned.update(review.warnings)
+        for warning in review.warnings:
+            # Slots always start out alike. A warning is repeated at the end, where it will be read.
+            if is_last or (4 * step >= self.steps and warning not in self.warned):
+                self.bar.clear()
+                logging.warning(warning)
+                self.warned.add(warning)
 
     def _write(self, prefix: str, scalars: Mapping[str, float], step: int) -> None:
         with self.writer.as_default(step):

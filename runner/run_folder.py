@@ -29,8 +29,7 @@ class RunFolder:
     def locked(self) -> Iterator[None]:
         """Claims the folder for training. The system frees the lock however the process ends."""
         files.make_folder(self.path, "--run_dir")
-        foreign = [path for path in self.path.iterdir() if path.name != _LOCK and not files.is_partial(path)]
-        if not self.record_file.exists() and any(path in (self.checkpoints, self.tensorboard) for path in foreign):
+        if not self.record_file.exists() and (self.checkpoints.exists() or self.tensorboard.exists()):
             raise UserError(f"{self.path}: holds another program's run, with no run.json. Choose another --run_dir.")
         try:
             lock = filelock.FileLock(self.path / _LOCK).acquire(blocking=False)

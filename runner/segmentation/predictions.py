@@ -29,7 +29,8 @@ def write(model: SegmentationModel, path: Path, output: Path, title: str) -> lis
         raise UserError(f"--output={output}: its masks/ is where the labels of {path} belong. Choose another folder.")
     output_folder.claim(output, ("masks", "objects.jsonl", "report.html"), inputs=[path, *_links(root, path)])
     failures: list[str] = []
-    shown, done = [], 0
+    shown: list[report.Figure] = []
+    done = 0
 
     def readable() -> Iterator[tuple[Item, Example]]:
         try:

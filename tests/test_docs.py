@@ -1,0 +1,75 @@
+"""The docs' examples run, and what they name exists."""
+
+import ast
+import doctest
+import importlib
+import json
+import re
+import sys
+
+import pytest
+from helpers import ROOT
+from serving_checks import meta_graph
+
+from objectwise.apps import all_apps
+from objectwise.exported import saved_model
+
+FOLDERS = ["apps", "runner", "exported", "models", "metrics", "data", "layers"]
+SOURCES = [path for folder in FOLDERS for path in sorted((ROOT / folder).rglob("*.py"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+@pytest.mark.parametrize("path", [path for path in SOURCES if ">>>" in path.read_text()], ids=lambda path: path.stem)
+def test_docstring_examples(path):
+    name = ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+    result = doctest.testmod(importlib.import_module(f"objectwise.{name}"))
+    assert (result.failed, result.attempted > 0) == (0, True)
+
+
+@pytest.mark.parametrize(("page", "made"), [("layers.md", "masks"), ("data_sets.md", "few")])
+def test_python_examples(page, made, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)), names)
+    assert len(names[made]) > 0
+
+
+def test_links_lead_somewhere_and_every_setting_is_explained():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), (page, target)
+    for app in all_apps().values():
+        text = (ROOT / "docs/commands.md").read_text() + (ROOT / f"docs/models/{app.name}.md").read_text()
+        assert [field for config in app.presets.values() for field in vars(config) if f"`{field}`" not in text] == []
+
+
+def test_the_serving_requests_match_the_signatures():
+    page = (ROOT / "docs/serving.md").read_text()
+
+    def signature(model, name):
+        return meta_graph(saved_model.locate(model)).signature_def.get(name)
+
+    model, body = re.search(r"/v1/models/(\w+):predict \\\n +-d '(.*)'", page).groups()
+    request = json.loads(re.sub(r"'\".*\"'", "", body))
+    rest = signature(model, request["signature_name"])
+    assert request["inputs"].keys() == set(rest.inputs)
+    assert set(re.findall(r"^\| `(\w+)` \| (?:int32 )?\[", page, re.MULTILINE)) == set(rest.outputs)
+
+    grpc = signature(*re.findall(r'model_spec\.\w+ = "(\w+)"', page))
+    key, shape = re.search(r'inputs\["(\w+)"\].*zeros\((\(.*?\))', page).groups()
+    assert set(grpc.inputs) == {key}
+    assert [dim.size for dim in grpc.inputs[key].tensor_shape.dim] == [-1, *ast.literal_eval(shape)[1:]]
+    assert re.search(r'outputs\["(\w+)"\]', page)[1] in grpc.outputs
+
+
+def test_each_folder_imports_only_from_those_below_it():
+    for path in SOURCES:
+        folder, imported = path.relative_to(ROOT).parts[0], set()
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                imported |= {tuple(f"{prefix}{alias.name}".split(".")[:2]) for alias in node.names}
+        ours = {parts[1] for parts in imported if parts[0] == "objectwise"}
+        assert ours <= set(FOLDERS[FOLDERS.index(folder) :]), path
+        if folder == "layers":
+            assert {parts[0] for parts in imported} - sys.stdlib_module_names <= {"keras", "objectwise"}, path
