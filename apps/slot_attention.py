@@ -26,6 +26,7 @@ class AnchoredConfig(ImageConfig):
     num_colors: int = 1
     pixel_scale: float = 0.2
     scored_pixels: int = 192
+    split_penalty: float = 0.0
 
     inference_fields = (*ImageConfig.inference_fields, "num_slots", "min_slots", "restarts", "slot_cost", "iterations")
 

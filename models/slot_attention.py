@@ -119,6 +119,8 @@ class AnchoredSlotAutoencoder(SegmentationModel):
         num_colors: how many colours one object may have.
         pixel_scale: the standard deviation of a pixel about its slot's colour.
         scored_pixels: how many pixels of each image a training step decodes.
+        split_penalty: weighs the square roots of the objects' areas in the loss. An object in pieces costs more than a
+            whole one, so that spare slots learn to stay empty.
         **kwargs: `min_slots`, `restarts` and `slot_cost`, as for `SegmentationModel`, which also gives the call shapes.
 
     Example:
@@ -142,6 +144,7 @@ class AnchoredSlotAutoencoder(SegmentationModel):
         num_colors: int = 1,
         pixel_scale: float = 0.2,
         scored_pixels: int = 192,
+        split_penalty: float = 0.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(num_slots, **kwargs)
@@ -152,7 +155,7 @@ class AnchoredSlotAutoencoder(SegmentationModel):
         check_positive(object_size=object_size, pixel_scale=pixel_scale)
         self.iterations, self.slot_size, self.filters, self.hidden_size = iterations, slot_size, filters, hidden_size
         self.encoder_convolutions, self.object_size, self.num_colors = encoder_convolutions, object_size, num_colors
-        self.pixel_scale, self.scored_pixels = pixel_scale, scored_pixels
+        self.pixel_scale, self.scored_pixels, self.split_penalty = pixel_scale, scored_pixels, split_penalty
         policy = self.dtype_policy
         self.encoder = [
             keras.layers.Conv2D(filters, size, stride, "same", activation="relu", dtype=policy, name=f"conv_{index}")
@@ -186,15 +189,19 @@ class AnchoredSlotAutoencoder(SegmentationModel):
         found, mixture = self._explain(image, tf.gather(points, chosen), noise["start"], active=None)
         pixels = tf.gather(pixels, chosen, batch_dims=1)
         misfit = -mixture.log_prob(pixels) / self.scored_pixels
+        shares = tf.exp(mixture.log_posterior(pixels))  # [B,K,P]
+        pieces = tf.reduce_sum(tf.sqrt(tf.reduce_mean(shares[:, 1:], axis=2) + 1e-4), axis=1)
 
-        # Salience learns where the model itself finds objects, so that the next slots start there.
+        # Salience learns what the background cannot explain, so that slots start there. A pixel that the background
+        # won only for want of a slot still counts as foreground, or an object that was missed would stay missed.
+        error = tf.reduce_sum(tf.square(pixels - mixture.components.mean()[:, 0]), axis=-1)
+        foreground = tf.stop_gradient(1 - shares[:, 0] * tf.exp(-0.5 * error / self.pixel_scale**2))
         width = self.image_shape[1]
         cells = chosen // width // 2 * math.ceil(width / 2) + chosen % width // 2
-        foreground = tf.stop_gradient(1 - tf.exp(mixture.log_posterior(pixels)[:, 0]))
-        surprise = tf.nn.sigmoid_cross_entropy_with_logits(
-            foreground, tf.gather(found["salience"], cells, batch_dims=1)
-        )
-        return {"loss": misfit + _SALIENCE_WEIGHT * tf.reduce_mean(surprise, axis=1), "negative_log_likelihood": misfit}
+        salience = tf.gather(found["salience"], cells, batch_dims=1)
+        surprise = tf.reduce_mean(tf.nn.sigmoid_cross_entropy_with_logits(foreground, salience), axis=1)
+        loss = misfit + self.split_penalty * pieces + _SALIENCE_WEIGHT * surprise
+        return {"loss": loss, "negative_log_likelihood": misfit}
 
     def infer(self, image: tf.Tensor, noise: tf.Tensor, active: tf.Tensor) -> Tensors:
         pixels, points = self._flatten(image)
@@ -223,5 +230,5 @@ class AnchoredSlotAutoencoder(SegmentationModel):
 
     def get_config(self) -> dict[str, Any]:
         sizes = ("iterations", "slot_size", "filters", "hidden_size", "object_size", "num_colors")
-        names = (*sizes, "encoder_convolutions", "pixel_scale", "scored_pixels")
+        names = (*sizes, "encoder_convolutions", "pixel_scale", "scored_pixels", "split_penalty")
         return super().get_config() | {name: getattr(self, name) for name in names}
