@@ -40,7 +40,7 @@ def _on(dataset: str, **settings: Any) -> RcConfig:
     clusters = {"shapes": 3, "bars": 12, "corners": 5, "superposition": 2, "mnist_shape": 2, "three_digits": 3}
     scored = {"validation_split": "pairs", "test_split": "pairs"} if dataset == "superposition" else {}
     shared = {"train_split": "single_objects", "num_slots": clusters[dataset] + 1, "channels": 1, "batch_size": 100}
-    settings = shared | scored | settings
+    settings = shared | {"test_examples": 2000} | scored | settings
     return RcConfig(dataset=dataset, **settings)
 
 
@@ -70,7 +70,7 @@ PRESETS = {
     "corners": _laptop("corners", steps=5000, hidden_size=200, noise_rate=0.02),
     "superposition": _laptop("superposition", steps=2000, hidden_size=100, noise_rate=0.1),
     "mnist_shape": _laptop("mnist_shape", steps=5000, hidden_size=250, noise_rate=0.6),
-    "three_digits": _laptop("three_digits", steps=20_000, hidden_size=400, noise_rate=0.6, **_PLAIN_SGD),
+    "three_digits": _laptop("three_digits", steps=14_000, hidden_size=400, noise_rate=0.6, **_PLAIN_SGD),
     "shapes_multi": _laptop("shapes", steps=5000, hidden_size=250, noise_rate=0.8, **_WHOLE_SCENES),
     "general": RcConfig(
         channels=1,

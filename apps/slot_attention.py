@@ -80,8 +80,20 @@ def _paper(side: int, **settings: Any) -> PublishedConfig:
 
 
 PRESETS = {
-    "tetrominoes": _laptop(dataset="tetrominoes", steps=12_000, iterations=5, min_slots=4, restarts=8, slot_cost=20.0),
-    "general": _laptop(steps=12_000, num_slots=6, min_slots=2, restarts=4, slot_cost=20.0, scored_pixels=384),
+    "tetrominoes": _laptop(
+        dataset="tetrominoes",
+        test_examples=2000,
+        steps=10_000,
+        iterations=5,
+        encoder_convolutions=3,
+        split_penalty=0.1,
+        min_slots=4,
+        restarts=4,
+        slot_cost=20.0,
+    ),
+    "general": _laptop(
+        steps=6000, num_slots=6, scored_pixels=384, split_penalty=0.3, min_slots=2, restarts=2, slot_cost=10.0
+    ),
     "tetrominoes_paper": _paper(35, dataset="tetrominoes", num_slots=4),
     "multi_dsprites_paper": _paper(64, num_slots=6),
     "clevr6_paper": _paper(128, num_slots=7, filters=64, decoder_convolutions=1, decoder_doublings=4),

@@ -1,8 +1,12 @@
-"""Scores the segmentations that need no learning, on each generated test split."""
+"""Scores the segmentations that need no learning, on the scenes that the shipped models are scored on."""
+
+import itertools
 
 from absl import app
 
+from objectwise import exported
 from objectwise.data import generated
+from objectwise.exported import saved_model
 from objectwise.metrics import baselines
 from objectwise.runner.segmentation.scores import Scores
 
@@ -11,12 +15,13 @@ from . import measure
 
 def main(_: list[str]) -> None:
     keys = ("ami", "fg_ari", "miou")
-    measure.print_heading("data", "baseline", *keys)
-    for name, dataset in generated.SETS.items():
-        split = "test" if "test" in dataset.splits else next(iter(dataset.splits))
-        for baseline in (baselines.connected_components, baselines.by_color)[: 1 + (dataset.channels > 1)]:
+    measure.print_heading("scenes of", "baseline", *keys)
+    for name in exported.names():
+        config = saved_model.read(saved_model.locate(name)).record["config"]
+        for baseline in (baselines.connected_components, baselines.by_color)[: 1 + (config["channels"] > 1)]:
+            scenes = generated.generate(config["dataset"], config["test_split"], mnist_dir=measure.MNIST_DIR.value)
             scores = Scores()
-            for scene in generated.generate(name, split, mnist_dir=measure.MNIST_DIR.value):
+            for scene in itertools.islice(scenes, config["test_examples"] or None):
                 scores.add(scene["label"], baseline(scene["image"]))
             measure.print_row(name, baseline.__name__, *(f"{scores.result()[key]:.3f}" for key in keys))
 

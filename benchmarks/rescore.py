@@ -1,4 +1,4 @@
-"""Scores the shipped models on their whole test splits, and fails if one differs from its card."""
+"""Scores the shipped models as their presets say, and fails if one differs from its card."""
 
 import json
 import math

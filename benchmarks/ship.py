@@ -1,6 +1,7 @@
 """Trains a preset with seed 0, exports it into `exported/`, and writes its card: `ship APP PRESET RUN_DIR`."""
 
 import json
+import math
 import os
 import subprocess
 from pathlib import Path
@@ -26,7 +27,9 @@ def main(argv: list[str]) -> None:
     name, root = f"{app_name}_{preset}", Path(exported.__file__).parent
     if name in exported.names():
         raise SystemExit(f"{name} is shipped already. Remove its folder to replace it.")
-    dataset = generated.SETS[all_apps()[app_name].preset(preset).dataset]
+    config = all_apps()[app_name].preset(preset)
+    dataset = generated.SETS[config.dataset]
+    scored = min(config.test_examples or math.inf, dataset.splits[config.test_split].size)
     commit = subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], text=True).strip()
     training = measure.objectwise(
         app_name, "train", f"--preset={preset}", f"--run_dir={run_dir}", *measure.digit_flags()
@@ -39,6 +42,7 @@ def main(argv: list[str]) -> None:
         "Time": f"{json.loads(training.stdout)['seconds']:.0f} s of training, in {training.peak_megabytes:.0f} MB",
         "Hardware": f"{cores} core(s) of an {measure.processor()} processor, no GPU",
         "Data": f"{dataset.description} {_MNIST if dataset.needs_digits else _OWN_DATA}",
+        "Scored on": f"the first {scored:,} scenes of the `{config.test_split}` split",
     }
     subset = rescore.evaluate(name, f"--config.test_examples={cards.SUBSET}")
     cards.write(name, all_apps()[app_name].summary, facts, rescore.evaluate(name), subset)

@@ -12,7 +12,7 @@ def write(
     name: str, summary: str, facts: Mapping[str, str], full: Mapping[str, float], subset: Mapping[str, float]
 ) -> None:
     lines = [f"# {name}", "", summary, "", *(f"- **{fact}**: {text}" for fact, text in facts.items()), ""]
-    lines += [f"| score | test split | its first {SUBSET} |", "|---|---|---|"]
+    lines += [f"| score | `evaluate` | its first {SUBSET} examples |", "|---|---|---|"]
     lines += [f"| `{key}` | {full[key]:.4f} | {subset[key]:.4f} |" for key in full]
     (exported.path(name) / "README.md").write_text("\n".join([*lines, ""]), encoding="utf-8")
 

@@ -91,14 +91,21 @@ class ReconstructionClustering(SegmentationModel):
         pixels = tf.reshape(image, (-1, height * width, channels))
         active = active[:, 1:, None]
         uniform_prior = tf.where(active, tf.zeros_like(noise), -1e9)
-        shares = tf.nn.softmax(uniform_prior + tf.math.log(tf.abs(noise) + 1e-9), axis=1)  # [B,K-1,N]
-        for _ in range(self.iterations):
+
+        def reconstruct(shares: tf.Tensor) -> tuple[Tensors, SpatialMixture]:
             parts = tf.reshape(shares[..., None] * pixels[:, None], (-1, math.prod(self.image_shape)))
             denoised = self.autoencoder(parts)
             logits = tf.reshape(denoised["logits"], (-1, self.num_slots - 1, height * width, channels))
-            mixture = SpatialMixture(uniform_prior, _bernoulli(logits))
-            log_posterior = mixture.log_posterior(pixels)
-            shares = self._assign(log_posterior)
+            return denoised, SpatialMixture(uniform_prior, _bernoulli(logits))
+
+        def iterate(shares: tf.Tensor) -> list[tf.Tensor]:
+            return [self._assign(reconstruct(shares)[1].log_posterior(pixels))]
+
+        shares = tf.nn.softmax(uniform_prior + tf.math.log(tf.abs(noise) + 1e-9), axis=1)  # [B,K-1,N]
+        (shares,) = tf.while_loop(lambda _: True, iterate, [shares], maximum_iterations=self.iterations - 1)
+        denoised, mixture = reconstruct(shares)
+        log_posterior, logits = mixture.log_posterior(pixels), mixture.components.logits
+        shares = self._assign(log_posterior)
 
         log_pixels = tf.reduce_sum(mixture.components.log_prob(pixels[:, None]), axis=-1)
         # A scene is the union of its objects, so a pixel is as bright as its brightest cluster.

@@ -86,10 +86,12 @@ class SegmentationModel(Model):
             better = new[0] > best[0] + 0.01 + 1e-5 * tf.abs(best[0])
             return index + 1, tf.nest.map_structure(lambda a, b: _where_rows(better, a, b), new, best)
 
+        if not tf.executing_eagerly():  # Traced once, although it is called before the loop and in it.
+            run = tf.function(run, autograph=False)
         best, runs = run(tf.constant(0)), len(counts) * self.restarts
         if runs > 1:  # One run at a time, so that memory does not grow with the restarts.
             loop = {"maximum_iterations": runs - 1, "parallel_iterations": 1}
-            _, best = tf.while_loop(lambda index, _: index < runs, keep_better, (1, best), **loop)
+            _, best = tf.while_loop(lambda index, _: index < runs, keep_better, (tf.constant(1), best), **loop)
         return best[1] | {"segmentation": tf.argmax(best[1]["masks"], axis=1, output_type=tf.int32)}
 
     def compute_output_spec(self, image: keras.KerasTensor) -> dict[str, keras.KerasTensor]:
