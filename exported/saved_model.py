@@ -69,6 +69,8 @@ def locate(name: str | Path) -> Path:
         versions = _versions(candidate) if candidate.is_dir() else {}
         if saved := [number for number, path in versions.items() if (path / "saved_model.pb").exists()]:
             return versions[max(saved)]
+    if (folder / "run.json").exists():
+        raise UserError(f"{folder}: a run folder, not an export. Export it first.")
     if folder.exists() or len(folder.parts) > 1:
         cause = "holds no model" if folder.exists() else "no such folder"
         raise UserError(f"{folder}: {cause}. Give a run folder, an export, or one of {', '.join(exported.names())}.")

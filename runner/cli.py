@@ -98,5 +98,5 @@ def _short_errors() -> Iterator[None]:
         stop(f"{error.filename}: {error.strerror}. Check its permissions, or choose another path.", 2)
     except Exception as error:
         if cause := write_failure(error):
-            stop(f"cannot write ({cause}). What was saved before is kept. Free some disk space and try again.", 1)
+            stop(f"cannot write ({cause}). What was saved before is kept. Try again on a disk that has room.", 1)
         raise

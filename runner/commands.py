@@ -83,7 +83,9 @@ def _evaluate(app: App, flags: argparse.Namespace) -> None:
     from objectwise.data import sources
     from objectwise.runner import datasets, trained
 
-    model, config, _ = trained.load(app, flags.model, flags.overrides)
+    # A preset's limit is for its own test split. The user's data is scored whole, unless a flag says otherwise.
+    whole = ["--config.test_examples=0"] if flags.data else []
+    model, config, _ = trained.load(app, flags.model, [*whole, *flags.overrides])
     if flags.data is None:
         source = datasets.held_out_source(config, config.test_split, flags.mnist_dir)
         logging.info("Scoring the %s split of the generated set %s.", config.test_split, config.dataset)

@@ -115,6 +115,13 @@ def test_outputs_never_overwrite_inputs(tmp_path):
     assert before == {path: path.read_bytes() for path in tmp_path.rglob("*.png")}
 
 
+def test_evaluate_scores_all_of_the_users_data_unless_a_flag_limits_it(tmp_path):
+    np.savez(tmp_path / "many.npz", images=np.zeros((2001, 8, 8), bool))
+    command = ("evaluate", "--model=rc_superposition", f"--data={tmp_path / 'many.npz'}", "--config.restarts=1")
+    assert run(rc.APP, *command).json["examples"] == 2001
+    assert run(rc.APP, *command, "--config.test_examples=5").json["examples"] == 5
+
+
 def test_evaluate_scores_labels_at_their_own_size_and_does_without_them(tmp_path):
     def evaluate():
         flags = ("--model=slot_attention_tetrominoes", f"--data={tmp_path}", "--config.restarts=1")
