@@ -58,7 +58,15 @@ class PublishedConfig(ImageConfig):
 
 def _laptop(**settings: Any) -> AnchoredConfig:
     return AnchoredConfig(
-        channels=3, batch_size=16, learning_rate=2e-3, warmup_steps=400, clip_norm=0.1, validate_every=3000, **settings
+        channels=3,
+        batch_size=16,
+        learning_rate=2e-3,
+        warmup_steps=400,
+        clip_norm=0.1,
+        # Late in a run, the background can take over a colour for good. Patience keeps the weights from before.
+        validate_every=1000,
+        patience=3,
+        **settings,
     )
 
 
@@ -83,7 +91,7 @@ PRESETS = {
     "tetrominoes": _laptop(
         dataset="tetrominoes",
         test_examples=2000,
-        steps=10_000,
+        steps=6000,
         iterations=5,
         encoder_convolutions=3,
         split_penalty=0.1,
