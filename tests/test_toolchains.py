@@ -52,7 +52,7 @@ def test_the_layers_pass_on_jax():
 
 
 def test_bazel_runs_an_app_and_tests(tmp_path):
-    bazel = ("bazel", "--batch", f"--output_user_root={tmp_path / 'bazel'}")
+    bazel = ("bazel", "--batch", f"--output_base={tmp_path / 'bazel'}")
     options = {"cwd": ROOT, "env": os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}}
     no_links = "--experimental_convenience_symlinks=ignore"
     arguments = ("evaluate", "--model=rc_superposition")
