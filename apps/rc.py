@@ -38,10 +38,9 @@ class RcConfig(ImageConfig):
 
 def _on(dataset: str, **settings: Any) -> RcConfig:
     clusters = {"shapes": 3, "bars": 12, "corners": 5, "superposition": 2, "mnist_shape": 2, "three_digits": 3}
-    scored = {"validation_split": "pairs", "test_split": "pairs"} if dataset == "superposition" else {}
-    shared = {"train_split": "single_objects", "num_slots": clusters[dataset] + 1, "channels": 1, "batch_size": 100}
-    settings = shared | {"test_examples": 2000} | scored | settings
-    return RcConfig(dataset=dataset, **settings)
+    scored: dict[str, Any] = {"validation_split": "pairs", "test_split": "pairs"} if dataset == "superposition" else {}
+    shared = RcConfig(dataset=dataset, train_split="single_objects", test_examples=2000, channels=1, batch_size=100)
+    return dataclasses.replace(shared, num_slots=clusters[dataset] + 1, **scored | settings)
 
 
 def _laptop(dataset: str, **settings: Any) -> RcConfig:
