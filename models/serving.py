@@ -36,12 +36,15 @@ def _decode(file: tf.Tensor) -> tf.Tensor:
             return tf.cast(tf.io.decode_jpeg(file, 3, dct_method="INTEGER_ACCURATE"), tf.float32)
 
     def png() -> tf.Tensor:
-        is_png = (tf.strings.substr(file, 0, 4) == b"\x89PNG") & (tf.strings.length(file) >= 24)
+        is_png = (tf.strings.substr(file, 0, 4) == b"\x89PNG") & (tf.strings.length(file) > 24)
         with tf.control_dependencies([tf.Assert(is_png, ["image_bytes: expected PNG or JPEG files."])]):
             size = tf.io.decode_raw(tf.strings.substr(file, 16, 8), tf.int32, little_endian=False)
         with tf.control_dependencies([_within_limit(size)]):
             rgba = tf.cast(tf.io.decode_png(file, 4), tf.float32)
-        return rgba[..., :3] * rgba[..., 3:] / 255
+            bits = tf.cast(tf.io.decode_raw(tf.strings.substr(file, 24, 1), tf.uint8)[0], tf.float32)
+        # For an opaque file of 1, 2 or 4 bits, TensorFlow fills the alpha with that depth's largest value, not 255.
+        opaque = tf.reduce_all(rgba[..., 3] == tf.round(2**bits) - 1)
+        return rgba[..., :3] * tf.where(opaque, 1.0, rgba[..., 3:] / 255)
 
     return tf.cond(tf.io.is_jpeg(file), jpeg, png)
 

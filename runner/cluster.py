@@ -1,6 +1,7 @@
 """The devices and worker processes that train together."""
 
 import contextlib
+import functools
 import json
 import os
 from collections.abc import Iterator
@@ -27,8 +28,7 @@ class Cluster:
             resolver = self.strategy.cluster_resolver
             self.worker, self.num_workers = tasks.index((resolver.task_type, resolver.task_id)), len(tasks)
         elif name == "mirrored":
-            devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
-            self.strategy = tf.distribute.MirroredStrategy([device.name for device in devices])
+            self.strategy = _mirrored_strategy()
         else:
             self.strategy = tf.distribute.get_strategy()
 
@@ -71,6 +71,12 @@ class Cluster:
                 self.broadcast(json.dumps([isinstance(failure, UserError), str(failure)]).encode(), sender)
             )
             raise failure or (UserError if by_user else RunError)(f"Worker {sender} stopped. {text}")
+
+
+@functools.cache  # A second one in a process would reuse the first one's keys for its collective operations.
+def _mirrored_strategy() -> tf.distribute.Strategy:
+    devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
+    return tf.distribute.MirroredStrategy([device.name for device in devices])
 
 
 def _tf_config_tasks() -> list[tuple[str, int]]:

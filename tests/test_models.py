@@ -9,6 +9,7 @@ from objectwise import metrics, models
 from objectwise.apps import rc, slot_attention
 from objectwise.exported.snapshot import named_weights
 from objectwise.models.noise import draw_noise, fixed_noise
+from objectwise.runner.cluster import Cluster
 
 tfd = tfp.distributions
 SMALL = {
@@ -125,7 +126,7 @@ def test_fit_gives_mirrored_replicas_their_own_noise():
         def objective(self, batch, noise, step):
             return {"loss": 0 * super().objective(batch, noise, step)["loss"] + noise["corruption"][:, 0]}
 
-    with tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]).scope():
+    with Cluster("mirrored").strategy.scope():
         model = Spy(hidden_size=4)
         model.compile("sgd")
     model.fit(IMAGES[:2], batch_size=2, verbose=0)

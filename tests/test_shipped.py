@@ -73,6 +73,7 @@ def test_from_bytes_reads_files_as_predict_does(tmp_path):
     translucent = picture.copy()
     translucent.putalpha(200)
     variants = [picture, picture.resize((70, 105), Image.Resampling.NEAREST), picture.quantize(256), translucent]
+    variants += [picture.convert("1"), picture.quantize(4)]
     for variant, kind in [
         *((variant, "PNG") for variant in variants),
         (picture, "JPEG"),

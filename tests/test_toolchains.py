@@ -24,7 +24,8 @@ def output(*command, **options):
 
 @pytest.mark.parametrize("kind", ["wheel", "git"])
 def test_an_install_outside_the_checkout_runs_the_demo(kind, tmp_path):
-    python, env = tmp_path / "venv/bin/python", {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+    python = tmp_path / "venv/bin/python"
+    env = {key: value for key, value in os.environ.items() if key not in ("PYTHONPATH", "XLA_FLAGS")}
     output(sys.executable, "-m", "venv", tmp_path / "venv")
     if kind == "wheel":  # With its declared dependencies and no others.
         output("git", "clone", ROOT, tmp_path / "clone")

@@ -13,6 +13,7 @@ from helpers import assert_refused, assert_same_weights, run, save_image, train,
 from objectwise import exported, models
 from objectwise.apps import rc, slot_attention
 from objectwise.runner import App, Stage, checkpoints
+from objectwise.runner.cluster import Cluster
 from objectwise.runner.optimizers import Schedule
 from objectwise.runner.segmentation.collapse import CollapseCheck
 from objectwise.runner.spool import Spool
@@ -64,7 +65,7 @@ def test_clipping_follows_the_sum_over_replicas():
         def objective(self, batch, noise, step):
             return {"loss": tf.reduce_sum(batch * self.weight, axis=1)}
 
-    strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+    strategy = Cluster("mirrored").strategy
     with strategy.scope():
         model = Linear()
         model.build(None)
@@ -136,9 +137,7 @@ def test_the_general_preset_takes_its_shape_from_the_images(tmp_path):
 def test_slots_that_are_alike_get_a_warning(masks, slots, warning):
     check = CollapseCheck()
     for _ in range(4):
-        check.add(
-            np.eye(4)[:, None] if masks == "split" else np.full((4, 1, 4), 0.25), np.eye(4) + 1e4 * (slots == "same")
-        )
+        check.add(np.eye(4)[:, None] + 1e3 * (masks == "even"), np.eye(4) + 1e4 * (slots == "same"))
     assert [warning in text and "--seed" in text for text in check.warnings()] == [True] * bool(warning)
 
 
