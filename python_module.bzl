@@ -4,6 +4,7 @@ _LAUNCHER = """#!/bin/sh
 runfiles="${{RUNFILES_DIR:-$0.runfiles}}"
 PYTHONPATH="$(cd "$runfiles" && pwd)"
 export PYTHONPATH PYTHONDONTWRITEBYTECODE=1
+[ -z "$TEST_TMPDIR" ] || export TMPDIR="$TEST_TMPDIR"
 # Under `bazel run`, relative paths in flags mean what they mean in the user's shell.
 cd "${{BUILD_WORKING_DIRECTORY:-.}}" || exit
 exec python3 -P -m {module} "$@"

@@ -154,18 +154,14 @@ def test_init_from_fine_tunes_a_shipped_model_on_the_users_images(tmp_path):
     )
 
 
-def test_the_published_slot_attention_takes_a_step(tmp_path):
+def test_a_preset_without_a_data_set_asks_for_one(tmp_path):
+    assert_refused(train(slot_attention.APP, tmp_path, preset="multi_dsprites_paper"), "--data")
+
+
+@pytest.mark.parametrize("preset", ["tetrominoes_paper", "multi_dsprites_paper", "clevr6_paper"])
+def test_the_published_slot_attention_takes_a_step(preset, tmp_path, monkeypatch):
+    # On a CPU, XLA takes minutes over the larger two.
+    monkeypatch.setattr(models.SlotAutoencoder, "supports_xla", preset == "tetrominoes_paper")
     data = write_labelled_folder(tmp_path / "data", count=1)
-    settings = {"preset": "multi_dsprites_paper", "steps": 1, "batch_size": 1, "restarts": 1}
-    assert_refused(train(slot_attention.APP, tmp_path / "run", **settings), "--data")
+    settings = {"preset": preset, "steps": 1, "batch_size": 1, "restarts": 1}
     assert train(slot_attention.APP, tmp_path / "run", f"--data={data}", **settings).json["steps"] == 1
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("preset", ["tetrominoes_paper", "clevr6_paper"])
-def test_the_other_paper_presets_take_a_step(preset, tmp_path):
-    data = write_labelled_folder(tmp_path / "data", count=1)
-    result = train(
-        slot_attention.APP, tmp_path / "run", f"--data={data}", preset=preset, steps=1, batch_size=1, restarts=1
-    )
-    assert result.json["steps"] == 1
