@@ -5,7 +5,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from absl import app, flags
+from absl import app, flags, logging
 
 from objectwise.apps import all_apps
 from objectwise.runner.startup import start_tensorflow
@@ -42,6 +42,7 @@ def _latencies(export: Path) -> list[float]:
 
 
 def main(_: list[str]) -> None:
+    logging.set_verbosity(logging.WARNING)
     with tempfile.TemporaryDirectory() as scratch:
         # A child's peak memory counts its parent's, so all training comes before this process loads TensorFlow.
         trained = {}
