@@ -158,9 +158,11 @@ def test_a_preset_without_a_data_set_asks_for_one(tmp_path):
     assert_refused(train(slot_attention.APP, tmp_path, preset="multi_dsprites_paper"), "--data")
 
 
-@pytest.mark.parametrize("preset", ["tetrominoes_paper", "multi_dsprites_paper", "clevr6_paper"])
+@pytest.mark.parametrize(
+    "preset", ["tetrominoes_paper", "multi_dsprites_paper", pytest.param("clevr6_paper", marks=pytest.mark.slow)]
+)
 def test_the_published_slot_attention_takes_a_step(preset, tmp_path, monkeypatch):
-    # On a CPU, XLA takes minutes over the larger two.
+    # They share one class, so compiling the smallest is enough.
     monkeypatch.setattr(models.SlotAutoencoder, "supports_xla", preset == "tetrominoes_paper")
     data = write_labelled_folder(tmp_path / "data", count=1)
     settings = {"preset": preset, "steps": 1, "batch_size": 1, "restarts": 1}
