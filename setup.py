@@ -5,7 +5,7 @@ from pathlib import Path
 from setuptools import setup
 
 ROOT = Path(__file__).parent
-FOLDERS = ("apps", "data", "exported", "layers", "metrics", "models", "runner")
+FOLDERS = ("apps", "data", "estimators", "exported", "layers", "metrics", "models", "runner")
 PACKAGES = [file.parent.relative_to(ROOT) for folder in FOLDERS for file in (ROOT / folder).rglob("__init__.py")]
 # A model with a licence file of its own was trained on non-commercial data, and stays out of the wheel.
 MODELS = [card.parent for card in (ROOT / "exported").glob("*/README.md") if not (card.parent / "LICENSE").exists()]
@@ -29,6 +29,7 @@ setup(
         "absl-py>=2.1,<3",
         "filelock>=3.13,<5",
         "keras>=3.16,<4",
+        "matplotlib>=3.9,<4",
         "ml-collections>=1.1,<2",
         "numpy>=2.2,<3",
         "pillow>=11,<14",

@@ -1,0 +1,43 @@
+"""Variational bounds and gradient estimators, as functions of log-weights.
+
+A log-weight is log p(x, z) - log q(z | x) for one particle z. Particles are on the first axis, [K, ...], as TFP's
+`sample(K)` puts them. Every bound and estimator returns one number for each example, to be **maximised**: its value
+is the bound, and its gradient is the estimate. `docs/estimators.md` says which to use.
+"""
+
+from objectwise.estimators.bounds import Targets, ciwae, dreg, elbo, iwae, miwae, piwae
+from objectwise.estimators.diagnostics import (
+    Evidence,
+    directional_signal_to_noise,
+    effective_sample_size,
+    evidence,
+    signal_to_noise,
+)
+from objectwise.estimators.relaxations import concrete, relax
+from objectwise.estimators.reweighted import defensive_logits, defensive_wake_wake, wake_sleep, wake_wake
+from objectwise.estimators.score_function import Controlled, nvil, reinforce, vimco
+
+__all__ = [
+    "Controlled",
+    "Evidence",
+    "Targets",
+    "ciwae",
+    "concrete",
+    "defensive_logits",
+    "defensive_wake_wake",
+    "directional_signal_to_noise",
+    "dreg",
+    "effective_sample_size",
+    "elbo",
+    "evidence",
+    "iwae",
+    "miwae",
+    "nvil",
+    "piwae",
+    "reinforce",
+    "relax",
+    "signal_to_noise",
+    "vimco",
+    "wake_sleep",
+    "wake_wake",
+]
