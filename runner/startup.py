@@ -11,7 +11,6 @@ def start_tensorflow() -> None:
         return
     verbose = logging.get_verbosity() >= logging.DEBUG
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "0" if verbose else "3")
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # Off by default on AMD processors, where it doubles the speed.
     os.environ["KERAS_BACKEND"] = "tensorflow"
     stderr = os.dup(2)
     try:

@@ -5,7 +5,6 @@ import hypothesis
 import pytest
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")  # Tests compile far longer than they run.
 os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
 os.environ.pop("TF_CONFIG", None)
