@@ -18,6 +18,8 @@ def main(_: list[str]) -> None:
     measure.print_heading("scenes of", "baseline", *keys)
     for name in exported.names():
         config = saved_model.read(saved_model.locate(name)).record["config"]
+        if config["dataset"] not in generated.SETS:
+            continue
         for baseline in (baselines.connected_components, baselines.by_color)[: 1 + (config["channels"] > 1)]:
             scenes = generated.generate(config["dataset"], config["test_split"], mnist_dir=measure.MNIST_DIR.value)
             scores = Scores()

@@ -1,4 +1,4 @@
-"""Scores the shipped models as their presets say, and fails if one differs from its card."""
+"""Scores the shipped models on the examples that their cards name, and fails if one differs from its card."""
 
 import json
 import math
@@ -12,17 +12,17 @@ from objectwise.exported import cards
 from . import measure
 
 
-def evaluate(name: str, *more: str) -> dict[str, float]:
+def evaluate(name: str, examples: int) -> dict[str, float]:
     owner = next(app.name for app in all_apps().values() if name in (f"{app.name}_{preset}" for preset in app.presets))
-    scores = json.loads(measure.objectwise(owner, "evaluate", f"--model={name}", *measure.digit_flags(), *more).stdout)
-    return {key: value for key, value in scores.items() if not key.endswith("examples")}
+    flags = (f"--model={name}", f"--examples={examples}", *measure.digit_flags())
+    return json.loads(measure.objectwise(owner, "evaluate", *flags).stdout)
 
 
 def main(argv: list[str]) -> None:
     measure.print_heading("model", "score", "card", "now")
     different = set()
     for name in argv[1:] or exported.names():
-        found = evaluate(name)
+        found = evaluate(name, cards.read_counts(name)["full"])
         for key, stated in cards.read_scores(name)["full"].items():
             measure.print_row(name, key, f"{stated:.4f}", f"{found[key]:.4f}")
             if not math.isclose(stated, found[key], rel_tol=2e-3, abs_tol=2e-3):

@@ -1,22 +1,20 @@
 """Trains a preset with seed 0, exports it into `exported/`, and writes its card: `ship APP PRESET RUN_DIR`."""
 
 import json
-import math
 import os
 import subprocess
 from pathlib import Path
 
-from absl import app
+from absl import app, flags
 
 from objectwise import exported
 from objectwise.apps import all_apps
-from objectwise.data import generated
+from objectwise.data import catalog
 from objectwise.exported import cards
 
 from . import measure, rescore
 
-_OWN_DATA = "Objectwise generates these scenes, and they are under its licence, Apache-2.0."
-_MNIST = "Objectwise generates these scenes from MNIST (LeCun, Cortes and Burges), which states no terms."
+_EXAMPLES = flags.DEFINE_integer("examples", None, "How many to score for the card: 0 is all. Default: the preset's.")
 _ENTRY = '  config {{\n    name: "{0}"\n    base_path: "/models/{0}"\n    model_platform: "tensorflow"\n  }}\n'
 
 
@@ -28,24 +26,24 @@ def main(argv: list[str]) -> None:
     if name in exported.names():
         raise SystemExit(f"{name} is shipped already. Remove its folder to replace it.")
     config = all_apps()[app_name].preset(preset)
-    dataset = generated.SETS[config.dataset]
-    scored = min(config.test_examples or math.inf, dataset.splits[config.test_split].size)
+    dataset = catalog.SETS[config.dataset]
     commit = subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], text=True).strip()
     training = measure.objectwise(
         app_name, "train", f"--preset={preset}", f"--run_dir={run_dir}", *measure.digit_flags()
     )
     measure.objectwise(app_name, "export", f"--run_dir={run_dir}", f"--output={root / name}")
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    full = rescore.evaluate(name, config.test_examples if _EXAMPLES.value is None else _EXAMPLES.value)
     facts = {
         "Command": f"`objectwise {app_name} train --preset={preset} --seed=0 --run_dir=runs/{name}`",
         "Commit": commit,
         "Time": f"{json.loads(training.stdout)['seconds']:.0f} s of training, in {training.peak_megabytes:.0f} MB",
         "Hardware": f"{cores} core(s) of an {measure.processor()} processor, no GPU",
-        "Data": f"{dataset.description} {_MNIST if dataset.needs_digits else _OWN_DATA}",
-        "Scored on": f"the first {scored:,} scenes of the `{config.test_split}` split",
+        "Data": f"{dataset.description} {dataset.terms}",
+        "Scored on": f"the first {full['examples']:,} examples of the `{config.test_split}` split",
     }
-    subset = rescore.evaluate(name, f"--config.test_examples={cards.SUBSET}")
-    cards.write(name, all_apps()[app_name].summary, facts, rescore.evaluate(name), subset)
+    subset = rescore.evaluate(name, 16 if config.slow_to_score else 100)
+    cards.write(name, all_apps()[app_name].summary, facts, full, subset)
     entries = "".join(map(_ENTRY.format, exported.names()))
     (root / "models.config").write_text(f"model_config_list {{\n{entries}}}\n")
 

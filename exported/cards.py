@@ -5,22 +5,32 @@ from collections.abc import Mapping
 
 from objectwise import exported
 
-SUBSET = 100  # How many test examples the quick check scores.
+_COUNTS = ("examples", "labelled_examples", "particles")
 
 
 def write(
     name: str, summary: str, facts: Mapping[str, str], full: Mapping[str, float], subset: Mapping[str, float]
 ) -> None:
+    """`full` and `subset` are outputs of `evaluate`. The tests check the second, which is of a few examples."""
     lines = [f"# {name}", "", summary, "", *(f"- **{fact}**: {text}" for fact, text in facts.items()), ""]
-    lines += [f"| score | `evaluate` | its first {SUBSET} examples |", "|---|---|---|"]
-    lines += [f"| `{key}` | {full[key]:.4f} | {subset[key]:.4f} |" for key in full]
+    lines += [f"| score | `evaluate` | its first {subset['examples']} examples |", "|---|---|---|"]
+    lines += [f"| `{key}` | {full[key]:.4f} | {subset[key]:.4f} |" for key in full if key not in _COUNTS]
     (exported.path(name) / "README.md").write_text("\n".join([*lines, ""]), encoding="utf-8")
 
 
 def read_scores(name: str) -> dict[str, dict[str, float]]:
     """Returns the scores that the card states, under `full` and `subset`."""
-    card = (exported.path(name) / "README.md").read_text(encoding="utf-8")
-    rows = re.findall(r"^\| `(\w+)` \| (\S+) \| (\S+) \|$", card, re.MULTILINE)
+    rows = re.findall(r"^\| `(\w+)` \| (\S+) \| (\S+) \|$", _read(name), re.MULTILINE)
     if not rows:
         raise ValueError(f"The card of {name} states no scores.")
     return {column: {row[0]: float(row[index]) for row in rows} for index, column in ((1, "full"), (2, "subset"))}
+
+
+def read_counts(name: str) -> dict[str, int]:
+    """Returns how many test examples the card's scores are of, under `full` and `subset`."""
+    full, subset = re.findall(r"first ([\d,]+) ", _read(name))[-2:]
+    return {"full": int(full.replace(",", "")), "subset": int(subset)}
+
+
+def _read(name: str) -> str:
+    return (exported.path(name) / "README.md").read_text(encoding="utf-8")

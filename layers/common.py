@@ -28,13 +28,15 @@ def check_axes(layer: keras.Layer, shape: Shape, *axes: str) -> None:
 
 
 class Mlp(keras.Layer):
-    """Dense layers over the last axis, with ReLU between them."""
+    """Dense layers over the last axis, with an activation between them."""
 
-    def __init__(self, widths: Sequence[int], last_initializer: Any = "glorot_uniform", **kwargs: Any) -> None:
+    def __init__(
+        self, widths: Sequence[int], last_initializer: Any = "glorot_uniform", activation: str = "relu", **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         policy = self.dtype_policy
         self.stack = [
-            keras.layers.Dense(width, "relu", dtype=policy, name=f"hidden_{index}")
+            keras.layers.Dense(width, activation, dtype=policy, name=f"hidden_{index}")
             for index, width in enumerate(widths[:-1])
         ]
         self.stack.append(keras.layers.Dense(widths[-1], kernel_initializer=last_initializer, dtype=policy, name="out"))

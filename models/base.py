@@ -60,6 +60,11 @@ class Model(keras.Model):
         """Maps each loss of `objective` to the variables that it trains. The runner gives each its own optimizer."""
         return {"loss": self.trainable_variables}
 
+    def compute_output_spec(self, inputs: keras.KerasTensor) -> dict[str, keras.KerasTensor]:
+        traced = tf.function(self.call).get_concrete_function(tf.TensorSpec(inputs.shape, inputs.dtype))
+        outputs = traced.structured_outputs
+        return {key: keras.KerasTensor(tuple(value.shape), value.dtype.name) for key, value in outputs.items()}
+
     def train_step(self, data: Any) -> Tensors:
         replica = tf.distribute.get_replica_context()
         step = tf.cast(self.optimizer.iterations, tf.int64)

@@ -11,8 +11,9 @@ from tensorflow_probability import distributions as tfd
 from objectwise import layers
 from objectwise.layers.common import Shape, check_positive_integers
 from objectwise.models.base import Tensors
+from objectwise.models.images import unit_pixels
 from objectwise.models.noise import Noise
-from objectwise.models.segmentation import SegmentationModel, unit_pixels
+from objectwise.models.segmentation import SegmentationModel
 from objectwise.models.spatial_mixture import SpatialMixture
 
 # The authors draw weights uniformly within ±sqrt(gain / (fan_in + fan_out)).

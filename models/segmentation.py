@@ -2,23 +2,17 @@
 
 from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 
 from objectwise.data.example import MAX_SLOTS
-from objectwise.layers.common import Shape, check_axes, check_positive_integers
-from objectwise.models import serving
-from objectwise.models.base import Endpoint, Model, Tensors
+from objectwise.layers.common import check_positive_integers
+from objectwise.models.base import Tensors
+from objectwise.models.images import ImageModel
 from objectwise.models.noise import Noise, fixed_noise
 
 
-def unit_pixels(image: tf.Tensor) -> tf.Tensor:
-    """Returns float32 in [0, 1] from integers out of 255, or from floats that are in [0, 1] already."""
-    return tf.cast(image, tf.float32) / (255 if image.dtype.is_integer else 1)
-
-
-class SegmentationModel(Model):
+class SegmentationModel(ImageModel):
     """Splits images [B,H,W,C], uint8 or floats in [0, 1], into K slots.
 
     Inference runs `restarts` times for each number of slots from `min_slots` to `num_slots`, and keeps for each
@@ -57,16 +51,8 @@ class SegmentationModel(Model):
         """Runs once with the `active` slots [B,K], and returns every output but `segmentation`, as float32."""
         raise NotImplementedError
 
-    def build(self, image_shape: Shape) -> None:
-        check_axes(self, image_shape, "batch", "height", "width", "channels")
-        if None in image_shape[1:]:
-            raise ValueError(f"{type(self).__name__} needs a known height, width and channels, not {image_shape}.")
-        self.image_shape = tuple(image_shape[1:])
-
     def call(self, image: tf.Tensor) -> Tensors:
-        if not image.shape[1:].is_compatible_with(self.image_shape):
-            raise ValueError(f"This model takes images of shape {self.image_shape}, not {tuple(image.shape[1:])}.")
-        image = unit_pixels(image)
+        image = self.checked_pixels(image)
         counts = np.arange(min(self.min_slots or self.num_slots, self.num_slots), self.num_slots + 1, dtype=np.int32)
         starts = tf.constant(fixed_noise(self.start_noise(), self.restarts))
 
@@ -94,17 +80,9 @@ class SegmentationModel(Model):
             _, best = tf.while_loop(lambda index, _: index < runs, keep_better, (tf.constant(1), best), **loop)
         return best[1] | {"segmentation": tf.argmax(best[1]["masks"], axis=1, output_type=tf.int32)}
 
-    def compute_output_spec(self, image: keras.KerasTensor) -> dict[str, keras.KerasTensor]:
-        traced = tf.function(self.call).get_concrete_function(tf.TensorSpec(image.shape, image.dtype))
-        outputs = traced.structured_outputs
-        return {key: keras.KerasTensor(tuple(value.shape), value.dtype.name) for key, value in outputs.items()}
-
     def compute_metrics(self, x: Any, y: Any, y_pred: Tensors, sample_weight: Any = None) -> Tensors:
         """Compares plain labels with `segmentation`, so that `compile` takes a plain list of metrics."""
         return super().compute_metrics(x, y, y_pred if isinstance(y, dict) else y_pred["segmentation"], sample_weight)
-
-    def endpoints(self) -> dict[str, Endpoint]:
-        return serving.image_endpoints(self, self.image_shape)
 
     def get_config(self) -> dict[str, Any]:
         names = ("num_slots", "min_slots", "restarts", "slot_cost")

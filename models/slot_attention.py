@@ -12,8 +12,9 @@ from objectwise import layers
 from objectwise.layers.common import Mlp, Shape, build_in_order, call_in_order, check_positive, check_positive_integers
 from objectwise.layers.geometry import centred_grid
 from objectwise.models.base import Tensors
+from objectwise.models.images import unit_pixels
 from objectwise.models.noise import Noise
-from objectwise.models.segmentation import SegmentationModel, unit_pixels
+from objectwise.models.segmentation import SegmentationModel
 from objectwise.models.spatial_mixture import SpatialMixture
 
 _SALIENCE_WEIGHT = 0.1

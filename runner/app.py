@@ -30,7 +30,7 @@ class App:
     Attributes:
         name: the command, and the prefix of its shipped models.
         summary: one line for the list of apps.
-        task_name: its `Task` as "module:Class". It is imported when first needed.
+        task_name: its `Task` as "module:Class". It is imported when first needed. A `Config` may name another.
         presets: the first is the default.
         commands: those of its own, beside the runner's four.
     """
@@ -41,9 +41,8 @@ class App:
     presets: Mapping[str, Config]
     commands: Mapping[str, Command] = dataclasses.field(default_factory=dict)
 
-    @property
-    def task(self) -> "Task":
-        return pkgutil.resolve_name(self.task_name)()
+    def task_for(self, config: Config) -> "Task":
+        return pkgutil.resolve_name(config.task_name or self.task_name)()
 
     def preset(self, name: str) -> Config:
         if name not in self.presets:

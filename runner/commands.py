@@ -30,6 +30,13 @@ def integer_flag(lowest: int) -> Callable[[str], int]:
     return integer
 
 
+def counts_flag(text: str) -> list[int]:
+    try:
+        return sorted(set(map(integer_flag(1), text.split(","))))
+    except ValueError as error:
+        raise argparse.ArgumentTypeError("must be whole numbers with commas between them, such as 2,5,10") from error
+
+
 def _add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", required=True, help="a shipped model's name, a run folder or an export")
 
@@ -39,12 +46,16 @@ def _add_data(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--mnist_dir", type=path_flag, help="MNIST's IDX files, for data sets built from digits")
 
 
+def add_preset_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--preset", help="default: general with --data, and otherwise the app's first")
+    _add_data(parser)
+    parser.add_argument("--steps", type=integer_flag(1), help="short for --config.steps")
+
+
 def _train_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--run_dir", type=path_flag, required=True, help="where the run is kept; the same command resumes it")
-    add("--preset", help="default: general with --data, and otherwise the app's first")
-    _add_data(parser)
-    add("--steps", type=integer_flag(1), help="short for --config.steps")
+    add_preset_flags(parser)
     add("--seed", type=integer_flag(0), default=0, help="of the weights, the data's order and the noise")
     add("--init_from", metavar="MODEL", help="start from this model's weights and, without --preset, its settings")
     add("--strategy", choices=("auto", "single", "mirrored", "multi_worker"), default="auto", help="default: auto")
@@ -63,7 +74,7 @@ def _train(app: App, flags: argparse.Namespace) -> None:
         flags.overrides = [*flags.overrides, f"--config.steps={flags.steps}"]
     if flags.preset or not flags.init_from:
         overrides.apply(app.preset(flags.preset or app.default_preset(flags.data is not None)), flags.overrides)
-    _require_paths(flags.data, flags.mnist_dir)
+    require_paths(flags.data, flags.mnist_dir)
     start_tensorflow()
     from objectwise.runner import train
 
@@ -75,23 +86,29 @@ def _train(app: App, flags: argparse.Namespace) -> None:
 def _evaluate_flags(parser: argparse.ArgumentParser) -> None:
     _add_model(parser)
     _add_data(parser)
+    parser.add_argument("--examples", type=integer_flag(0), help="short for --config.test_examples; 0 scores all")
 
 
 def _evaluate(app: App, flags: argparse.Namespace) -> None:
-    _require_paths(flags.data, flags.mnist_dir)
+    require_paths(flags.data, flags.mnist_dir)
     start_tensorflow()
     from objectwise.data import sources
     from objectwise.runner import datasets, trained
 
-    # A preset's limit is for its own test split. The user's data is scored whole, unless a flag says otherwise.
-    whole = ["--config.test_examples=0"] if flags.data else []
-    model, config, _ = trained.load(app, flags.model, [*whole, *flags.overrides])
+    asked = [*flags.overrides, *([] if flags.examples is None else [f"--config.test_examples={flags.examples}"])]
+    model, config, _ = trained.load(app, flags.model, asked)
+    task = app.task_for(config)
     if flags.data is None:
-        source = datasets.held_out_source(config, config.test_split, flags.mnist_dir)
-        logging.info("Scoring the %s split of the generated set %s.", config.test_split, config.dataset)
+        source = datasets.held_out_source(task, config, config.test_split, flags.mnist_dir)
+        logging.info("Scoring the %s split of the data set %s.", config.test_split, config.dataset)
     else:
-        source = app.task.open(flags.data, training=False)
-    print(json.dumps(app.task.evaluate(model, sources.first(source, config.test_examples), config)))
+        source = task.open(flags.data, training=False)
+        if not config.slow_to_score:  # A preset's limit is then only for its own test split.
+            config = overrides.apply(dataclasses.replace(config, test_examples=0), asked)
+    scores = task.evaluate(model, sources.first(source, config.test_examples), config)
+    if scores["examples"] == config.test_examples:
+        logging.info("Stopped after %d examples. --examples=0 scores all.", config.test_examples)
+    print(json.dumps(scores))
 
 
 def _export_flags(parser: argparse.ArgumentParser) -> None:
@@ -119,18 +136,19 @@ def _predict_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _predict(app: App, flags: argparse.Namespace) -> None:
-    _require_paths(flags.input)
+    require_paths(flags.input)
     start_tensorflow()
     from objectwise.runner import trained
 
     model, config, _ = trained.load(app, flags.model, flags.overrides)
-    failures = app.task.predict(model, flags.input, flags.output, config, title=f"{flags.model} on {flags.input}")
+    title = f"{flags.model} on {flags.input}"
+    failures = app.task_for(config).predict(model, flags.input, flags.output, config, title)
     print(flags.output / "report.html")
     if failures:
         raise UserError("\n  ".join([f"{len(failures)} of the inputs could not be done:", *failures]))
 
 
-def _require_paths(*paths: Path | None) -> None:
+def require_paths(*paths: Path | None) -> None:
     for path in paths:
         if path is not None and not path.exists():
             raise UserError(f"{path}: no such file or folder. Check the path.")

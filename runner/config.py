@@ -55,16 +55,22 @@ class Config:
 
     # What `evaluate`, `export` and `predict` may change: settings that no weight depends on.
     inference_fields: ClassVar[tuple[str, ...]] = ("dataset", "test_split", "test_examples", "data_seed")
+    signed_fields: ClassVar[tuple[str, ...]] = ()  # The numbers that may be negative.
+    task_name: ClassVar[str] = ""  # Replaces the app's, where its presets are for several kinds of data.
+    slow_to_score: ClassVar[bool] = False  # Whether `test_examples` limits the user's data too.
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
             value = getattr(self, field.name)
-            if isinstance(value, int | float) and not (math.isfinite(value) and value >= 0):
+            if isinstance(value, float) and not math.isfinite(value):
+                raise UserError(f"--config.{field.name} must be finite, not {value}.")
+            if isinstance(value, int | float) and value < 0 and field.name not in self.signed_fields:
                 raise UserError(f"--config.{field.name} must be 0 or more, not {value}.")
         for name in ("steps", "batch_size", "validation_examples", "half_life", "validate_every", "learning_rate"):
             if getattr(self, name) == 0:
                 raise UserError(f"--config.{name} must be more than 0.")
-        for name, valid in (("optimizer", ("adam", "rmsprop", "sgd")), ("decay", ("cosine", "exponential", "none"))):
+        decays = ("cosine", "exponential", "tripling", "none")
+        for name, valid in (("optimizer", ("adam", "rmsprop", "sgd")), ("decay", decays)):
             if getattr(self, name) not in valid:
                 raise unknown_name(f"--config.{name}", getattr(self, name), valid)
 
@@ -80,9 +86,9 @@ class Config:
         """Returns the optimizer's settings for one of the model's `variable_groups`."""
         return self
 
-    def fields_beyond(self, base: type["Config"]) -> dict[str, Any]:
-        """Returns the fields that a subclass added to `base`: usually the arguments of its model."""
-        inherited = {field.name for field in dataclasses.fields(base)}
+    def fields_beyond(self, *bases: type["Config"]) -> dict[str, Any]:
+        """Returns the fields that a subclass added to `bases`: usually the arguments of its model."""
+        inherited = {field.name for base in bases for field in dataclasses.fields(base)}
         return {name: value for name, value in dataclasses.asdict(self).items() if name not in inherited}
 
 
@@ -101,3 +107,21 @@ class ImageConfig(Config):
             raise UserError(f"--config.channels must be 1 (grey) or 3 (colour), not {self.channels}.")
         if not self.max_pixels:
             raise UserError("--config.max_pixels must be more than 0.")
+
+
+@dataclasses.dataclass(frozen=True)
+class DensityConfig(Config):
+    """Adds how many particles estimate a log-likelihood. A subclass has `estimator` and `particles`, for training."""
+
+    test_particles: int = 5000
+
+    inference_fields = (*Config.inference_fields, "test_particles", "served_particles")
+    slow_to_score = True
+    # What `sweep` compares unless it is told. With no particle counts, it takes the preset's.
+    swept_estimators: ClassVar[tuple[str, ...]] = ()
+    swept_particles: ClassVar[tuple[int, ...]] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.test_particles:
+            raise UserError("--config.test_particles must be more than 0.")

@@ -1,34 +1,55 @@
-"""Finds the examples that a command needs: the user's, or the generated ones that a preset names."""
+"""Finds the examples that a command needs: the user's, or those of the data set that a preset names."""
 
 import functools
 from pathlib import Path
 
-from objectwise.data import generated, sources
+from objectwise.data import catalog, generated, sources
 from objectwise.data.errors import UserError
-from objectwise.data.example import Source
+from objectwise.data.example import Example, Source
 from objectwise.runner.config import Config, Stage
+from objectwise.runner.monitor import progress_bar
+from objectwise.runner.spool import Spool
 from objectwise.runner.task import Task
 
 
 def training_source(task: Task, config: Config, stage: Stage, data: Path | None, mnist_dir: Path | None) -> Source:
     if data is not None:
         return sources.first(task.open(data, training=True), config.train_examples)
+    drawn = _named_source(task, stage.dataset, stage.split, config.data_seed, mnist_dir)
+    if stage.dataset not in generated.SETS:  # Only scenes are slow enough to be worth preparing.
+        return sources.first(drawn, config.train_examples)
     from objectwise.data import builders  # Imports TFDS.
 
-    _require(stage.dataset, stage.split)
     arguments = (stage.dataset, stage.split, task.input_keys, config.data_seed, config.train_examples, mnist_dir)
     return sources.from_examples(functools.partial(builders.prepared_examples, *arguments))
 
 
-def held_out_source(config: Config, split: str, mnist_dir: Path | None) -> Source:
+def held_out_source(task: Task, config: Config, split: str, mnist_dir: Path | None) -> Source:
     """Returns a split that is read once. Drawing it is quicker than preparing it."""
-    _require(config.dataset, split)
-    return sources.from_examples(
-        functools.partial(generated.generate, config.dataset, split, config.data_seed, mnist_dir)
-    )
+    return _named_source(task, config.dataset, split, config.data_seed, mnist_dir)
 
 
-def _require(dataset: str, split: str) -> None:
-    if not dataset:
+def spooled(task: Task, config: Config, source: Source, folder: Path | None) -> tuple[Config, Spool]:
+    """Returns the configuration adapted to some training data, and what the model sees of that data."""
+    config = task.adapt(config, source)
+    items = progress_bar(source(), desc="reading", unit=" examples", delay=2, leave=False)
+    return config, Spool((task.model_inputs(item.load(), config) for item in items), config.validation_examples, folder)
+
+
+def review_examples(task: Task, config: Config, own_data: Spool | None, mnist_dir: Path | None) -> list[Example]:
+    """Returns the held-out inputs of the user's data, or else the preset's validation examples with their labels."""
+    if own_data is None:
+        source = held_out_source(task, config, config.validation_split, mnist_dir)
+        return [item.load() for item in sources.first(source, config.validation_examples)()]
+    batch = own_data.read(own_data.held_out)
+    return [{key: array[index] for key, array in batch.items()} for index in range(len(own_data.held_out))]
+
+
+def _named_source(task: Task, name: str, split: str, seed: int, mnist_dir: Path | None) -> Source:
+    if not name:
         raise UserError("This preset has no data set of its own. Give yours with --data=PATH.")
-    generated.find_split(dataset, split)
+    dataset = catalog.find(name, split)
+    if dataset.input_key not in task.input_keys:
+        suitable = [other for other, found in catalog.SETS.items() if found.input_key in task.input_keys]
+        raise UserError(f"--config.dataset={name}: this model cannot read it. Choose from: {', '.join(suitable)}.")
+    return sources.from_examples(functools.partial(dataset.examples, split, seed, mnist_dir))

@@ -19,6 +19,9 @@ class Schedule(keras.optimizers.schedules.LearningRateSchedule):
         rate = config.learning_rate * tf.minimum((done + 1) / max(config.warmup_steps, 1), 1)
         if config.decay == "cosine":
             return rate * (1 + tf.cos(math.pi * done / config.steps)) / 2
+        if config.decay == "tripling":  # Burda et al., 2016: eight stretches of 1, 3, 9, … parts in 3,280.
+            ends = [config.steps * (3**count - 1) / 6560 for count in range(1, 8)]
+            return rate * 10 ** (-tf.reduce_sum(tf.cast(done >= ends, tf.float32)) / 7)
         return rate * 0.5 ** (done / config.half_life) if config.decay == "exponential" else rate
 
 

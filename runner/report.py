@@ -17,6 +17,8 @@ body { font: 15px/1.5 system-ui, sans-serif; margin: 2em; color: #222 }
 figure { display: inline-block; margin: 0 2em 1.5em 0; vertical-align: top }
 figcaption { font-weight: 600; max-width: 36em; overflow-wrap: anywhere }
 figure span { display: inline-block; margin-right: 4px; font-size: 12px; color: #555 }
+td, th { padding: 2px 1.5em 2px 0; text-align: left; border-bottom: 1px solid #ddd }
+table { border-collapse: collapse }
 img { display: block; image-rendering: pixelated }
 """
 
@@ -30,6 +32,7 @@ class Section(NamedTuple):
     heading: str
     text: str
     figures: Sequence[Figure]
+    table: Sequence[Sequence[object]] = ()  # Its first row is the heading.
 
 
 def write(path: Path, title: str, sections: Sequence[Section], failures: Sequence[str] = ()) -> None:
@@ -42,12 +45,18 @@ def write(path: Path, title: str, sections: Sequence[Section], failures: Sequenc
         parts += [_tag("h2", "Not done"), "<ul>", *(_tag("li", failure) for failure in failures), "</ul>"]
     for section in sections:
         parts += [_tag("h2", section.heading), _tag("p", section.text), *map(_figure, section.figures)]
+        parts += [_table(section.table)] if section.table else []
     with files.whole_file(path) as file:
         file.write("\n".join([*parts, "</html>"]).encode(errors="replace"))  # File names need not be UTF-8.
 
 
 def _tag(name: str, text: str) -> str:
     return f"<{name}>{html.escape(text)}</{name}>"
+
+
+def _table(rows: Sequence[Sequence[object]]) -> str:
+    lines = ("".join(_tag("td" if index else "th", str(cell)) for cell in row) for index, row in enumerate(rows))
+    return f"<table>{''.join(f'<tr>{line}</tr>' for line in lines)}</table>"
 
 
 def _figure(figure: Figure) -> str:

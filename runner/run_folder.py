@@ -71,3 +71,8 @@ def versions() -> dict[str, str]:
         except importlib.metadata.PackageNotFoundError:  # Bazel runs the source without installing it.
             found[package] = "not installed"
     return found
+
+
+def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
+    """Names the settings that both have, with other values."""
+    return "; ".join(f"{key} was {old[key]}, now {new[key]}" for key in old if key in new and old[key] != new[key])

@@ -42,9 +42,9 @@ class Spool:
     def _shuffle(self, seed: int, epoch: int) -> np.ndarray:
         return np.random.RandomState([seed, epoch]).permutation(self._training)
 
-    def batch_indices(self, seed: int, step: int, batch_size: int) -> np.ndarray:
-        """Returns the examples of a step. They depend on nothing else, so a resumed run sees the same ones."""
-        epochs, places = np.divmod(step * batch_size + np.arange(batch_size), len(self._training))
+    def batch_indices(self, seed: int, step: int, batch_size: int, steps: int = 1) -> np.ndarray:
+        """Returns the examples of some steps. They depend on nothing else, so a resumed run sees the same ones."""
+        epochs, places = np.divmod(step * batch_size + np.arange(steps * batch_size), len(self._training))
         return np.concatenate([self._order(seed, epoch)[places[epochs == epoch]] for epoch in np.unique(epochs)])
 
     def read(self, indices: np.ndarray) -> Example:

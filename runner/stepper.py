@@ -1,6 +1,7 @@
 """One training step on any strategy: accumulate, sum over replicas, clip, apply."""
 
 import math
+import operator
 from typing import Any, NamedTuple
 
 import keras
@@ -37,9 +38,10 @@ class Stepper:
                 optimizer.build(self.groups[name])
         # XLA fails on a replica's whole step, and on updates of mirrored variables.
         self._gradients = tf.function(self._weighted_gradients, jit_compile=model.supports_xla)
-        self._summed = tf.function(lambda *arguments: self._on_replicas(self._sum_gradients, *arguments))
+        self._summed = tf.function(self._sum_over_replicas)
         alone = strategy is tf.distribute.get_strategy()
         self._apply = tf.function(lambda gradients: strategy.run(self._clip_and_apply, (gradients,)), jit_compile=alone)
+        self._many_steps = tf.function(self._run_steps, jit_compile=model.supports_xla)
 
     def variables(self) -> dict[str, keras.Variable]:
         """Returns all that a checkpoint must hold, by name."""
@@ -65,8 +67,24 @@ class Stepper:
             self.loss_scale *= 2
         return StepResult(terms, finite, *requests)
 
-    def _on_replicas(self, function: Any, *arguments: Any) -> tuple[Any, Tensors]:
-        gradients, summary = self.strategy.run(function, arguments)
+    def many_steps(self, batches: Tensors, noise: Tensors, first_step: int, count: int) -> float:
+        """Trains on the first `count` of batches [steps,B,...] in one call, and returns the mean loss.
+
+        For a tiny model this is many times quicker than `step`. It is for one device, in float32.
+        """
+        return float(self._many_steps(batches, noise, tf.constant(first_step, tf.int64), tf.constant(count, tf.int64)))
+
+    def _run_steps(self, batches: Tensors, noise: Tensors, first_step: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+        total, weight = tf.constant(0.0), 1 / tf.nest.flatten(batches)[0].shape[1]
+        for index in tf.range(count):
+            inputs = tf.nest.map_structure(operator.itemgetter(index), {"batch": batches, "noise": noise})
+            gradients, terms = self._weighted_gradients(inputs | {"weight": weight}, first_step + index, 1.0)
+            self._clip_and_apply(gradients)
+            total += terms["loss"]
+        return total / tf.cast(count, tf.float32)
+
+    def _sum_over_replicas(self, inputs: Any, controls: tf.Tensor) -> tuple[Any, Tensors]:
+        gradients, summary = self.strategy.run(self._sum_gradients, (inputs, controls))
         return gradients, {name: self.strategy.experimental_local_results(x)[0] for name, x in summary.items()}
 
     def _weighted_gradients(self, inputs: Any, step: tf.Tensor, scale: tf.Tensor) -> tuple[Gradients, Tensors]:

@@ -39,7 +39,7 @@ class Task(Protocol):
         """Scores and draws examples during training."""
 
     def evaluate(self, model: Model, source: Source, config: Any) -> dict[str, Any]:
-        """Returns the scores that `evaluate` prints."""
+        """Returns the scores that `evaluate` prints, with the number of `examples`."""
 
     def predict(self, model: Model, path: Path, output: Path, config: Any, title: str) -> list[str]:
         """Writes the results for a path into `output`, and returns one message for each file that it could not do."""

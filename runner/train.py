@@ -12,9 +12,7 @@ import keras
 import tensorflow as tf
 from absl import logging
 
-from objectwise.data import sources
 from objectwise.data.errors import UserError
-from objectwise.data.example import Example
 from objectwise.exported.snapshot import Snapshot, describe
 from objectwise.runner import checkpoints, datasets, overrides, trained
 from objectwise.runner.app import App
@@ -24,8 +22,7 @@ from objectwise.runner.config import Config
 from objectwise.runner.errors import RunError
 from objectwise.runner.feed import Feed
 from objectwise.runner.loop import Loop
-from objectwise.runner.monitor import progress_bar
-from objectwise.runner.run_folder import RunFolder
+from objectwise.runner.run_folder import RunFolder, differences
 from objectwise.runner.spool import Spool
 from objectwise.runner.stepper import Stepper
 
@@ -64,13 +61,14 @@ def train(app: App, options: Options) -> Progress:
 class _Run:
     def __init__(self, app: App, options: Options, cluster: Cluster, cleanup: contextlib.ExitStack) -> None:
         self.app, self.options, self.cluster, self.cleanup = app, options, cluster, cleanup
-        self.task, self.folder = app.task, RunFolder(options.run_dir)
+        self.folder = RunFolder(options.run_dir)
 
     def train(self) -> Progress:
         options, cluster = self.options, self.cluster
         with cluster.failing_together():
             start = trained.read_snapshot(self.app, options.init_from) if options.init_from else None
             preset, config = self._configure(start)
+            self.task = self.app.task_for(config)
             trained.construct(config)  # Refuses a wrong setting before the data is read.
             if cluster.is_chief:
                 self.cleanup.enter_context(self.folder.locked())
@@ -91,10 +89,8 @@ class _Run:
         }
         chiefs_record = json.loads(cluster.broadcast(json.dumps(record).encode()))
         with cluster.failing_together():
-            if differences := self._differences(chiefs_record, record):
-                raise UserError(
-                    f"Worker {cluster.worker} differs from the chief in {differences}. Give all one command."
-                )
+            if changed := self._differences(chiefs_record, record):
+                raise UserError(f"Worker {cluster.worker} differs from the chief in {changed}. Give all one command.")
             if start:
                 start.copy_to(model)
             checkpoint = self._open_folder(record) if cluster.is_chief else None
@@ -106,7 +102,8 @@ class _Run:
             return checkpoint.progress
 
         with cluster.failing_together():
-            examples = self._review_examples(config, spools[-1]) if cluster.is_chief else []
+            own = spools[-1] if options.data else None
+            examples = datasets.review_examples(self.task, config, own, options.mnist_dir) if cluster.is_chief else []
         loop = Loop(
             Stepper(model, config, cluster.strategy),
             config,
@@ -141,12 +138,8 @@ class _Run:
             key = options.data or (stage.dataset, stage.split)
             if key not in by_data:
                 source = datasets.training_source(self.task, config, stage, options.data, options.mnist_dir)
-                config = self.task.adapt(config, source)
-                items = progress_bar(source(), desc="reading", unit=" examples", delay=2, leave=False)
-                inputs = (self.task.model_inputs(item.load(), config) for item in items)
-                by_data[key] = Spool(
-                    inputs, config.validation_examples, self.folder.path if self.cluster.is_chief else None
-                )
+                folder = self.folder.path if self.cluster.is_chief else None
+                config, by_data[key] = datasets.spooled(self.task, config, source, folder)
                 self.cleanup.callback(by_data[key].close)
             spools.append(by_data[key])
         return config, spools
@@ -154,9 +147,9 @@ class _Run:
     def _open_folder(self, record: Mapping[str, Any]) -> Checkpoint | None:
         """Returns the checkpoint to go on from, if the folder holds this very run."""
         if self.folder.record_file.exists():
-            if differences := self._differences(self.folder.read_record(), record):
+            if changed := self._differences(self.folder.read_record(), record):
                 raise UserError(
-                    f"{self.folder.path}: made with another configuration: {differences}. Repeat its settings, or "
+                    f"{self.folder.path}: made with another configuration: {changed}. Repeat its settings, or "
                     f"choose another --run_dir; there, --init_from={self.folder.path} starts from its weights."
                 )
         else:
@@ -170,16 +163,7 @@ class _Run:
 
         if stored["app"] != asked["app"]:
             return f"app was {stored['app']}, now {asked['app']}"
-        old, new = settings(stored), settings(asked)
-        return "; ".join(f"{key} was {old[key]}, now {new[key]}" for key in old if key in new and old[key] != new[key])
-
-    def _review_examples(self, config: Config, spool: Spool) -> list[Example]:
-        """Returns whole scenes with their labels where the data is generated, and otherwise the held-out inputs."""
-        if self.options.data is None:
-            source = datasets.held_out_source(config, config.validation_split, self.options.mnist_dir)
-            return [item.load() for item in sources.first(source, config.validation_examples)()]
-        batch = spool.read(spool.held_out)
-        return [{key: array[index] for key, array in batch.items()} for index in range(len(spool.held_out))]
+        return differences(settings(stored), settings(asked))
 
 
 def _fingerprint(start: Snapshot) -> str:

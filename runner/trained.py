@@ -47,7 +47,7 @@ def construct(config: Config, **keras_arguments: Any) -> Model:
 
 def build_model(app: App, config: Config, **keras_arguments: Any) -> Model:
     model = construct(config, **keras_arguments)
-    model.build((None, *app.task.input_shape(config)))
+    model.build((None, *app.task_for(config).input_shape(config)))
     return model
 
 

@@ -13,7 +13,7 @@ from serving_checks import check_export
 
 from objectwise import exported
 from objectwise.apps import all_apps
-from objectwise.data import generated, images
+from objectwise.data import catalog, images
 from objectwise.exported import cards, saved_model
 
 
@@ -28,8 +28,8 @@ class TestEveryShippedModel:
         check_export(saved_model.locate(name))
 
     def test_it_scores_as_its_card_says(self, name, request):
-        flags = [f"--config.test_examples={cards.SUBSET}"]
-        if generated.SETS[saved_model.read(saved_model.locate(name)).record["config"]["dataset"]].needs_digits:
+        flags = [f"--examples={cards.read_counts(name)['subset']}"]
+        if catalog.SETS[saved_model.read(saved_model.locate(name)).record["config"]["dataset"]].needs_digits:
             flags.append(f"--mnist_dir={request.getfixturevalue('real_data') / 'mnist'}")
         found, stated = evaluate(name, *flags), cards.read_scores(name)["subset"]
         assert {key: found[key] for key in stated} == pytest.approx(stated, abs=0.01, rel=0.01)

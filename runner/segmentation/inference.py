@@ -1,16 +1,15 @@
 """Runs a model over images of any size, in bounded memory."""
 
-import functools
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-import tensorflow as tf
 
 from objectwise.data import images
 from objectwise.data.example import Example
 from objectwise.models import SegmentationModel
+from objectwise.runner.tracing import run_traced
 
 Tag = TypeVar("Tag")
 _MAX_BATCH = 64
@@ -24,18 +23,13 @@ class Segmented(NamedTuple):
     segmentation: np.ndarray  # uint8, at the example's size.
 
 
-@functools.lru_cache(maxsize=1)  # Training looks at one model many times, and tracing takes seconds.
-def _traced(model: SegmentationModel) -> Callable[[np.ndarray], dict[str, tf.Tensor]]:
-    return tf.function(model, input_signature=[tf.TensorSpec((None, *model.image_shape), tf.uint8)])
-
-
 def segment(model: SegmentationModel, tagged: Iterable[tuple[Tag, Example]]) -> Iterator[tuple[Tag, Segmented]]:
     """Yields each example's result in order, with whatever it was tagged with."""
     batch_size = np.clip(_MAX_SLOT_PIXELS // (model.num_slots * math.prod(model.image_shape[:2])), 1, _MAX_BATCH)
 
     def run(batch: list[tuple[Tag, Example]]) -> Iterator[tuple[Tag, Segmented]]:
         pixels = np.stack([images.fit(example["image"], model.image_shape) for _, example in batch])
-        outputs = {key: value.numpy() for key, value in _traced(model)(pixels).items()}
+        outputs = run_traced(model, pixels)
         for index, (tag, example) in enumerate(batch):
             own = {key: value[index] for key, value in outputs.items()}
             yield tag, Segmented(example, own, images.strongest_mask(own["masks"], example["image"].shape[:2]))

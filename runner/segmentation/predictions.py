@@ -2,7 +2,6 @@
 
 import errno
 import json
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +9,10 @@ from scipy import ndimage
 
 from objectwise.data import files, folders, sources
 from objectwise.data.errors import UserError
-from objectwise.data.example import Example, Item
 from objectwise.models import SegmentationModel
-from objectwise.runner import output_folder, report
-from objectwise.runner.monitor import progress_bar
+from objectwise.runner import output_folder, predicting, report
 from objectwise.runner.segmentation import pictures
 from objectwise.runner.segmentation.inference import Segmented, segment
-
-_SHOWN = 48
 
 
 def write(model: SegmentationModel, path: Path, output: Path, title: str) -> list[str]:
@@ -27,23 +22,13 @@ def write(model: SegmentationModel, path: Path, output: Path, title: str) -> lis
     labels = [folder for folder, _ in folders.label_folders(root)] if path.is_dir() else []
     if (output / "masks").resolve() in [folder.resolve() for folder in labels]:
         raise UserError(f"--output={output}: its masks/ is where the labels of {path} belong. Choose another folder.")
-    output_folder.claim(output, ("masks", "objects.jsonl", "report.html"), inputs=[path, *_links(root, path)])
+    output_folder.claim(output, ("masks", "objects.jsonl", "report.html"), predicting.input_paths(path))
     failures: list[str] = []
     shown: list[report.Figure] = []
     done = 0
 
-    def readable() -> Iterator[tuple[Item, Example]]:
-        try:
-            for item in progress_bar(source(), desc="predicting", unit=" images", delay=2):
-                try:
-                    yield item, item.load()
-                except UserError as error:
-                    failures.append(str(error))
-        except UserError as error:  # A file of many images broke off: those before the break still count.
-            failures.append(str(error))
-
     with files.whole_file(output / "objects.jsonl") as lines:
-        for item, result in segment(model, readable()):
+        for item, result in segment(model, predicting.readable(source, failures)):
             mask = f"masks/{item.stem}.png"
             try:
                 (output / mask).parent.mkdir(parents=True, exist_ok=True)
@@ -56,17 +41,11 @@ def write(model: SegmentationModel, path: Path, output: Path, title: str) -> lis
                 continue
             lines.write(json.dumps({"image": item.name, "mask": mask, **_describe(result)}).encode() + b"\n")
             done += 1
-            if len(shown) < _SHOWN:
+            if len(shown) < predicting.SHOWN:
                 shown.append(report.Figure(item.name, pictures.tiles(result)))
     summary = f"{done} images were split into slots. {len(shown)} are shown; masks/ and objects.jsonl hold all."
     report.write(output / "report.html", title, [report.Section("Images", summary, shown)], failures)
     return failures
-
-
-def _links(root: Path, path: Path) -> Iterator[Path]:
-    """Yields the inputs that may lie elsewhere than their folder."""
-    if path.is_dir():
-        yield from (file for file in folders.files(root) if file.resolve() != file.absolute())
 
 
 def _describe(result: Segmented) -> dict[str, Any]:
@@ -80,7 +59,7 @@ def _describe(result: Segmented) -> dict[str, Any]:
                     "slot": slot,
                     "area": int((result.segmentation[box] == slot).sum()),
                     "box": [columns.start, rows.start, columns.stop - columns.start, rows.stop - rows.start],
-                    "vector": [round(value, 4) for value in result.outputs["slots"][slot].tolist()],
+                    "vector": predicting.rounded(result.outputs["slots"][slot]),
                 }
             )
     log_likelihood = float(result.outputs["log_likelihood"])

@@ -1,7 +1,5 @@
 """Joins reading, scoring and drawing into the `Task` that the runner calls."""
 
-import dataclasses
-import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,18 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from absl import logging
 
-from objectwise.data import images, sources
 from objectwise.data.example import Example, Source
 from objectwise.models import SegmentationModel
+from objectwise.runner import drawing
 from objectwise.runner.config import ImageConfig
+from objectwise.runner.image_inputs import ImageInputs
 from objectwise.runner.monitor import progress_bar
 from objectwise.runner.segmentation import pictures, predictions
 from objectwise.runner.segmentation.collapse import CollapseCheck
 from objectwise.runner.segmentation.inference import segment
 from objectwise.runner.segmentation.scores import Scores
 from objectwise.runner.task import Review
-
-_IMAGES_TO_MEASURE = 64
 
 
 class Assessment(NamedTuple):
@@ -44,37 +41,14 @@ def assess(model: SegmentationModel, examples: Iterable[Example], num_drawn: int
     return Assessment(means, {"examples": count, "labelled_examples": scores.labelled}, tiles, collapse.warnings())
 
 
-class Segmentation:
+class Segmentation(ImageInputs):
     """For a `SegmentationModel` with an `ImageConfig`."""
 
-    input_keys = ("image",)
-
-    def open(self, path: Path, training: bool) -> Source:
-        return sources.open_source(path, labels=not training, training=training)
-
-    def adapt(self, config: ImageConfig, source: Source) -> ImageConfig:
-        if all(self.input_shape(config)):
-            return config
-        shapes = np.array([item.load()["image"].shape for item in sources.first(source, _IMAGES_TO_MEASURE)()])
-        height, width, _ = sorted(shapes, key=lambda shape: (shape[0] / shape[1], shape[0]))[len(shapes) // 2]
-        area = min(np.median(shapes[:, 0] * shapes[:, 1]), config.max_pixels)
-        scale = config.image_height / height or config.image_width / width or math.sqrt(area / (height * width))
-        return dataclasses.replace(
-            config,
-            image_height=config.image_height or max(round(height * scale), 1),
-            image_width=config.image_width or max(round(width * scale), 1),
-            channels=config.channels or int(shapes[:, 2].max()),
-        )
-
-    def input_shape(self, config: ImageConfig) -> tuple[int, ...]:
-        return config.image_height, config.image_width, config.channels
-
-    def model_inputs(self, example: Example, config: ImageConfig) -> Example:
-        return {"image": images.fit(example["image"], self.input_shape(config))}
+    reads_labels = True
 
     def review(self, model: SegmentationModel, examples: Sequence[Example], config: ImageConfig) -> Review:
         assessment = assess(model, examples, num_drawn=8)
-        return Review(assessment.scores, pictures.sheet(assessment.tiles), assessment.warnings)
+        return Review(assessment.scores, drawing.sheet(assessment.tiles), assessment.warnings)
 
     def evaluate(self, model: SegmentationModel, source: Source, config: ImageConfig) -> dict[str, Any]:
         items = progress_bar(source(), desc="evaluating", unit=" images", delay=2)
