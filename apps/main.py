@@ -13,7 +13,7 @@ Objectwise splits images into objects, and learns to without labels.
 
   objectwise demo         [--output=DIR]
   objectwise APP train    --run_dir=DIR [--preset=NAME] [--data=PATH] [--config.FIELD=VALUE]
-  objectwise APP evaluate --model=MODEL [--data=PATH]
+  objectwise APP evaluate --model=MODEL [--data=PATH] [--examples=N]
   objectwise APP export   --run_dir=DIR --output=DIR
   objectwise APP predict  --model=MODEL --input=PATH --output=DIR
 
@@ -25,7 +25,11 @@ def overview() -> str:
     for app in all_apps().values():
         shipped = [name for preset in app.presets if (name := f"{app.name}_{preset}") in exported.names()]
         lines += ["", f"{app.name}: {app.summary}"]
-        for heading, names in (("  presets: ", app.presets), ("  shipped: ", shipped or ["none"])):
+        for heading, names in {
+            "  presets: ": app.presets,
+            "  shipped: ": shipped,
+            "  more commands: ": app.commands,
+        }.items():
             lines += textwrap.wrap(", ".join(names), 100, initial_indent=heading, subsequent_indent=" " * len(heading))
     return "\n".join(lines)
 

@@ -119,7 +119,7 @@ _SBN = BeliefNetConfig(
 _MNIST: dict[str, Any] = {"dataset": "mnist", "image_height": 28, "image_width": 28, "channels": 1}
 
 PRESETS = {
-    "gmm": dataclasses.replace(_GMM_PAPER, steps=20_000, learning_rate=5e-3, validate_every=2000),
+    "gmm": dataclasses.replace(_GMM_PAPER, steps=10_000, learning_rate=5e-3, validate_every=1000),
     "pcfg": dataclasses.replace(
         _PCFG_PAPER, hidden_size=32, follows_position=True, steps=1000, learning_rate=1e-2, decay="cosine"
     ),

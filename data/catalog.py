@@ -22,7 +22,7 @@ class DataSet(NamedTuple):
     terms: str
     input_key: str
     sizes: Mapping[str, int]
-    examples: Callable[[str, int, Path | None], Iterator[Example]]
+    examples: Callable[[str, int, str | Path | None], Iterator[Example]]
     needs_digits: bool = False
 
 
@@ -39,13 +39,13 @@ def _drawn(
     """The splits are independent draws. They may share an example, as the commonest sentences must be in each."""
     sizes = {"train": train_size, "validation": 2_000, "test": 10_000}
 
-    def examples(split: str, seed: int, mnist_dir: Path | None) -> Iterator[Example]:
+    def examples(split: str, seed: int, mnist_dir: str | Path | None) -> Iterator[Example]:
         return draw(np.random.default_rng([seed, *f"{input_key}/{split}".encode()]), sizes[split])
 
     return DataSet(description, _OWN_TERMS, input_key, sizes, examples)
 
 
-def _digits(split: str, seed: int, mnist_dir: Path | None) -> Iterator[Example]:
+def _digits(split: str, seed: int, mnist_dir: str | Path | None) -> Iterator[Example]:
     return ({"image": image[..., None]} for image in mnist.load_digits(split, mnist_dir).images)
 
 
@@ -58,7 +58,7 @@ SETS = {name: _scenes(name, scenes) for name, scenes in generated.SETS.items()} 
         _digits,
         needs_digits=True,
     ),
-    "gaussian_mixture": _drawn("Numbers from 20 Gaussians, after Le et al. (2019).", "value", mixture.values, 100_000),
+    "gaussian_mixture": _drawn("Numbers from 20 Gaussians, after Le et al. (2019).", "value", mixture.values, 400_000),
     "astronomers": _drawn(
         "Sentences of the astronomers grammar of Manning and Schütze (1999).", "words", grammar.astronomers, 10_000
     ),

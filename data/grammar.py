@@ -34,9 +34,11 @@ class Grammar:
         if not self.words:
             raise ValueError("A grammar needs a rule that leads to a word.")
         self.unfinished = len(self.words) + 1
-        self.parent = np.int32([self.symbols.index(part[0]) for part in parts])
-        self.children = np.int32([[*map(self.symbols.index, p[2:])] if len(p) == 4 else [0, 0] for p in parts])
-        self.word = np.int32([self.words.index(part[2]) + 1 if len(part) == 3 else 0 for part in parts])
+        self.parent = np.array([self.symbols.index(part[0]) for part in parts], np.int32)
+        self.children = np.array(
+            [[*map(self.symbols.index, p[2:])] if len(p) == 4 else [0, 0] for p in parts], np.int32
+        )
+        self.word = np.array([self.words.index(part[2]) + 1 if len(part) == 3 else 0 for part in parts], np.int32)
 
     def encode(self, sentence: str, where: str) -> np.ndarray:
         """Returns the numbers of a sentence's words, whatever their case and punctuation."""

@@ -60,6 +60,11 @@ class Model(keras.Model):
         """Maps each loss of `objective` to the variables that it trains. The runner gives each its own optimizer."""
         return {"loss": self.trainable_variables}
 
+    @property
+    def metrics(self) -> list[keras.Metric]:
+        # Keras adds a tracker of the compiled loss, which there is none of. `evaluate` would return the loss twice.
+        return [metric for metric in super().metrics if metric.name != "loss" or metric is self.loss_mean]
+
     def compute_output_spec(self, inputs: keras.KerasTensor) -> dict[str, keras.KerasTensor]:
         traced = tf.function(self.call).get_concrete_function(tf.TensorSpec(inputs.shape, inputs.dtype))
         outputs = traced.structured_outputs

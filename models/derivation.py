@@ -9,9 +9,9 @@ from objectwise.data.grammar import NO_RULE, Grammar
 
 
 class Node(NamedTuple):
-    """The leftmost symbol of each of N trees that is not yet expanded. All but `index` are [N,...]."""
+    """The leftmost symbol of each of N trees that is not yet expanded. All but `number` are [N,...]."""
 
-    index: tf.Tensor  # How many nodes came before.
+    number: tf.Tensor  # How many nodes came before.
     symbol: tf.Tensor
     parent_rule: tf.Tensor
     parent_state: tf.Tensor
@@ -43,26 +43,27 @@ def grow(grammar: Grammar, max_words: int, root_state: tf.Tensor, decide: Callab
         return (now["pending"] > 0) & (now["done"] + now["pending"] <= max_words)
 
     def expand(now: dict[str, Any]) -> tuple[dict[str, Any]]:
-        tops = (stack[:, 0] for stack in now["stacks"])
-        choice, active = decide(Node(now["index"], *tops, now["done"], now["pending"])), growing(now)
+        symbol, parent_rule, parent_state = (stack[:, 0] for stack in now["stacks"])
+        choice = decide(Node(now["number"], symbol, parent_rule, parent_state, now["done"], now["pending"]))
+        active = growing(now)
         rule = tf.where(active, choice.rule, 0)
         word = tf.gather(grammar.word, rule)
         emits, branches = tf.cast(active & (word > 0), tf.int32), tf.cast(active & (word == 0), tf.int32)
         pairs = tf.gather(grammar.children, rule), tf.stack([rule] * 2, 1), tf.stack([choice.state] * 2, 1)
         later = {
-            "index": now["index"] + 1,
+            "number": now["number"] + 1,
             "stacks": tuple(_replace_top(*both, word == 0) for both in zip(now["stacks"], pairs, strict=True)),
             "pending": now["pending"] + branches - emits,
             "done": now["done"] + emits,
             "words": now["words"] + (emits * word)[:, None] * tf.one_hot(now["done"], width, dtype=tf.int32),
-            "rules": tf.where(active[:, None] & (tf.range(max_nodes) == now["index"]), rule[:, None], now["rules"]),
+            "rules": tf.where(active[:, None] & (tf.range(max_nodes) == now["number"]), rule[:, None], now["rules"]),
             "log_probs": now["log_probs"] + tf.where(active[:, None], choice.log_probs, 0.0),
         }
         return (tf.nest.map_structure(lambda new, old: tf.ensure_shape(new, old.shape), later, now),)
 
     zeros = tf.zeros((count, width), tf.int32)
     start = {
-        "index": tf.constant(0),
+        "number": tf.constant(0),
         "stacks": (zeros, zeros + NO_RULE, tf.repeat(root_state[:, None], width, axis=1)),
         "pending": zeros[:, 0] + 1,
         "done": zeros[:, 0],

@@ -95,7 +95,7 @@ class Pcfg(DiscreteModel):
     def particle_noise(self) -> Noise:
         return Noise("uniform", (2 * self.max_words - 1,))
 
-    def _parse(self, words: tf.Tensor, uniform: tf.Tensor | None, tree: tf.Tensor | None, delta: float = 0.0) -> Trees:
+    def _parse(self, words: tf.Tensor, uniform: Any = None, tree: Any = None, delta: float = 0.0) -> Trees:
         """Runs q on sentences [B,W]. It draws with `uniform` [K*B,T], or follows a `tree` [B,T]."""
         backwards = words[:, ::-1]
         read = self.reader(tf.one_hot(backwards - 1, self.grammar.unfinished), mask=backwards > 0)
@@ -121,7 +121,7 @@ class Pcfg(DiscreteModel):
             )
             log_q = tf.nn.log_softmax(tf.where(tf.gather(self.allowed, node.symbol), logits, -math.inf))
             log_proposal = estimators.defensive_logits(log_q, delta) if delta else log_q
-            rule = choose(log_proposal, uniform[:, node.index]) if tree is None else tree[:, node.index]
+            rule = choose(log_proposal, uniform[:, node.number]) if tree is None else tree[:, node.number]
             chosen = tf.one_hot(rule, self.allowed.shape[1], True, False)[:, None]
             return Choice(rule, state, tf.reduce_sum(tf.where(chosen, tf.stack([log_q, log_proposal], 1), 0.0), -1))
 
@@ -129,11 +129,11 @@ class Pcfg(DiscreteModel):
 
     def tree_log_q(self, words: tf.Tensor, tree: tf.Tensor) -> tf.Tensor:
         """Returns log q(tree | words), [B], for trees [B,2*max_words-1]."""
-        return self._parse(words, None, tree).log_probs[:, 0]
+        return self._parse(words, tree=tree).log_probs[:, 0]
 
     def parses(self, words: tf.Tensor, noise: tf.Tensor, delta: float = 0.0) -> Tensors:
         """Returns each particle's `tree`, `distance`, `log_joint`, `log_q` and `log_proposal`: [K,B,...]."""
-        trees = self._parse(words, tf.reshape(noise, (-1, noise.shape[-1])), None, delta)
+        trees = self._parse(words, tf.reshape(noise, (-1, noise.shape[-1])), delta=delta)
         distance = edit_distance(trees.words, tf.tile(words, (tf.shape(noise)[0], 1)))
         log_prior = tf.reduce_sum(tf.one_hot(trees.rules, self.allowed.shape[1]) * self.rule_log_probs(), axis=(1, 2))
         found = {"tree": trees.rules, "distance": distance, "log_joint": log_prior - tf.cast(distance, tf.float32) ** 2}
@@ -149,7 +149,7 @@ class Pcfg(DiscreteModel):
         logits, nothing = tf.stop_gradient(self._by_symbol(self.logits)), tf.zeros_like(uniform[:, :1])
 
         def decide(node: Node) -> Choice:
-            rule = choose(tf.gather(logits, node.symbol), uniform[:, node.index])
+            rule = choose(tf.gather(logits, node.symbol), uniform[:, node.number])
             return Choice(rule, nothing, tf.tile(nothing, (1, 2)))
 
         return grow(self.grammar, self.max_words, nothing, decide)

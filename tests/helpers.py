@@ -24,6 +24,7 @@ from objectwise.runner import checkpoints, cli
 ROOT = Path(__file__).parents[1]
 _SMALL = {"batch_size": 6, "train_examples": 24, "validation_examples": 4, "test_examples": 8, "warmup_steps": 0}
 _SMALL |= {"steps": 6, "restarts": 2, "iterations": 2, "hidden_size": 16}
+_SMALL |= {"particles": 4, "served_particles": 4, "test_particles": 64, "width": 8}
 
 
 class Result(NamedTuple):
@@ -130,6 +131,12 @@ def write_labelled_folder(folder, count=6, scale=(1, 1)):
     for index, scene in enumerate(scenes("tetrominoes", count)):
         for kind, key in (("images", "image"), ("masks", "label")):
             save_image(folder / kind / f"{index}.png", scene[key].repeat(scale[0], 0).repeat(scale[1], 1))
+    return folder
+
+
+def write_lines(folder, lines):
+    folder.mkdir()
+    (folder / "lines.txt").write_text("\n".join(map(str, lines)))
     return folder
 
 

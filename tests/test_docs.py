@@ -26,7 +26,9 @@ def test_docstring_examples(path):
     assert (result.failed, result.attempted > 0) == (0, True)
 
 
-@pytest.mark.parametrize(("page", "made"), [("layers.md", "masks"), ("data_sets.md", "few")])
+@pytest.mark.parametrize(
+    ("page", "made"), [("layers.md", "masks"), ("data_sets.md", "few"), ("estimators.md", "bounds")]
+)
 def test_python_examples(page, made, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}

@@ -13,10 +13,10 @@ from helpers import (
     finish,
     run,
     small,
-    train,
     weights,
     workers,
     write_labelled_folder,
+    write_lines,
 )
 from serving_checks import check_export
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -25,26 +25,57 @@ from objectwise.apps import all_apps
 from objectwise.runner import checkpoints
 from objectwise.runner.stepper import Stepper
 
-USER_DATA = {"objectwise.runner.segmentation:Segmentation": lambda folder: write_labelled_folder(folder, scale=(1, 2))}
+# Six examples of each task's own, and the key under which `evaluate` counts them.
+USER_DATA = {
+    "Segmentation": (lambda folder: write_labelled_folder(folder, scale=(1, 2)), "labelled_examples"),
+    "ImageDensity": (lambda folder: write_labelled_folder(folder, scale=(1, 2)), "examples"),
+    "NumberDensity": (lambda folder: write_lines(folder, range(-3, 3)), "examples"),
+    "SentenceDensity": (
+        lambda folder: write_lines(folder, ["ears saw stars", "stars saw ears with saw"] * 3),
+        "examples",
+    ),
+}
 # Adam divides by a gradient's size, which would turn rounding in gradients near 0 into whole steps.
 SETTINGS = {"clip_norm": 0.05, "adam_epsilon": 1e-4}
 TOLERANCE = 2e-5
 
 
-@pytest.fixture(scope="module", params=list(all_apps()))
-def app(request):
-    return all_apps()[request.param]
+def task_of(app, preset):
+    return (app.presets[preset].task_name or app.task_name).partition(":")[2]
+
+
+def cases():
+    """Yields each app's first preset, and as slow tests its first for each other task."""
+    for app in all_apps().values():
+        firsts = {task_of(app, preset): preset for preset in reversed(app.presets)}
+        for preset in firsts.values():
+            marks = () if preset == app.default_preset(own_data=False) else pytest.mark.slow
+            yield pytest.param((app, preset), id=f"{app.name}_{preset}", marks=marks)
+
+
+@pytest.fixture(scope="module", params=list(cases()))
+def case(request):
+    return request.param
 
 
 @pytest.fixture(scope="module")
-def flags(fake_mnist):
-    return [f"--mnist_dir={fake_mnist}", "--seed=3"]
+def app(case):
+    return case[0]
+
+
+@pytest.fixture(scope="module")
+def flags(case, fake_mnist):
+    return [f"--mnist_dir={fake_mnist}", "--seed=3", *small(*case, **SETTINGS)]
+
+
+def train(app, run_dir, *flags):
+    return run(app, "train", f"--run_dir={run_dir}", "--strategy=single", *flags)
 
 
 @pytest.fixture(scope="module")
 def reference(app, flags, tmp_path_factory):
     run_dir = tmp_path_factory.mktemp(app.name)
-    assert train(app, run_dir, *flags, **SETTINGS).json["steps"] == 6
+    assert train(app, run_dir, *flags).json["steps"] == 6
     return run_dir
 
 
@@ -59,14 +90,14 @@ def test_a_run_records_itself_and_learns(app, reference):
 
 
 def test_two_devices_with_accumulation_give_the_same_weights(app, flags, reference, tmp_path):
-    result = train(app, tmp_path, *flags, "--strategy=mirrored", "--accumulation_steps=2", **SETTINGS)
+    result = train(app, tmp_path, *flags, "--strategy=mirrored", "--accumulation_steps=2")
     assert "mirrored on 2 device" in result.stderr
     assert_same_weights(tmp_path, reference, TOLERANCE)
 
 
 @pytest.mark.slow
 def test_two_workers_give_the_same_weights(app, flags, reference, tmp_path):
-    with workers(app, [tmp_path / "chief", tmp_path / "other"], *flags, *small(app, **SETTINGS)) as children:
+    with workers(app, [tmp_path / "chief", tmp_path / "other"], *flags) as children:
         assert [finish(child).json["steps"] for child in children] == [6, 6]
     assert_same_weights(tmp_path / "chief", reference, TOLERANCE)
 
@@ -79,17 +110,15 @@ def test_a_stopped_run_resumes_to_the_same_weights(app, flags, reference, tmp_pa
 
     original = Stepper.step
     monkeypatch.setattr(Stepper, "step", signalling)
-    assert train(app, tmp_path, *flags, **SETTINGS).code == 130
-    assert "Resuming from step 3" in train(app, tmp_path, *flags, **SETTINGS).stderr
+    assert train(app, tmp_path, *flags).code == 130
+    assert "Resuming from step 3" in train(app, tmp_path, *flags).stderr
     assert_same_weights(tmp_path, reference)
 
 
 def test_a_finished_run_is_left_alone_and_another_is_refused(app, flags, reference):
     before = {path: path.read_bytes() for path in reference.rglob("*") if path.is_file()}
-    assert "finished already" in train(app, reference, *flags, **SETTINGS).stderr
-    assert_refused(
-        train(app, reference, *flags, "--seed=4", "--steps=9", **SETTINGS), "seed was 3, now 4", "steps was 6"
-    )
+    assert "finished already" in train(app, reference, *flags).stderr
+    assert_refused(train(app, reference, *flags, "--seed=4", "--steps=9"), "seed was 3, now 4", "steps was 6")
     assert before == {path: path.read_bytes() for path in reference.rglob("*") if path.is_file()}
 
 
@@ -101,25 +130,25 @@ def test_its_export_serves_and_scores_as_the_run_does(app, flags, reference, tmp
     assert np.isfinite(list(of_run.values())).all()
 
 
-def test_it_works_on_the_users_data_in_mixed_precision(app, tmp_path):
-    data, run_dir = USER_DATA[app.task_name](tmp_path / "data"), tmp_path / "run"
-    preset = app.default_preset(own_data=True)
-    assert (
-        train(app, run_dir, f"--data={data}", "--precision=mixed_bfloat16", preset=preset, steps=2).json["steps"] == 2
-    )
-    assert run(app, "evaluate", f"--model={run_dir}", f"--data={data}").json["labelled_examples"] == 6
+def test_it_works_on_the_users_data_in_mixed_precision(app, case, tmp_path):
+    write, counted = USER_DATA[task_of(*case)]
+    data, run_dir = write(tmp_path / "data"), tmp_path / "run"
+    general = (name for name in app.presets if name.endswith("general") and task_of(app, name) == task_of(*case))
+    flags = small(app, next(general, case[1]), steps=2)
+    assert train(app, run_dir, f"--data={data}", "--precision=mixed_bfloat16", *flags).json["steps"] == 2
+    assert run(app, "evaluate", f"--model={run_dir}", f"--data={data}").json[counted] == 6
     assert run(app, "predict", f"--model={run_dir}", f"--input={data}", f"--output={tmp_path / 'out'}").code == 0
     assert "data:image/png" in (tmp_path / "out/report.html").read_text()
 
 
-def test_bad_input_is_refused(app, reference, tmp_path):
+def test_bad_input_is_refused(app, flags, reference, tmp_path):
     (tmp_path / "empty").mkdir()
     for path, cause in ((tmp_path / "missing", "no such"), (tmp_path / "empty", "holds no")):
-        assert_refused(train(app, tmp_path / "run", f"--data={path}"), path, cause)
+        assert_refused(train(app, tmp_path / "run", *flags, f"--data={path}"), path, cause)
         assert_refused(run(app, "evaluate", f"--model={reference}", f"--data={path}"), path, cause)
         assert_refused(run(app, "evaluate", f"--model={path}"), path, cause)
         assert_refused(run(app, "predict", f"--model={reference}", f"--input={path}", f"--output={tmp_path}"), path)
-    other = next(other for other in all_apps().values() if other is not app)
+    other = next(other for other in all_apps().values() if other.name != app.name)
     assert_refused(run(other, "evaluate", f"--model={reference}"), reference, f"objectwise {app.name}")
 
 

@@ -3,6 +3,8 @@
 import argparse
 import collections
 
+import numpy as np
+
 from objectwise.data.errors import UserError
 from objectwise.data.grammar import ASTRONOMERS
 from objectwise.runner import App, Command, commands
@@ -18,9 +20,8 @@ def _add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _run(app: App, flags: argparse.Namespace) -> None:
-    sentence = {"words": ASTRONOMERS.encode(flags.sentence, "--sentence"), "where": "--sentence"}
+    sentence = {"words": ASTRONOMERS.encode(flags.sentence, "--sentence"), "where": np.array("--sentence")}
     start_tensorflow()
-    import numpy as np
     import tensorflow as tf
 
     from objectwise.models import Pcfg

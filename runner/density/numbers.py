@@ -51,7 +51,7 @@ class NumberDensity(Density):
         return {"exact_log_likelihood": outputs["log_likelihood"]} | {
             f"{key}_distance": np.linalg.norm(outputs[key] - [example[key] for example in examples], axis=1)
             for key in ("prior", "posterior")
-            if np.shape(examples[0].get(key)) == outputs[key].shape[1:]
+            if key in examples[0] and examples[0][key].shape == outputs[key].shape[1:]
         }
 
     def describe(self, model: LatentModel, result: Explained) -> dict[str, Any]:

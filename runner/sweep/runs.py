@@ -138,7 +138,8 @@ class _Trainer:
                 indices = self.data.spool.batch_indices(seed, step, config.batch_size, shape[0])
                 batches = {key: array[indices] for key, array in self.data.training.items()}
                 noise = draw_noise(self.noise_spec, len(indices), tf.constant([seed, step], tf.int64))
-                loss = self.stepper.many_steps(*tf.nest.map_structure(by_step, (batches, noise)), step, count)
+                batches, noise = tf.nest.map_structure(by_step, (batches, noise))
+                loss = self.stepper.many_steps(batches, noise, step, count)
                 step += count
                 bar.update(count)
                 if step % config.validate_every == 0 or step == config.steps or not math.isfinite(loss):

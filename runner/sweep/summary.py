@@ -70,6 +70,7 @@ def _curves(runs: Runs, keys: Sequence[str]) -> np.ndarray:
     for top, bottom, count in zip(plot.axes[0], plot.axes[-1], counts, strict=True):
         top.set_title(f"{count} particles")
         bottom.set_xlabel("step")
+        bottom.locator_params("x", nbins=5)
     plot.axes[0, 0].legend(fontsize="small")
     return plot.pixels()
 
