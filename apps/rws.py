@@ -114,7 +114,7 @@ _PCFG_PAPER = PcfgConfig(
     **_PLAIN_ADAM,
 )
 _SBN = BeliefNetConfig(
-    particles=5, steps=20_000, batch_size=48, learning_rate=3e-3, validate_every=2000, test_examples=200
+    particles=5, steps=8000, batch_size=48, learning_rate=3e-3, validate_every=2000, test_examples=200
 )
 _MNIST: dict[str, Any] = {"dataset": "mnist", "image_height": 28, "image_width": 28, "channels": 1}
 
@@ -124,7 +124,7 @@ PRESETS = {
         _PCFG_PAPER, hidden_size=32, follows_position=True, steps=1000, learning_rate=1e-2, decay="cosine"
     ),
     "sbn": dataclasses.replace(_SBN, **_MNIST),
-    "general": dataclasses.replace(_SBN, steps=10_000, max_pixels=32 * 32, patience=5, validate_every=500),
+    "general": dataclasses.replace(_SBN, max_pixels=32 * 32, patience=5, validate_every=500),
     "gmm_general": MixtureConfig(estimator="delta_ww", steps=5000, batch_size=100, learning_rate=1e-2),
     "gmm_paper": _GMM_PAPER,
     "pcfg_paper": _PCFG_PAPER,
