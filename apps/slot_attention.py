@@ -103,8 +103,8 @@ PRESETS = {
         steps=6000, num_slots=6, scored_pixels=384, split_penalty=0.3, min_slots=2, restarts=2, slot_cost=10.0
     ),
     "tetrominoes_paper": _paper(35, dataset="tetrominoes", num_slots=4),
-    "multi_dsprites_paper": _paper(64, num_slots=6),
-    "clevr6_paper": _paper(128, num_slots=7, filters=64, decoder_convolutions=1, decoder_doublings=4),
+    "multi_dsprites_paper": _paper(64, dataset="multi_dsprites", num_slots=6),
+    "clevr6_paper": _paper(128, max_objects=6, num_slots=7, filters=64, decoder_convolutions=1, decoder_doublings=4),
 }
 
 APP = App(

@@ -72,9 +72,7 @@ class SceneBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
             "masks": tfds.features.Tensor(shape=(side, side), dtype=np.bool_, encoding="zlib"),
             "color": tfds.features.Tensor(shape=(channels,), dtype=np.float32),
             "shape": np.int32,
-            "x": np.float32,
-            "y": np.float32,
-        }
+        } | dict.fromkeys(("x", "y", *generated.SETS[self.set_name].more_factors), np.float32)
         features = {
             "image": tfds.features.Tensor(shape=(side, side, channels), dtype=np.uint8, encoding="zlib"),
             "label": tfds.features.Tensor(shape=(side, side), dtype=np.uint8, encoding="zlib"),
@@ -133,8 +131,28 @@ class ObjectwiseThreeDigits(SceneBuilder):
     pass
 
 
-class ObjectwiseTetrominoes(SceneBuilder):
-    BUILDER_CONFIGS = SceneBuilder.BUILDER_CONFIGS[:1]
+class _WholeSceneBuilder(SceneBuilder, skip_registration=True):  # type: ignore[call-arg]
+    BUILDER_CONFIGS = SceneBuilder.BUILDER_CONFIGS[:1]  # It has no split of single objects.
+
+
+class ObjectwiseTetrominoes(_WholeSceneBuilder):
+    pass
+
+
+class ObjectwiseSprites(_WholeSceneBuilder):
+    pass
+
+
+class ObjectwiseMultiDsprites(_WholeSceneBuilder):
+    pass
+
+
+class ObjectwiseMultiDspritesBinarized(_WholeSceneBuilder):
+    pass
+
+
+class ObjectwiseMultiDspritesColored(_WholeSceneBuilder):
+    pass
 
 
 def prepared_examples(

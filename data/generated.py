@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from objectwise.data import scenes
+from objectwise.data import dsprites, scenes
 from objectwise.data.errors import UserError, unknown_name
 from objectwise.data.example import Example
 from objectwise.data.idx import NO_DIGITS, Digits
@@ -19,6 +19,7 @@ Draw = Callable[[np.random.Generator, int, Digits], Example]
 # A split never repeats an image of the splits before it.
 DISJOINT_SPLITS = ("test", "validation", "train")
 SINGLE_OBJECTS = "single_objects"
+ONE_COLOR = "one_color"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,11 +35,16 @@ class GeneratedSet:
     side: int = 28
     channels: int = 1
     needs_digits: bool = False
+    more_factors: tuple[str, ...] = ()  # One float for each object, beside those that every scene has.
 
 
 def _splits(draw: Draw, single_objects: Split | None = None) -> dict[str, Split]:
     splits = {"train": Split(draw, 60_000), "validation": Split(draw, 2_000), "test": Split(draw, 10_000)}
     return splits | ({SINGLE_OBJECTS: single_objects} if single_objects else {})
+
+
+def _dsprites(description: str, splits: Mapping[str, Split], channels: int) -> GeneratedSet:
+    return GeneratedSet(description, splits, dsprites.SIDE, channels, more_factors=dsprites.FACTORS)
 
 
 SETS = {
@@ -75,6 +81,22 @@ SETS = {
         "Three coloured tetrominoes, 35×35, after DeepMind's Multi-Object Datasets.",
         _splits(scenes.tetrominoes),
         side=35,
+        channels=3,
+    ),
+    "sprites": _dsprites("One white sprite, 64×64, after DeepMind's dSprites.", _splits(dsprites.single), channels=1),
+    "multi_dsprites": _dsprites(
+        "Two to five sprites of pure hues on grey, 64×64, after DeepMind's Multi-Object Datasets.",
+        _splits(dsprites.on_grey) | {ONE_COLOR: Split(functools.partial(dsprites.on_grey, one_color=True), 2_000)},
+        channels=3,
+    ),
+    "multi_dsprites_binarized": _dsprites(
+        "Two or three white sprites on black, 64×64, after DeepMind's Multi-Object Datasets.",
+        _splits(dsprites.binarized),
+        channels=1,
+    ),
+    "multi_dsprites_colored": _dsprites(
+        "One to four sprites of any colour on any colour, 64×64, after DeepMind's Multi-Object Datasets.",
+        _splits(dsprites.on_color),
         channels=3,
     ),
 }

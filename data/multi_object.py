@@ -22,11 +22,12 @@ class _Layout(NamedTuple):
     backgrounds: int = 1
 
 
+_CLEVR_SHAPE, _CLEVR_CROP = (240, 320, 3), (slice(29, 221), slice(64, 256))
 _LAYOUTS = (
     _Layout((35, 35, 3), (4,)),  # Tetrominoes
     _Layout((64, 64, 1), (4,), entities_last=True),  # Multi-dSprites, binarized
     _Layout((64, 64, 3), (5, 6), entities_last=True),  # Multi-dSprites, coloured
-    _Layout((240, 320, 3), (11,)),  # CLEVR
+    _Layout(_CLEVR_SHAPE, (11,)),
     _Layout((64, 64, 3), (4, 7, 10), backgrounds=4),  # Objects Room
 )
 
@@ -50,6 +51,15 @@ def read(path: Path) -> Iterator[Example]:
         ) from error
     if not count:
         raise UserError(f"{path}: holds no records, so it is empty or truncated. Copy it again.")
+
+
+def cropped(example: Example) -> Example:
+    """Cuts a CLEVR record to the 192×192 square that the papers use. Other records stay as they are."""
+    if example["image"].shape != _CLEVR_SHAPE:
+        return example
+    rows, columns = _CLEVR_CROP
+    pixels = {key: example[key][rows, columns] for key in ("image", "label")}
+    return example | pixels | {"masks": example["masks"][:, rows, columns]}
 
 
 def _parse(record: bytes, where: str) -> Example:

@@ -49,6 +49,22 @@ def first(source: Source, count: int) -> Source:
     return lambda: itertools.islice(source(), count or None)
 
 
+def with_few_objects(source: Source, most: int, path: Path) -> Source:
+    """Drops the records that list more than `most` objects as visible. Examples that list none are kept."""
+
+    def items() -> Iterator[Item]:
+        count = 0
+        for item in source():
+            example = item.load()
+            if "visibility" not in example or example["visibility"][1:].sum() <= most:  # Entity 0 is the background.
+                count += 1
+                yield item._replace(load=example.copy)
+        if not count:
+            raise UserError(f"{path}: every scene has more than {most} objects. Raise --config.max_objects.")
+
+    return items
+
+
 def _open_file(path: Path, labels: bool) -> Source:
     if not path.is_file():
         raise UserError(f"{path}: not a regular file. Give {_KINDS}.")
@@ -77,4 +93,4 @@ def _idx_examples(path: Path) -> Iterator[Example]:
 def _open_records(paths: list[Path]) -> Callable[[], Iterator[Item]]:
     from objectwise.data import multi_object  # Imports TensorFlow.
 
-    return from_examples(lambda: itertools.chain.from_iterable(map(multi_object.read, paths)))
+    return from_examples(lambda: (multi_object.cropped(record) for path in paths for record in multi_object.read(path)))

@@ -102,7 +102,7 @@ def _evaluate(app: App, flags: argparse.Namespace) -> None:
         source = datasets.held_out_source(task, config, config.test_split, flags.mnist_dir)
         logging.info("Scoring the %s split of the data set %s.", config.test_split, config.dataset)
     else:
-        source = task.open(flags.data, training=False)
+        source = datasets.own_source(task, config, flags.data, training=False)
         if not config.slow_to_score:  # A preset's limit is then only for its own test split.
             config = overrides.apply(dataclasses.replace(config, test_examples=0), asked)
     scores = task.evaluate(model, sources.first(source, config.test_examples), config)

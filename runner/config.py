@@ -36,6 +36,7 @@ class Config:
     validation_split: str = "validation"
     test_split: str = "test"
     data_seed: int = 0
+    max_objects: int = 0
     train_examples: int = 0
     validation_examples: int = 256
     test_examples: int = 0
@@ -54,7 +55,7 @@ class Config:
     patience: int = 0
 
     # What `evaluate`, `export` and `predict` may change: settings that no weight depends on.
-    inference_fields: ClassVar[tuple[str, ...]] = ("dataset", "test_split", "test_examples", "data_seed")
+    inference_fields: ClassVar[tuple[str, ...]] = ("dataset", "test_split", "test_examples", "data_seed", "max_objects")
     signed_fields: ClassVar[tuple[str, ...]] = ()  # The numbers that may be negative.
     task_name: ClassVar[str] = ""  # Replaces the app's, where its presets are for several kinds of data.
     slow_to_score: ClassVar[bool] = False  # Whether `test_examples` limits the user's data too.

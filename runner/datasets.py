@@ -12,9 +12,14 @@ from objectwise.runner.spool import Spool
 from objectwise.runner.task import Task
 
 
+def own_source(task: Task, config: Config, data: Path, training: bool) -> Source:
+    source = task.open(data, training)
+    return sources.with_few_objects(source, config.max_objects, data) if config.max_objects else source
+
+
 def training_source(task: Task, config: Config, stage: Stage, data: Path | None, mnist_dir: Path | None) -> Source:
     if data is not None:
-        return sources.first(task.open(data, training=True), config.train_examples)
+        return sources.first(own_source(task, config, data, training=True), config.train_examples)
     drawn = _named_source(task, stage.dataset, stage.split, config.data_seed, mnist_dir)
     if stage.dataset not in generated.SETS:  # Only scenes are slow enough to be worth preparing.
         return sources.first(drawn, config.train_examples)

@@ -5,12 +5,15 @@ import numpy as np
 import pytest
 import tensorflow_datasets as tfds
 from helpers import scenes, write_digits
+from scipy import ndimage
 
-from objectwise.data import builders, generated, mnist, multi_object, sprites
+from objectwise.data import builders, dsprites, generated, mnist, multi_object, sprites
 from objectwise.data.errors import UserError
 
 OBJECTS = {"shapes": 3, "bars": 12, "corners": 5, "superposition": 2, "mnist_shape": 2, "three_digits": 3}
 OBJECTS["tetrominoes"] = 3
+SPRITES = {"sprites": [1], "multi_dsprites": [2, 3, 4, 5], "multi_dsprites_binarized": [2, 3]}
+SPRITES["multi_dsprites_colored"] = [1, 2, 3, 4]
 
 
 @pytest.mark.parametrize("name", generated.SETS)
@@ -24,12 +27,38 @@ def test_builders_hold_the_generated_scenes_with_consistent_truth(name, fake_mni
         drawn = itertools.islice(generated.generate(name, split, mnist_dir=fake_mnist), 5)
         for scene, again in zip(stored, drawn, strict=True):
             np.testing.assert_equal(scene, again)
+            if name in SPRITES:  # Whose truth follows other rules.
+                continue
             masks = scene["masks"]
             assert len(masks) == len(scene["x"]) == (1 if split == "single_objects" else OBJECTS[name])
             np.testing.assert_array_equal(scene["image"].any(-1), masks.any(0))
             np.testing.assert_array_equal(
                 scene["label"], np.choose(masks.sum(0).clip(0, 2), [0, masks.argmax(0) + 1, 255])
             )
+
+
+@pytest.mark.parametrize("name", SPRITES)
+def test_later_sprites_hide_earlier_ones(name):
+    drawn = scenes(name, 60)
+    assert sorted({len(scene["masks"]) for scene in drawn}) == SPRITES[name]
+    for scene in drawn:
+        masks, covered = scene["masks"], scene["masks"].any(0)
+        np.testing.assert_array_equal(scene["label"], covered * (len(masks) - masks[::-1].argmax(0)))
+        np.testing.assert_allclose(
+            scene["image"][covered], 255 * scene["color"][scene["label"][covered] - 1], atol=0.51
+        )
+        assert len(np.unique(scene["image"][~covered], axis=0)) == 1
+        centres = [ndimage.center_of_mass(mask) for mask in masks]
+        np.testing.assert_allclose(np.add(centres, 0.5), np.stack([scene["y"], scene["x"]], axis=1), atol=0.75)
+
+
+def test_sprites_have_their_areas_and_turn_anticlockwise():
+    def mask(shape, scale=1.0, orientation=0.0):
+        return dsprites.Sprite(shape, scale, orientation, 32, 32, None).mask()
+
+    assert [mask(0, 1, 0.3).sum(), mask(1).sum(), mask(1, 0.5, 0.3).sum()] == pytest.approx([392, 308, 77], rel=0.05)
+    np.testing.assert_array_equal(mask(2, orientation=np.pi / 2), np.rot90(mask(2)))
+    assert all(np.ptp(scene["color"], axis=0).max() == 0 for scene in scenes("multi_dsprites", 9, "one_color"))
 
 
 def test_superposition_loads_by_name_with_all_pairs_and_no_test_split(tmp_path):

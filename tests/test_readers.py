@@ -6,9 +6,10 @@ import zlib
 import numpy as np
 import pytest
 import tensorflow as tf
-from helpers import save_image, scenes, write_idx
+from helpers import assert_refused, run, save_image, scenes, write_idx
 from PIL import Image
 
+from objectwise.apps import rc
 from objectwise.data import images
 from objectwise.data.errors import UserError
 from objectwise.data.sources import open_source
@@ -210,9 +211,20 @@ def test_every_multi_object_layout(shape, entities, entities_last, backgrounds, 
         "x": np.arange(entities) / 2,
     }
     (example,) = load_all(write_records(tmp_path / "a.tfrecords", record, "GZIP" if entities % 2 else ""))
-    np.testing.assert_array_equal(example["image"], image)
-    np.testing.assert_array_equal(example["label"], (owner - backgrounds + 1).clip(0))
+    kept = np.s_[29:221, 64:256] if shape == (240, 320, 3) else np.s_[:, :]  # CLEVR's crop.
+    np.testing.assert_array_equal(example["image"], image[kept])
+    np.testing.assert_array_equal(example["label"], (owner[kept] - backgrounds + 1).clip(0))
+    np.testing.assert_array_equal(example["masks"].argmax(0), owner[kept])
     np.testing.assert_array_equal(example["x"], record["x"])
+
+
+def test_max_objects_keeps_the_scenes_with_at_most_so_many(tmp_path):
+    for objects in (1, 2, 3):
+        blank = {"image": np.zeros((35, 35, 3), np.uint8), "mask": np.zeros((4, 35, 35), np.uint8)}
+        write_records(tmp_path / f"{objects}.tfrecords", blank | {"visibility": np.float32(np.arange(4) <= objects)})
+    evaluate = ("evaluate", "--model=rc_bars", "--config.restarts=1", "--config.max_objects=2")
+    assert run(rc.APP, *evaluate, f"--data={tmp_path}").json["examples"] == 2
+    assert_refused(run(rc.APP, *evaluate, f"--data={tmp_path / '3.tfrecords'}"), "more than 2 objects")
 
 
 def test_bad_records_are_named(tmp_path):

@@ -155,7 +155,7 @@ def test_init_from_fine_tunes_a_shipped_model_on_the_users_images(tmp_path):
 
 
 def test_a_preset_without_a_data_set_asks_for_one(tmp_path):
-    assert_refused(train(slot_attention.APP, tmp_path, preset="multi_dsprites_paper"), "--data")
+    assert_refused(train(slot_attention.APP, tmp_path, preset="clevr6_paper"), "--data")
 
 
 @pytest.mark.parametrize(
