@@ -11,7 +11,7 @@ from objectwise import exported
 from objectwise.data import files
 from objectwise.data.errors import UserError, unknown_name
 from objectwise.exported import snapshot, warmup
-from objectwise.models.base import Endpoint, Model, Tensors
+from objectwise.models.base import Endpoint, Model, Tensors, graph_function
 
 FORMAT_VERSION = 1
 _EXTRAS = "assets.extra"
@@ -47,7 +47,7 @@ def _signature(endpoint: Endpoint) -> Any:
     specs = {key: tf.TensorSpec((None, *x.shape[1:]), x.dtype, key) for key, x in endpoint.example.items()}
     specs |= {key: tf.TensorSpec(shape, specs[key].dtype, key) for key, shape in endpoint.free_shapes.items()}
 
-    @tf.function(autograph=False)
+    @graph_function
     def serve(**inputs: tf.Tensor) -> Tensors:
         # Outside Python, nothing compares a fed tensor with its signature unless the graph does.
         return endpoint.function(**{key: tf.ensure_shape(x, specs[key].shape, key) for key, x in inputs.items()})

@@ -1,5 +1,6 @@
 """What the runner asks of a model."""
 
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -9,6 +10,8 @@ import tensorflow as tf
 from objectwise.models.noise import Noise, draw_noise
 
 Tensors = dict[str, tf.Tensor]
+# `tf.function` without AutoGraph, whose rewriting of the source takes about a quarter of a command's start-up.
+graph_function = functools.partial(tf.function, autograph=False)
 
 
 class Endpoint(NamedTuple):
@@ -66,7 +69,7 @@ class Model(keras.Model):
         return [metric for metric in super().metrics if metric.name != "loss" or metric is self.loss_mean]
 
     def compute_output_spec(self, inputs: keras.KerasTensor) -> dict[str, keras.KerasTensor]:
-        traced = tf.function(self.call).get_concrete_function(tf.TensorSpec(inputs.shape, inputs.dtype))
+        traced = graph_function(self.call).get_concrete_function(tf.TensorSpec(inputs.shape, inputs.dtype))
         outputs = traced.structured_outputs
         return {key: keras.KerasTensor(tuple(value.shape), value.dtype.name) for key, value in outputs.items()}
 

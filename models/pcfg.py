@@ -11,7 +11,7 @@ import tensorflow as tf
 from objectwise import estimators
 from objectwise.data.grammar import ASTRONOMERS, PUNCTUATION, Grammar
 from objectwise.layers.common import Mlp, Shape, check_axes, check_positive_integers
-from objectwise.models.base import Endpoint, Tensors
+from objectwise.models.base import Endpoint, Tensors, graph_function
 from objectwise.models.derivation import Choice, Node, Trees, edit_distance, grow
 from objectwise.models.discrete import DiscreteModel, Particles
 from objectwise.models.latent import swap_particles
@@ -168,7 +168,7 @@ class Pcfg(DiscreteModel):
         return outputs | {"log_likelihood": estimators.iwae(found["log_joint"] - found["log_q"])}
 
     def endpoints(self) -> dict[str, Endpoint]:
-        parse = tf.function(self, input_signature=[tf.TensorSpec((None, self.max_words), tf.int32)])  # One graph.
+        parse = graph_function(self, input_signature=[tf.TensorSpec((None, self.max_words), tf.int32)])  # One graph.
         return {
             "serving_default": Endpoint(lambda words: parse(words), {"words": tf.one_hot([0], self.max_words, 1, 0)}),
             "from_text": Endpoint(

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from objectwise.data.example import MAX_SLOTS
 from objectwise.layers.common import check_positive_integers
-from objectwise.models.base import Tensors
+from objectwise.models.base import Tensors, graph_function
 from objectwise.models.images import ImageModel
 from objectwise.models.noise import Noise, fixed_noise
 
@@ -73,7 +73,7 @@ class SegmentationModel(ImageModel):
             return index + 1, tf.nest.map_structure(lambda a, b: _where_rows(better, a, b), new, best)
 
         if not tf.executing_eagerly():  # Traced once, although it is called before the loop and in it.
-            run = tf.function(run, autograph=False)
+            run = graph_function(run)
         best, runs = run(tf.constant(0)), len(counts) * self.restarts
         if runs > 1:  # One run at a time, so that memory does not grow with the restarts.
             loop = {"maximum_iterations": runs - 1, "parallel_iterations": 1}

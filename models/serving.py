@@ -5,14 +5,14 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from objectwise.data.example import MAX_PIXELS
-from objectwise.models.base import Endpoint, Tensors
+from objectwise.models.base import Endpoint, Tensors, graph_function
 
 _LUMA = (0.299, 0.587, 0.114)  # ITU-R 601, as in Pillow.
 
 
 def image_endpoints(infer: Callable[[tf.Tensor], Tensors], shape: tuple[int, ...]) -> dict[str, Endpoint]:
     """Returns `serving_default` for pixels of this shape, and `from_bytes` for PNG or JPEG files of any size."""
-    infer = tf.function(infer, input_signature=[tf.TensorSpec((None, *shape), tf.uint8)])  # One graph for both.
+    infer = graph_function(infer, input_signature=[tf.TensorSpec((None, *shape), tf.uint8)])  # One graph for both.
 
     def from_pixels(image: tf.Tensor) -> Tensors:
         return infer(image)

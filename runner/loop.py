@@ -12,6 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from objectwise.exported.snapshot import named_weights
+from objectwise.models.base import graph_function
 from objectwise.runner import checkpoints
 from objectwise.runner.checkpoints import Checkpoint, Progress
 from objectwise.runner.cluster import Cluster
@@ -42,7 +43,7 @@ class Loop:
         self.progress, self.saved_step = Progress(), 0
         self.best_weights: dict[str, np.ndarray] = {}
         self.monitor: Monitor | None = None
-        self._objective = tf.function(stepper.model.objective, reduce_retracing=True)
+        self._objective = graph_function(stepper.model.objective, reduce_retracing=True)
 
     def restore(self, checkpoint: Checkpoint) -> None:
         for name, variable in self.stepper.variables().items():

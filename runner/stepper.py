@@ -8,7 +8,7 @@ import keras
 import tensorflow as tf
 
 from objectwise.exported.snapshot import named_weights
-from objectwise.models.base import Model, Tensors
+from objectwise.models.base import Model, Tensors, graph_function
 from objectwise.runner.config import Config
 from objectwise.runner.optimizers import build_optimizer
 
@@ -37,11 +37,13 @@ class Stepper:
             for name, optimizer in self.optimizers.items():
                 optimizer.build(self.groups[name])
         # XLA fails on a replica's whole step, and on updates of mirrored variables.
-        self._gradients = tf.function(self._weighted_gradients, jit_compile=model.supports_xla)
-        self._summed = tf.function(self._sum_over_replicas)
+        self._gradients = graph_function(self._weighted_gradients, jit_compile=model.supports_xla)
+        self._summed = graph_function(self._sum_over_replicas)
         alone = strategy is tf.distribute.get_strategy()
-        self._apply = tf.function(lambda gradients: strategy.run(self._clip_and_apply, (gradients,)), jit_compile=alone)
-        self._many_steps = tf.function(self._run_steps, jit_compile=model.supports_xla)
+        self._apply = graph_function(
+            lambda gradients: strategy.run(self._clip_and_apply, (gradients,)), jit_compile=alone
+        )
+        self._many_steps = graph_function(self._run_steps, jit_compile=model.supports_xla)
 
     def variables(self) -> dict[str, keras.Variable]:
         """Returns all that a checkpoint must hold, by name."""
@@ -75,12 +77,14 @@ class Stepper:
         return float(self._many_steps(batches, noise, tf.constant(first_step, tf.int64), tf.constant(count, tf.int64)))
 
     def _run_steps(self, batches: Tensors, noise: Tensors, first_step: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
-        total, weight = tf.constant(0.0), 1 / tf.nest.flatten(batches)[0].shape[1]
-        for index in tf.range(count):
+        def one_step(index: tf.Tensor, total: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             inputs = tf.nest.map_structure(operator.itemgetter(index), {"batch": batches, "noise": noise})
+            weight = 1 / tf.nest.flatten(batches)[0].shape[1]
             gradients, terms = self._weighted_gradients(inputs | {"weight": weight}, first_step + index, 1.0)
             self._clip_and_apply(gradients)
-            total += terms["loss"]
+            return index + 1, total + terms["loss"]
+
+        _, total = tf.while_loop(lambda index, _: index < count, one_step, (0 * count, 0.0), parallel_iterations=1)
         return total / tf.cast(count, tf.float32)
 
     def _sum_over_replicas(self, inputs: Any, controls: tf.Tensor) -> tuple[Any, Tensors]:

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from objectwise.models.base import graph_function
+
 
 def run_traced(function: Callable[..., Any], *batches: np.ndarray) -> Any:
     """Returns the function's outputs as arrays. Give a model or its method: a new lambda would be traced anew."""
@@ -16,4 +18,4 @@ def run_traced(function: Callable[..., Any], *batches: np.ndarray) -> Any:
 
 @functools.lru_cache(maxsize=4)  # Training looks at one model many times, and tracing takes seconds.
 def _traced(function: Callable[..., Any], specs: tuple[tf.TensorSpec, ...]) -> Callable[..., Any]:
-    return tf.function(function, input_signature=specs)
+    return graph_function(function, input_signature=specs)

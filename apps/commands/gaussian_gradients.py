@@ -10,6 +10,7 @@ import tensorflow as tf
 from tensorflow_probability import distributions as tfd
 
 from objectwise import estimators
+from objectwise.models.base import graph_function
 
 DIMENSIONS, POINTS = 20, 1024
 _OFFSET = 0.01
@@ -24,7 +25,7 @@ class GaussianProblem:
         best_network = np.vstack([np.eye(DIMENSIONS) / 2, mean / 2])  # A's columns, and then b.
         self.data = tf.constant(data, tf.float32)
         self.mean, self.network = (tf.constant(rng.normal(best, _OFFSET), tf.float32) for best in (mean, best_network))
-        self._summed = tf.function(self._sum_over_points, jit_compile=True)
+        self._summed = graph_function(self._sum_over_points, jit_compile=True)
 
     def draw(self, particles: int, index: int) -> dict[str, np.ndarray]:
         """Returns one estimate over all points, by `ESTIMATOR/inference` and `ESTIMATOR/model`."""

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from objectwise.models import LatentModel
-from objectwise.models.base import Tensors
+from objectwise.models.base import Tensors, graph_function
 from objectwise.runner.tracing import run_traced
 
 FEW_PARTICLES = 64
@@ -22,7 +22,7 @@ def measure(model: LatentModel, inputs: np.ndarray, first_index: int, particles:
 def _scorer(model: LatentModel, particles: int) -> Callable[[tf.Tensor, tf.Tensor], Tensors]:
     keys = ("log_likelihood", f"iwae_{FEW_PARTICLES}", "elbo", "kl", "effective_sample_size")
 
-    @tf.function(jit_compile=model.supports_xla)
+    @graph_function(jit_compile=model.supports_xla)
     def score_one(example: tf.Tensor, index: tf.Tensor) -> tf.Tensor:
         # One seed gives both bounds the same binarisation, so that their gap is precise.
         seed = tf.stack([0, index])
