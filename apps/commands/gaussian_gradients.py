@@ -36,7 +36,7 @@ class GaussianProblem:
         parts = tf.reshape(self.data, (-1, _POINTS_AT_ONCE, DIMENSIONS))
         gradients = tf.map_fn(
             lambda part: self._gradients(part[0], tf.random.stateless_normal((particles, *part[0].shape), part[1])),
-            (parts, tf.random.split(seed, len(parts))),
+            (parts, tf.random.split(seed, parts.shape[0])),
             fn_output_signature=dict.fromkeys(
                 ("iwae/inference", "iwae/model", "vae/inference", "vae/model", "dreg/inference"), tf.float32
             ),
