@@ -44,16 +44,21 @@ def task_of(app, preset):
     return (app.presets[preset].task_name or app.task_name).partition(":")[2]
 
 
-def cases():
-    """Yields each app's first preset, and as slow tests its first for each other task."""
+def first_presets():
+    """Yields the first preset of each app, and then its first for each other task."""
     for app in all_apps().values():
-        firsts = {task_of(app, preset): preset for preset in reversed(app.presets)}
-        for preset in firsts.values():
-            marks = () if preset == app.default_preset(own_data=False) else pytest.mark.slow
-            yield pytest.param((app, preset), id=f"{app.name}_{preset}", marks=marks)
+        tasks = {}
+        for preset in app.presets:
+            tasks.setdefault(task_of(app, preset), preset)
+        for index, preset in enumerate(tasks.values()):
+            yield pytest.param((app, preset), id=f"{app.name}_{preset}", marks=[pytest.mark.slow] if index else [])
 
 
-@pytest.fixture(scope="module", params=list(cases()))
+# Only what depends on the model or the task is repeated for an app's further tasks.
+for_every_task = pytest.mark.parametrize("case", list(first_presets()), indirect=True, scope="module")
+
+
+@pytest.fixture(scope="module", params=[case for case in first_presets() if not case.marks])
 def case(request):
     return request.param
 
@@ -89,6 +94,7 @@ def test_a_run_records_itself_and_learns(app, reference):
     assert max(abs(array - start[name]).max() for name, array in weights(reference).items()) > 50 * TOLERANCE
 
 
+@for_every_task
 def test_two_devices_with_accumulation_give_the_same_weights(app, flags, reference, tmp_path):
     result = train(app, tmp_path, *flags, "--strategy=mirrored", "--accumulation_steps=2")
     assert "mirrored on 2 device" in result.stderr
@@ -130,6 +136,7 @@ def test_its_export_serves_and_scores_as_the_run_does(app, flags, reference, tmp
     assert np.isfinite(list(of_run.values())).all()
 
 
+@for_every_task
 def test_it_works_on_the_users_data_in_mixed_precision(app, case, tmp_path):
     write, counted = USER_DATA[task_of(*case)]
     data, run_dir = write(tmp_path / "data"), tmp_path / "run"
