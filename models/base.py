@@ -87,7 +87,9 @@ class Model(keras.Model):
             for name, variables in self.variable_groups().items()
             for pair in zip(tape.gradient(losses[name], variables), variables, strict=True)
         ]
-        self.optimizer.apply_gradients(pairs)
+        # In the model's order, because a loaded `.keras` file builds its optimizer in that.
+        order = {id(variable): index for index, variable in enumerate(self.trainable_variables)}
+        self.optimizer.apply_gradients(sorted(pairs, key=lambda pair: order[id(pair[1])]))
         return {"loss": self.loss_mean.result()}
 
     def test_step(self, data: Any) -> Tensors:
