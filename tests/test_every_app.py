@@ -44,21 +44,27 @@ def task_of(app, preset):
     return (app.presets[preset].task_name or app.task_name).partition(":")[2]
 
 
-def first_presets():
-    """Yields the first preset of each app, and then its first for each other task."""
+def cases(every_task=False, quick=None):
+    """Returns each app's first preset, and with `every_task` its first for each other task as a slow test.
+
+    Where `quick` names an app, the others are slow too: each test compiles anew, and `make test` must stay short.
+    """
+    found = []
     for app in all_apps().values():
         tasks = {}
         for preset in app.presets:
             tasks.setdefault(task_of(app, preset), preset)
-        for index, preset in enumerate(tasks.values()):
-            yield pytest.param((app, preset), id=f"{app.name}_{preset}", marks=[pytest.mark.slow] if index else [])
+        for index, preset in enumerate(list(tasks.values())[: None if every_task else 1]):
+            marks = [pytest.mark.slow] if index or quick not in (None, app.name) else []
+            found.append(pytest.param((app, preset), id=f"{app.name}_{preset}", marks=marks))
+    return found
 
 
-# Only what depends on the model or the task is repeated for an app's further tasks.
-for_every_task = pytest.mark.parametrize("case", list(first_presets()), indirect=True, scope="module")
+for_every_app = pytest.mark.parametrize("case", cases(quick="rc"), indirect=True, scope="module")
+for_every_task = pytest.mark.parametrize("case", cases(every_task=True, quick="rc"), indirect=True, scope="module")
 
 
-@pytest.fixture(scope="module", params=[case for case in first_presets() if not case.marks])
+@pytest.fixture(scope="module", params=cases())
 def case(request):
     return request.param
 
@@ -108,6 +114,7 @@ def test_two_workers_give_the_same_weights(app, flags, reference, tmp_path):
     assert_same_weights(tmp_path / "chief", reference, TOLERANCE)
 
 
+@for_every_app
 def test_a_stopped_run_resumes_to_the_same_weights(app, flags, reference, tmp_path, monkeypatch):
     def signalling(self, inputs, step, **requests):
         if step == 1:

@@ -57,6 +57,7 @@ def test_sigterm_saves_and_a_kill_resumes_to_the_same_weights(reference, tmp_pat
     assert_same_weights(tmp_path, reference)
 
 
+@pytest.mark.slow
 def test_workers_match_one_device_after_one_is_killed_and_only_the_chief_writes(reference, tmp_path):
     folders = [tmp_path / "chief", tmp_path / "other"]
     with workers(APP, folders, *FLAGS) as (chief, other):
