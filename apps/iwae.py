@@ -44,7 +44,7 @@ _LAPTOP = IwaeConfig(
     warmup_steps=200,
     clip_norm=200.0,
     validate_every=2000,
-    test_examples=200,
+    test_examples=50,
 )
 _PAPER_EPOCH = 3000  # Steps of 20 over the paper's 60,000 digits.
 
@@ -59,7 +59,7 @@ PRESETS = {
         adam_epsilon=1e-4,
         decay="tripling",
         validate_every=10 * _PAPER_EPOCH,
-        test_examples=200,
+        test_examples=50,
         **_MNIST,
     ),
 }

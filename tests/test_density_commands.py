@@ -129,12 +129,12 @@ def test_the_iwae_export_encodes_decodes_samples_and_scores():
 
 
 def test_evaluate_limits_the_users_images_by_default(tmp_path):
-    np.savez(tmp_path / "in.npz", images=np.zeros((201, 28, 28), np.uint8))
+    np.savez(tmp_path / "in.npz", images=np.zeros((51, 28, 28), np.uint8))
     command = ("evaluate", "--model=iwae_mnist", f"--data={tmp_path / 'in.npz'}", "--config.test_particles=64")
     limited = run(iwae.APP, *command)
-    assert (limited.json["examples"], "--examples=0" in limited.stderr) == (200, True)
+    assert (limited.json["examples"], "--examples=0" in limited.stderr) == (50, True)
     assert limited.json["log_likelihood"] == limited.json["iwae_64"] > limited.json["elbo"]
-    assert run(iwae.APP, *command, "--examples=0").json["examples"] == 201
+    assert run(iwae.APP, *command, "--examples=0").json["examples"] == 51
 
 
 @pytest.mark.parametrize(
