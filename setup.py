@@ -27,13 +27,15 @@ setup(
     entry_points={"console_scripts": ["objectwise = objectwise.apps.main:main"]},
     install_requires=[
         "absl-py>=2.1,<3",
+        "av>=14,<20",
         "filelock>=3.13,<5",
         "keras>=3.16,<4",
         "matplotlib>=3.9,<4",
         "ml-collections>=1.1,<2",
         "numpy>=2.2,<3",
         "pillow>=11,<14",
-        "scipy>=1.14,<2",
+        "scikit-learn>=1.6,<2",
+        "scipy>=1.15,<2",
         "tensorboard>=2.22,<3",  # tf.summary needs it, and TensorFlow does not bring it.
         "tensorflow>=2.22,<3",
         "tensorflow-datasets>=4.9.10,<5",
@@ -50,7 +52,6 @@ setup(
             "pytest>=9,<10",
             "pytest-xdist>=3.6,<4",
             "ruff>=0.17,<1",
-            "scikit-learn>=1.6,<2",
         ],
     },
 )

@@ -67,25 +67,29 @@ class SceneBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
         super().__init__(config=config, **kwargs)
 
     def _info(self) -> tfds.core.DatasetInfo:
-        side, channels = generated.SETS[self.set_name].side, generated.SETS[self.set_name].channels
+        scenes = generated.SETS[self.set_name]
+        time = (scenes.frames,) if scenes.frames else ()
+        size = (*time, scenes.side, scenes.width or scenes.side)
         per_object = {
-            "masks": tfds.features.Tensor(shape=(side, side), dtype=np.bool_, encoding="zlib"),
-            "color": tfds.features.Tensor(shape=(channels,), dtype=np.float32),
+            "masks": tfds.features.Tensor(shape=size, dtype=np.bool_, encoding="zlib"),
+            "color": tfds.features.Tensor(shape=(scenes.channels,), dtype=np.float32),
             "shape": np.int32,
-        } | dict.fromkeys(("x", "y", *generated.SETS[self.set_name].more_factors), np.float32)
+            **{axis: tfds.features.Tensor(shape=time, dtype=np.float32) if time else np.float32 for axis in "xy"},
+        } | dict.fromkeys(scenes.more_factors, np.float32)
         features = {
-            "image": tfds.features.Tensor(shape=(side, side, channels), dtype=np.uint8, encoding="zlib"),
-            "label": tfds.features.Tensor(shape=(side, side), dtype=np.uint8, encoding="zlib"),
+            scenes.input_key: tfds.features.Tensor(shape=(*size, scenes.channels), dtype=np.uint8, encoding="zlib"),
+            "label": tfds.features.Tensor(shape=size, dtype=np.uint8, encoding="zlib"),
         } | {name: tfds.features.Sequence(feature) for name, feature in per_object.items()}
         return _LocalInfo(
             builder=self,
-            description=generated.SETS[self.set_name].description,
+            description=scenes.description,
             features=tfds.features.FeaturesDict(features),
             disable_shuffling=True,
         )
 
     def _split_generators(self, dl_manager: tfds.download.DownloadManager) -> dict[str, Iterator[tuple[int, Example]]]:
-        whole_scenes = [split for split in generated.SETS[self.set_name].splits if split != generated.SINGLE_OBJECTS]
+        on_request = (generated.SINGLE_OBJECTS, generated.TRAIN_BUT_WITHHELD)
+        whole_scenes = [split for split in generated.SETS[self.set_name].splits if split not in on_request]
         return {split: self._generate_examples(split) for split in self.builder_config.splits or whole_scenes}
 
     def _generate_examples(self, split: str) -> Iterator[tuple[int, Example]]:
@@ -152,6 +156,14 @@ class ObjectwiseMultiDspritesBinarized(_WholeSceneBuilder):
 
 
 class ObjectwiseMultiDspritesColored(_WholeSceneBuilder):
+    pass
+
+
+class ObjectwiseTwoToneSprites(_WholeSceneBuilder):
+    pass
+
+
+class ObjectwiseMovingSprites(_WholeSceneBuilder):
     pass
 
 

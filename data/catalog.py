@@ -30,7 +30,7 @@ def _scenes(name: str, scenes: generated.GeneratedSet) -> DataSet:
     terms = f"Objectwise generates these scenes from {_MNIST}" if scenes.needs_digits else _OWN_TERMS
     sizes = {split: chosen.size for split, chosen in scenes.splits.items()}
     examples = functools.partial(generated.generate, name)
-    return DataSet(scenes.description, terms, "image", sizes, examples, scenes.needs_digits)
+    return DataSet(scenes.description, terms, scenes.input_key, sizes, examples, scenes.needs_digits)
 
 
 def _drawn(

@@ -16,6 +16,8 @@ from objectwise.data.idx import Digits
 from objectwise.data.scenes import Rng
 
 SIDE = 64
+WIDE = 96
+FRAMES = 10
 FACTORS = ("scale", "orientation")
 _REACH = 14  # Pixels from a sprite's centre to its furthest point, at scale 1.
 _BLACK, _WHITE = np.zeros(1), np.ones(1)
@@ -29,8 +31,8 @@ class Sprite(NamedTuple):
     y: float
     color: np.ndarray  # From 0 to 1.
 
-    def mask(self) -> np.ndarray:
-        rows, columns = np.ogrid[:SIDE, :SIDE]
+    def mask(self, width: int = SIDE) -> np.ndarray:
+        rows, columns = np.ogrid[:SIDE, :width]
         right, up = (columns + 0.5 - self.x) / self.scale, (self.y - rows - 0.5) / self.scale
         cosine, sine = math.cos(self.orientation), math.sin(self.orientation)
         across, along = (cosine * right + sine * up) / _REACH, (cosine * up - sine * right) / _REACH
@@ -43,8 +45,8 @@ class Sprite(NamedTuple):
         return circle * circle * circle < across**2 * along * along * along
 
 
-def paint(background: np.ndarray, sprites: Sequence[Sprite]) -> Example:
-    masks, label = np.stack([sprite.mask() for sprite in sprites]), np.zeros((SIDE, SIDE), np.uint8)
+def paint(background: np.ndarray, sprites: Sequence[Sprite], width: int = SIDE) -> Example:
+    masks, label = np.stack([sprite.mask(width) for sprite in sprites]), np.zeros((SIDE, width), np.uint8)
     for number, mask in enumerate(masks, 1):
         label[mask] = number
     palette = np.round(255 * np.stack([background, *(sprite.color for sprite in sprites)])).astype(np.uint8)
@@ -53,13 +55,18 @@ def paint(background: np.ndarray, sprites: Sequence[Sprite]) -> Example:
     return {"image": palette[label], "label": label, "masks": masks} | factors
 
 
-def _scene(rng: Rng, background: np.ndarray, colors: Sequence[np.ndarray]) -> Example:
-    low, high = (0.5, 0, _REACH, _REACH), (1, 2 * math.pi, SIDE - _REACH, SIDE - _REACH)
+def _scatter(rng: Rng, colors: Sequence[np.ndarray], width: int = SIDE) -> list[Sprite]:
+    low, high = (0.5, 0, _REACH, _REACH), (1, 2 * math.pi, width - _REACH, SIDE - _REACH)
     poses = rng.uniform(low, high, (len(colors), 4))
-    sprites = [
-        Sprite(int(rng.integers(3)), s, o, x, y, color) for (s, o, x, y), color in zip(poses, colors, strict=True)
-    ]
-    return paint(background, sprites)
+    return [Sprite(int(rng.integers(3)), s, o, x, y, color) for (s, o, x, y), color in zip(poses, colors, strict=True)]
+
+
+def _scene(rng: Rng, background: np.ndarray, colors: Sequence[np.ndarray]) -> Example:
+    return paint(background, _scatter(rng, colors))
+
+
+def _pure(hues: np.ndarray) -> list[np.ndarray]:
+    return [np.array(colorsys.hsv_to_rgb(hue, 1, 1)) for hue in hues]
 
 
 def single(rng: Rng, index: int, digits: Digits) -> Example:
@@ -72,11 +79,54 @@ def binarized(rng: Rng, index: int, digits: Digits) -> Example:
     return _scene(rng, _BLACK, [_WHITE] * rng.integers(2, 4))
 
 
-def on_grey(rng: Rng, index: int, digits: Digits, one_color: bool = False) -> Example:
-    count = int(rng.integers(2, 6))
+def on_grey(rng: Rng, index: int, digits: Digits, one_color: bool = False, fewest: int = 2, most: int = 5) -> Example:
+    count = int(rng.integers(fewest, most + 1))
     hues = np.repeat(rng.random(), count) if one_color else rng.random(count)
-    return _scene(rng, np.repeat(rng.random(), 3), [np.array(colorsys.hsv_to_rgb(hue, 1, 1)) for hue in hues])
+    return _scene(rng, np.repeat(rng.random(), 3), _pure(hues))
+
+
+def has_green_heart(scene: Example) -> bool:
+    """Green is the sixth of all hues that lies nearest to it."""
+    red, green, blue = scene["color"].T
+    return bool(((scene["shape"] == 2) & (green == 1) & (np.maximum(red, blue) < 0.5)).any())
 
 
 def on_color(rng: Rng, index: int, digits: Digits) -> Example:
     return _scene(rng, rng.random(3), list(rng.random((rng.integers(1, 5), 3))))
+
+
+def two_tone(rng: Rng, index: int, digits: Digits) -> Example:
+    """Two to four sprites on a gradient. Half of each, or its core, has a second colour. Every colour is random."""
+    sprites = _scatter(rng, list(rng.random((rng.integers(2, 5), 3))), WIDE)
+    scene = paint(np.zeros(3), sprites, WIDE)
+    rows, columns = np.mgrid[:SIDE, :WIDE] + 0.5
+
+    def ramp() -> np.ndarray:
+        angle = rng.uniform(0, 2 * math.pi)
+        return math.cos(angle) * columns + math.sin(angle) * rows
+
+    slope, (first, last) = ramp(), rng.random((2, 3))
+    image = first + (last - first) * ((slope - slope.min()) / np.ptp(slope))[..., None]
+    for sprite, mask in zip(sprites, scene["masks"], strict=True):
+        if rng.random() < 0.5:
+            second = sprite._replace(scale=0.65 * sprite.scale).mask(WIDE)
+        else:
+            slope = ramp()
+            second = slope > slope[int(sprite.y), int(sprite.x)]
+        image[mask], image[mask & second] = sprite.color, rng.random(3)
+    return scene | {"image": np.round(255 * image).astype(np.uint8)}
+
+
+def moving(rng: Rng, index: int, digits: Digits) -> Example:
+    """Two to four sprites of pure hues that drift up to 2 pixels a frame on each axis, and bounce off the borders.
+
+    It has `frames` in place of `image`, and `label`, `masks`, `x` and `y` for every frame.
+    """
+    sprites, grey = _scatter(rng, _pure(rng.random(rng.integers(2, 5)))), np.repeat(rng.random(), 3)
+    speeds, room = rng.uniform(-2, 2, (len(sprites), 2)), SIDE - 2 * _REACH
+    unbounded = [(s.x - _REACH, s.y - _REACH) for s in sprites] + np.arange(FRAMES)[:, None, None] * speeds
+    places = _REACH + room - abs(unbounded % (2 * room) - room)  # [T,objects,2]
+    stills = [paint(grey, [s._replace(x=x, y=y) for s, (x, y) in zip(sprites, now, strict=True)]) for now in places]
+    clip = stills[0] | {key: np.stack([still[key] for still in stills], axis=1) for key in ("masks", "x", "y")}
+    del clip["image"]
+    return clip | {new: np.stack([x[key] for x in stills]) for new, key in (("frames", "image"), ("label", "label"))}

@@ -51,11 +51,11 @@ def image_names(root: Path) -> list[str]:
 
 
 def items(root: Path, names: list[str], labels: bool) -> Iterator[Item]:
-    for name, stem in zip(names, _distinct_stems(names), strict=True):
+    for name, stem in zip(names, distinct_stems(names), strict=True):
         yield Item(name, stem, functools.partial(_load, root, name, labels))
 
 
-def _distinct_stems(names: list[str]) -> Iterator[str]:
+def distinct_stems(names: list[str]) -> Iterator[str]:
     """Drops each suffix, unless two outputs would then meet, even on a disk that ignores case."""
     stems = [os.path.splitext(name)[0] for name in names]
     uses = collections.Counter(stem.casefold() for stem in stems)

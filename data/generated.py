@@ -20,6 +20,10 @@ Draw = Callable[[np.random.Generator, int, Digits], Example]
 DISJOINT_SPLITS = ("test", "validation", "train")
 SINGLE_OBJECTS = "single_objects"
 ONE_COLOR = "one_color"
+MORE_OBJECTS = "more_objects"
+AMBIGUOUS = "ambiguous"
+# One pair of a colour and a shape is in no scene of the first, and in every scene of the second.
+TRAIN_BUT_WITHHELD, WITHHELD = "train_but_withheld", "withheld"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,15 +40,34 @@ class GeneratedSet:
     channels: int = 1
     needs_digits: bool = False
     more_factors: tuple[str, ...] = ()  # One float for each object, beside those that every scene has.
+    width: int = 0  # Where it is not `side`.
+    frames: int = 0  # Of a clip; stills have none.
+
+    @property
+    def input_key(self) -> str:
+        return "frames" if self.frames else "image"
 
 
-def _splits(draw: Draw, single_objects: Split | None = None) -> dict[str, Split]:
-    splits = {"train": Split(draw, 60_000), "validation": Split(draw, 2_000), "test": Split(draw, 10_000)}
+def _splits(
+    draw: Draw, single_objects: Split | None = None, sizes: tuple[int, ...] = (60_000, 2_000, 10_000)
+) -> dict[str, Split]:
+    splits = {name: Split(draw, size) for name, size in zip(("train", "validation", "test"), sizes, strict=True)}
     return splits | ({SINGLE_OBJECTS: single_objects} if single_objects else {})
 
 
-def _dsprites(description: str, splits: Mapping[str, Split], channels: int) -> GeneratedSet:
-    return GeneratedSet(description, splits, dsprites.SIDE, channels, more_factors=dsprites.FACTORS)
+def _generalisation(draw: Draw, crowded: Draw, is_withheld: Callable[[Example], bool]) -> dict[str, Split]:
+    def only(wanted: bool) -> Draw:
+        return lambda *given: next(x for x in iter(lambda: draw(*given), None) if is_withheld(x) == wanted)
+
+    return {
+        MORE_OBJECTS: Split(crowded, 500),
+        TRAIN_BUT_WITHHELD: Split(only(False), 60_000),
+        WITHHELD: Split(only(True), 500),
+    }
+
+
+def _dsprites(description: str, splits: Mapping[str, Split], channels: int, **shape: int) -> GeneratedSet:
+    return GeneratedSet(description, splits, dsprites.SIDE, channels, False, dsprites.FACTORS, **shape)
 
 
 SETS = {
@@ -79,14 +102,20 @@ SETS = {
     ),
     "tetrominoes": GeneratedSet(
         "Three coloured tetrominoes, 35×35, after DeepMind's Multi-Object Datasets.",
-        _splits(scenes.tetrominoes),
+        _splits(scenes.tetrominoes)
+        | {AMBIGUOUS: Split(scenes.tetromino_block, 100)}
+        | _generalisation(scenes.tetrominoes, functools.partial(scenes.tetrominoes, count=4), scenes.has_green_t),
         side=35,
         channels=3,
     ),
     "sprites": _dsprites("One white sprite, 64×64, after DeepMind's dSprites.", _splits(dsprites.single), channels=1),
     "multi_dsprites": _dsprites(
         "Two to five sprites of pure hues on grey, 64×64, after DeepMind's Multi-Object Datasets.",
-        _splits(dsprites.on_grey) | {ONE_COLOR: Split(functools.partial(dsprites.on_grey, one_color=True), 2_000)},
+        _splits(dsprites.on_grey)
+        | {ONE_COLOR: Split(functools.partial(dsprites.on_grey, one_color=True), 2_000)}
+        | _generalisation(
+            dsprites.on_grey, functools.partial(dsprites.on_grey, fewest=6, most=7), dsprites.has_green_heart
+        ),
         channels=3,
     ),
     "multi_dsprites_binarized": _dsprites(
@@ -98,6 +127,18 @@ SETS = {
         "One to four sprites of any colour on any colour, 64×64, after DeepMind's Multi-Object Datasets.",
         _splits(dsprites.on_color),
         channels=3,
+    ),
+    "two_tone_sprites": _dsprites(
+        "Two to four sprites of two colours each on a gradient, 64×96.",
+        _splits(dsprites.two_tone, sizes=(5_000, 500, 500)),
+        channels=3,
+        width=dsprites.WIDE,
+    ),
+    "moving_sprites": _dsprites(
+        "Two to four sprites of pure hues that move on grey, in 10 frames of 64×64.",
+        _splits(dsprites.moving, sizes=(10_000, 500, 1_000)),
+        channels=3,
+        frames=dsprites.FRAMES,
     ),
 }
 
@@ -114,13 +155,14 @@ def generate(name: str, split: str, seed: int = 0, mnist_dir: str | Path | None 
     """Yields a split's scenes: the same ones, in the same order, as its TFDS builder holds."""
     find_split(name, split)
     held_out: set[bytes] = set()
-    for earlier in DISJOINT_SPLITS[: DISJOINT_SPLITS.index(split)] if split in DISJOINT_SPLITS else ():
+    role = "train" if split == TRAIN_BUT_WITHHELD else split
+    for earlier in DISJOINT_SPLITS[: DISJOINT_SPLITS.index(role)] if role in DISJOINT_SPLITS else ():
         held_out |= {_digest(scene) for scene in _draw(name, earlier, seed, mnist_dir, held_out)}
     yield from _draw(name, split, seed, mnist_dir, held_out)
 
 
 def _digest(scene: Example) -> bytes:
-    return hashlib.blake2b(scene["image"].tobytes(), digest_size=8).digest()
+    return hashlib.blake2b(scene["frames" if "frames" in scene else "image"].tobytes(), digest_size=8).digest()
 
 
 def _draw(name: str, split: str, seed: int, mnist_dir: str | Path | None, held_out: set[bytes]) -> Iterator[Example]:

@@ -131,15 +131,26 @@ def roaming_digits(rng: Rng, index: int, digits: Digits, count: int = 3) -> Exam
     return compose(48, [_roaming_digit(rng, digits) for _ in range(count)])
 
 
-def tetrominoes(rng: Rng, index: int, digits: Digits) -> Example:
-    """Three pieces that may touch and may share a colour, but never overlap."""
+def tetrominoes(rng: Rng, index: int, digits: Digits, count: int = 3) -> Example:
+    """Pieces that may touch and may share a colour, but never overlap."""
     while True:
         taken, pieces = np.zeros((35, 35), bool), []
-        for _ in range(200):  # Two pieces can leave no room for a third: then start again.
+        for _ in range(200):  # Pieces can leave no room for the next: then start again.
             piece = _one_of(rng, 35, sprites.TETROMINOES)
             if piece.picture[taken[piece.box]].any():
                 continue
             taken[piece.box] |= piece.picture > 0
             pieces.append(piece._replace(colour=sprites.TETROMINO_COLOURS[rng.integers(6)]))
-            if len(pieces) == 3:
+            if len(pieces) == count:
                 return compose(35, pieces)
+
+
+def tetromino_block(rng: Rng, index: int, digits: Digits) -> Example:
+    """A bar and two squares of one colour in a rectangle, which other pieces could fill as well."""
+    top, left, colour = int(rng.integers(21)), int(rng.integers(16)), sprites.TETROMINO_COLOURS[rng.integers(6)]
+    layout = ((0, 0, 0), (2, 5, 0), (2, 5, 10))
+    return compose(35, [Placed(sprites.TETROMINOES[n], n, top + y, left + x, colour) for n, y, x in layout])
+
+
+def has_green_t(scene: Example) -> bool:
+    return bool((np.isin(scene["shape"], sprites.T_PIECES) & (scene["color"] == (0, 1, 0)).all(axis=1)).any())

@@ -32,4 +32,5 @@ _BEVEL = np.array([[191, 255, 255, 255, 223], *[[127, 159, 159, 159, 191]] * 3, 
 _PIECES = ("####", "## ##", "### .#.", "#. #. ##", ".# .# ##", ".## ##.", "##. .##")
 # The 19 fixed tetrominoes, as brightness out of 255.
 TETROMINOES = tuple(np.kron(turn, _BEVEL) for piece in _PIECES for turn in _distinct_turns(_drawn(piece)))
+T_PIECES = (3, 4, 5, 6)  # The four turns of the T.
 TETROMINO_COLOURS = np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 0], [1, 0, 1], [0, 1, 1]], np.uint8)
