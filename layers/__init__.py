@@ -3,16 +3,20 @@
 from objectwise.layers.anchored_decoder import AnchoredDecoder
 from objectwise.layers.anchored_slot_attention import AnchoredSlotAttention
 from objectwise.layers.broadcast_decoder import BroadcastDecoder
+from objectwise.layers.deconvolution_decoder import DeconvolutionDecoder
 from objectwise.layers.denoising import DenoisingAutoencoder, SaltAndPepper
 from objectwise.layers.position_embedding import PositionEmbedding
+from objectwise.layers.refiner import Refiner
 from objectwise.layers.slot_attention import SlotAttention
 
 __all__ = [
     "AnchoredDecoder",
     "AnchoredSlotAttention",
     "BroadcastDecoder",
+    "DeconvolutionDecoder",
     "DenoisingAutoencoder",
     "PositionEmbedding",
+    "Refiner",
     "SaltAndPepper",
     "SlotAttention",
 ]

@@ -6,9 +6,7 @@ import keras
 from keras import ops
 
 from objectwise.layers.common import Mlp, Shape, Tensor, check_axes, check_positive_integers
-from objectwise.layers.geometry import waves
-
-_PERIODS = (3.14, 1.4, 0.7, 5 / 17)  # In object widths, from an object's outline down to its texture.
+from objectwise.layers.geometry import OFFSET_FEATURES, project_offsets, squared_distances
 
 
 @keras.saving.register_keras_serializable("objectwise")
@@ -22,6 +20,7 @@ class AnchoredDecoder(keras.Layer):
         channels: C, of the image.
         hidden_size: the width of the network that runs at every point.
         num_colors: how many colours one object may have.
+        normalize: pass the slots through layer normalisation. Latents with a prior need none.
 
     Call shapes: `slots` [B,K,D], `centres` [B,K,2] and `points` [B,P,2] in; `colors` [B,K,P,C] and
     `mask_logits` [B,K,P] out.
@@ -34,12 +33,14 @@ class AnchoredDecoder(keras.Layer):
     Reference: slot-relative coordinates follow Biza et al., "Invariant Slot Attention", 2023.
     """
 
-    def __init__(self, channels: int = 3, hidden_size: int = 64, num_colors: int = 1, **kwargs: Any) -> None:
+    def __init__(
+        self, channels: int = 3, hidden_size: int = 64, num_colors: int = 1, normalize: bool = True, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs | {"autocast": False})  # Coordinates stay float32.
         check_positive_integers(channels=channels, hidden_size=hidden_size, num_colors=num_colors)
-        self.channels, self.hidden_size, self.num_colors = channels, hidden_size, num_colors
+        self.channels, self.hidden_size, self.num_colors, self.normalize = channels, hidden_size, num_colors, normalize
         policy, small = self.dtype_policy, keras.initializers.RandomNormal(stddev=0.05)
-        self.norm = keras.layers.LayerNormalization(dtype=policy, name="norm")
+        self.norm = (keras.layers.LayerNormalization if normalize else keras.layers.Identity)(dtype=policy, name="norm")
         self.background = keras.layers.Dense(3 * channels, kernel_initializer="zeros", dtype=policy, name="background")
         self.palette = keras.layers.Dense(num_colors * channels, dtype=policy, name="palette")
         self.from_slot = Mlp([2 * hidden_size, hidden_size], dtype=policy, name="from_slot")
@@ -50,7 +51,7 @@ class AnchoredDecoder(keras.Layer):
         check_axes(self, slots_shape, "batch", "slots", "slot size")
         for layer in (self.norm, self.background, self.palette, self.from_slot):
             layer.build((None, None, slots_shape[-1]))
-        self.from_offset.build((None, None, None, 2 + 4 * len(_PERIODS)))
+        self.from_offset.build((None, None, None, OFFSET_FEATURES))
         self.at_point.build((None, None, None, self.hidden_size))
 
     def call(self, slots: Tensor, centres: Tensor, points: Tensor) -> dict[str, Tensor]:
@@ -58,14 +59,14 @@ class AnchoredDecoder(keras.Layer):
         plane = ops.reshape(ops.cast(self.background(slots[:, :1]), "float32"), (-1, 3, self.channels))
         background = plane[:, :1] + 0.2 * ops.matmul(points, plane[:, 1:])  # [B,P,C]
 
-        objects, offsets = slots[:, 1:], points[:, None] - centres[:, 1:, None]  # [B,K-1,P,2]
-        place = self.from_offset(ops.concatenate([3 * offsets, waves(offsets, _PERIODS)], axis=-1))
-        drawn = ops.cast(self.at_point(ops.relu(self.from_slot(objects)[:, :, None] + place)), "float32")
+        objects, centres = slots[:, 1:], centres[:, 1:]
+        hidden = project_offsets(points, centres, self.from_offset.kernel, self.from_slot(objects))  # [B,K-1,P,hidden]
+        drawn = ops.cast(self.at_point(ops.relu(hidden)), "float32")
         palette = ops.sigmoid(ops.cast(self.palette(objects), "float32"))
         palette = ops.reshape(palette, (-1, ops.shape(objects)[1], self.num_colors, self.channels))
         # Each colour competes with black for a point, which is what shades it.
         shares = ops.exp(drawn[..., 1:] + 1 - ops.softplus(ops.logsumexp(drawn[..., 1:] + 1, axis=-1, keepdims=True)))
-        mask_logits = drawn[..., 0] + 1 - 4 * ops.sum(ops.square(offsets), axis=-1)
+        mask_logits = drawn[..., 0] + 1 - 4 * squared_distances(centres, points)
         return {
             "colors": ops.concatenate([background[:, None], ops.matmul(shares, palette)], axis=1),
             "mask_logits": ops.pad(mask_logits, [(0, 0), (1, 0), (0, 0)]),
@@ -79,4 +80,5 @@ class AnchoredDecoder(keras.Layer):
         }
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {name: getattr(self, name) for name in ("channels", "hidden_size", "num_colors")}
+        names = ("channels", "hidden_size", "num_colors", "normalize")
+        return super().get_config() | {name: getattr(self, name) for name in names}

@@ -6,10 +6,9 @@ import keras
 from keras import ops
 
 from objectwise.layers.common import Shape, Tensor, check_axes, check_positive, check_positive_integers
-from objectwise.layers.geometry import centred_grid, waves
+from objectwise.layers.geometry import OUTLINE_FEATURES, centred_grid, outline_moments, squared_distances
 from objectwise.layers.slot_attention import SlotUpdate, compete
 
-_MOMENT_PERIODS = (3.14, 1.4, 0.7)  # In object widths.
 _SEED_RADIUS = 1.5  # A start makes later ones unlikely within about this many object widths.
 
 
@@ -26,6 +25,7 @@ class AnchoredSlotAttention(keras.Layer):
         slot_size: D, the length of a slot.
         iterations: rounds of attention and update.
         seed: seeds the noise that is drawn when none is given.
+        patterns: also tell each object slot how its features vary about its centre, for objects of several colours.
 
     Call arguments:
         features: [B,h,w,C].
@@ -53,6 +53,7 @@ class AnchoredSlotAttention(keras.Layer):
         slot_size: int = 32,
         iterations: int = 4,
         seed: int | None = None,
+        patterns: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs | {"autocast": False})  # Noise stays float32.
@@ -61,7 +62,7 @@ class AnchoredSlotAttention(keras.Layer):
         if num_slots < 2:
             raise ValueError("num_slots must be at least 2: the background and one object.")
         self.num_slots, self.cell_size, self.slot_size, self.iterations = num_slots, cell_size, slot_size, iterations
-        self.seed = seed
+        self.seed, self.patterns = seed, patterns
         self.seed_generator = keras.random.SeedGenerator(seed)
         policy = self.dtype_policy
         self.feature_norm = keras.layers.LayerNormalization(dtype=policy, name="feature_norm")
@@ -69,6 +70,7 @@ class AnchoredSlotAttention(keras.Layer):
         self.key, self.value, self.outline, self.trend = (
             keras.layers.Dense(slot_size, dtype=policy, name=name) for name in ("key", "value", "outline", "trend")
         )
+        self.pattern = keras.layers.Dense(slot_size, dtype=policy, name="pattern") if patterns else None
         self.salience = keras.layers.Dense(1, kernel_initializer="zeros", dtype=policy, name="salience")
         self.query = keras.layers.Dense(slot_size + 1, dtype=policy, name="query")
         self.update = SlotUpdate(slot_size, 4 * slot_size, dtype=policy, name="update")
@@ -80,8 +82,10 @@ class AnchoredSlotAttention(keras.Layer):
             layer.build((None, None, features_shape[-1]))
         for layer in (self.slot_norm, self.query, self.update):
             layer.build((None, None, self.slot_size))
-        self.outline.build((None, None, 8 * len(_MOMENT_PERIODS)))
+        self.outline.build((None, None, OUTLINE_FEATURES))
         self.trend.build((None, None, 2 * self.slot_size))
+        if self.pattern:
+            self.pattern.build((None, None, 3 * self.slot_size))
 
     def call(self, features: Tensor, noise: Tensor | None = None, active: Tensor | None = None) -> dict[str, Tensor]:
         batch, height, width, channels = ops.shape(features)
@@ -99,11 +103,11 @@ class AnchoredSlotAttention(keras.Layer):
         slots = ops.concatenate([start[:, :1], start[:, 1:] + _pool(seeds, values)], axis=1)
         for iteration in range(self.iterations):
             affinity, focus = self._affinity(slots, keys)
-            logits = affinity - is_object * focus * _squared_distances(centres, cells)
+            logits = affinity - is_object * focus * squared_distances(centres, cells)
             attention, weights = compete(logits if active is None else ops.where(active[..., None], logits, -1e9))
             centres, updates = ops.matmul(weights, cells), _pool(weights, values)
             if iteration == self.iterations - 1:
-                updates += self._layout(weights, values, cells - centres[:, :, None])
+                updates += self._layout(weights, values, cells, centres)
             slots = self.update(slots, updates)
         return {"slots": slots, "centres": centres, "attention": attention, "salience": salience}
 
@@ -113,12 +117,18 @@ class AnchoredSlotAttention(keras.Layer):
         affinity = ops.einsum("bkd,bnd->bkn", queries[..., :-1] * self.slot_size**-0.5, keys)
         return ops.cast(affinity, "float32"), 4 * ops.softplus(ops.cast(queries[..., -1:], "float32"))
 
-    def _layout(self, weights: Tensor, values: Tensor, offsets: Tensor) -> Tensor:
+    def _layout(self, weights: Tensor, values: Tensor, cells: Tensor, centres: Tensor) -> Tensor:
         """Returns what a mean of values hides: how the background changes across the image, and objects' outlines."""
-        slopes = _pool(ops.transpose(weights[:, 0, :, None] * offsets[:, 0], (0, 2, 1)), values)  # [B,2,D]
-        moments = ops.einsum("bkn,bknf->bkf", weights[:, 1:], waves(offsets[:, 1:], _MOMENT_PERIODS, diagonals=True))
+        slopes = _pool(weights[:, :1] * (ops.transpose(cells) - centres[:, 0, :, None]), values)  # [B,2,D]
         trend = self.trend(ops.reshape(slopes, (-1, 1, 2 * self.slot_size)))
-        return ops.concatenate([trend, self.outline(3 * moments)], axis=1)
+        weights, centres = weights[:, 1:], centres[:, 1:]
+        objects = self.outline(outline_moments(weights, cells, centres))
+        if self.pattern:
+            rim = squared_distances(centres, cells)
+            rim -= ops.sum(weights * rim, axis=-1, keepdims=True)
+            ways = [cells[:, 0] - centres[..., :1], cells[:, 1] - centres[..., 1:], rim]
+            objects += self.pattern(ops.concatenate([_pool(5 * weights * way, values) for way in ways], axis=-1))
+        return ops.concatenate([trend, objects], axis=1)
 
     def compute_output_spec(
         self, features: Tensor, noise: Tensor | None = None, active: Tensor | None = None
@@ -133,16 +143,12 @@ class AnchoredSlotAttention(keras.Layer):
         }
 
     def get_config(self) -> dict[str, Any]:
-        names = ("num_slots", "cell_size", "slot_size", "iterations", "seed")
+        names = ("num_slots", "cell_size", "slot_size", "iterations", "seed", "patterns")
         return super().get_config() | {name: getattr(self, name) for name in names}
 
 
 def _pool(weights: Tensor, values: Tensor) -> Tensor:
     return ops.matmul(ops.cast(weights, values.dtype), values)
-
-
-def _squared_distances(centres: Tensor, cells: Tensor) -> Tensor:
-    return ops.square(cells[:, 0] - centres[..., :1]) + ops.square(cells[:, 1] - centres[..., 1:])
 
 
 def _spread_seeds(salience: Tensor, cells: Tensor, noise: Tensor) -> Tensor:
@@ -155,6 +161,6 @@ def _spread_seeds(salience: Tensor, cells: Tensor, noise: Tensor) -> Tensor:
         cumulative = ops.cumsum(weights / (ops.max(weights, axis=1, keepdims=True) + 1e-30), axis=1)
         index = ops.argmax(ops.cast(cumulative >= uniform[:, None] * cumulative[:, -1:], "int32"), axis=1)
         seeds.append(ops.one_hot(index, ops.shape(cells)[0], dtype="float32"))
-        distances = _squared_distances(ops.matmul(seeds[-1], cells), cells)
+        distances = squared_distances(ops.matmul(seeds[-1], cells), cells)
         weights *= (1 - ops.exp(-distances / _SEED_RADIUS**2)) ** 4
     return ops.stack(seeds, axis=1)

@@ -5,7 +5,16 @@ from typing import Any
 import keras
 from keras import ops
 
-from objectwise.layers.common import Shape, Tensor, build_in_order, call_in_order, check_axes, check_positive_integers
+from objectwise.layers.common import (
+    Shape,
+    Tensor,
+    build_in_order,
+    call_in_order,
+    check_axes,
+    check_choice,
+    check_positive_integers,
+)
+from objectwise.layers.geometry import unit_grid
 from objectwise.layers.position_embedding import PositionEmbedding
 
 
@@ -17,8 +26,14 @@ class BroadcastDecoder(keras.Layer):
         image_size: (height, width) of the canvas.
         channels: of the output; colours plus one mask logit, usually.
         filters: of the hidden layers.
-        num_convolutions: 5×5 layers at full size, before the last 3×3 one.
-        num_doublings: 5×5 transposed convolutions of stride 2 that come first. Each halves the grid.
+        num_convolutions: hidden layers at full size.
+        num_doublings: transposed convolutions of stride 2 that come first. Each halves the grid.
+        kernel_size, last_kernel_size: of the hidden layers, and of the linear one after them.
+        activation: of the hidden layers.
+        coordinates: append two channels that run from -1 to 1, as IODINE and MONet do, rather than add a learned
+            embedding of the position, as Slot Attention does.
+        padding: "same", or "valid" to start from a larger grid.
+        split_first_layer: compute the first convolution without tiling the slots. The result is the same.
 
     Call shapes: slots [B,K,D] in, [B,K,height,width,channels] out.
 
@@ -26,7 +41,7 @@ class BroadcastDecoder(keras.Layer):
         >>> tuple(BroadcastDecoder((10, 12), channels=4, filters=8)(keras.ops.ones((2, 3, 16))).shape)
         (2, 3, 10, 12, 4)
 
-    Reference: Watters et al., "Spatial Broadcast Decoder", 2019, in the form of Locatello et al., 2020.
+    Reference: Watters et al., "Spatial Broadcast Decoder", 2019. The defaults are those of Locatello et al., 2020.
     """
 
     def __init__(
@@ -36,6 +51,12 @@ class BroadcastDecoder(keras.Layer):
         filters: int = 32,
         num_convolutions: int = 3,
         num_doublings: int = 0,
+        kernel_size: int = 5,
+        last_kernel_size: int = 3,
+        activation: str = "relu",
+        coordinates: bool = False,
+        padding: str = "same",
+        split_first_layer: bool = True,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -43,33 +64,71 @@ class BroadcastDecoder(keras.Layer):
         check_positive_integers(
             height=height, width=width, channels=channels, filters=filters, num_convolutions=num_convolutions
         )
+        check_positive_integers(kernel_size=kernel_size, last_kernel_size=last_kernel_size)
         if num_doublings < 0:
             raise ValueError(f"num_doublings must be 0 or more, not {num_doublings}.")
+        check_choice("padding", padding, ("same", "valid"))
         self.image_size, self.channels, self.filters = (height, width), channels, filters
         self.num_convolutions, self.num_doublings = num_convolutions, num_doublings
-        self.grid_size = tuple(-(-side // 2**num_doublings) for side in image_size)
-        hidden = {"padding": "same", "activation": "relu", "dtype": self.dtype_policy}
+        self.kernel_size, self.last_kernel_size, self.activation = kernel_size, last_kernel_size, activation
+        self.coordinates, self.padding, self.split_first_layer = coordinates, padding, split_first_layer
+        margin = (num_convolutions * (kernel_size - 1) + last_kernel_size - 1) * (padding == "valid")
+        self.grid_size = tuple(-(-(side + margin) // 2**num_doublings) for side in image_size)
+        policy = self.dtype_policy
+        hidden = {"filters": filters, "kernel_size": kernel_size, "activation": activation, "dtype": policy}
+        # One list, with the embedding first, because that is where `.keras` files keep the weights.
         self.stack = [
-            PositionEmbedding(dtype=self.dtype_policy, name="position"),
-            *(keras.layers.Conv2DTranspose(filters, 5, 2, **hidden, name=f"up_{i}") for i in range(num_doublings)),
-            *(keras.layers.Conv2D(filters, 5, **hidden, name=f"conv_{i}") for i in range(num_convolutions)),
-            keras.layers.Conv2D(channels, 3, padding="same", dtype=self.dtype_policy, name="out"),
+            *([] if coordinates else [PositionEmbedding(dtype=policy, name="position")]),
+            *(
+                keras.layers.Conv2DTranspose(**hidden, strides=2, padding="same", name=f"up_{index}")
+                for index in range(num_doublings)
+            ),
+            *(keras.layers.Conv2D(**hidden, padding=padding, name=f"conv_{i}") for i in range(num_convolutions)),
+            keras.layers.Conv2D(channels, last_kernel_size, padding=padding, dtype=policy, name="out"),
         ]
 
     def build(self, slots_shape: Shape) -> None:
         check_axes(self, slots_shape, "batch", "slots", "slot size")
-        build_in_order(self.stack, (None, *self.grid_size, slots_shape[-1]))
+        build_in_order(self.stack, (None, *self.grid_size, slots_shape[-1] + 2 * self.coordinates))
 
     def call(self, slots: Tensor) -> Tensor:
         _, num_slots, slot_size = ops.shape(slots)
         height, width = self.image_size
-        tiled = ops.tile(ops.reshape(slots, (-1, 1, 1, slot_size)), (1, *self.grid_size, 1))  # [B*K,h,w,D]
-        canvas = call_in_order(self.stack, tiled)[:, :height, :width]
+        slots = ops.reshape(slots, (-1, slot_size))
+        if self.coordinates:
+            grid = ops.cast(2 * unit_grid(*self.grid_size) - 1, slots.dtype)[None]
+            slots, position = ops.pad(slots, [(0, 0), (0, 2)]), ops.pad(grid, [(0, 0)] * 3 + [(slot_size, 0)])
+        else:
+            position = self.stack[0](ops.zeros((1, *self.grid_size, slot_size), slots.dtype))
+        first, *others = self.stack[not self.coordinates :]
+        if self.split_first_layer and not self.num_doublings:
+            hidden = self._convolve_untiled(first, slots, position)
+        else:
+            hidden = first(slots[:, None, None] + position)  # [B*K,h,w,D] in.
+        canvas = call_in_order(others, hidden)[:, :height, :width]
         return ops.reshape(canvas, (-1, num_slots, height, width, self.channels))
+
+    def _convolve_untiled(self, layer: keras.layers.Conv2D, slots: Tensor, position: Tensor) -> Tensor:
+        """A convolution is linear. The position's share is the same for all slots, and a slot's share at a pixel
+        depends only on which of the kernel's taps fall inside the grid."""
+        kernel, bias = ops.cast(layer.kernel, slots.dtype), ops.cast(layer.bias, slots.dtype)
+        shared = ops.conv(position, kernel, padding=self.padding) + bias
+        if self.padding == "valid":
+            return layer.activation(shared + ops.matmul(slots, ops.sum(kernel, axis=(0, 1)))[:, None, None])
+        rows, columns = (ops.cast(_taps_inside(side, self.kernel_size), slots.dtype) for side in self.grid_size)
+        by_column = ops.einsum("xj,nijf->nixf", columns, ops.einsum("nd,ijdf->nijf", slots, kernel))
+        return layer.activation(shared + ops.einsum("yi,nixf->nyxf", rows, by_column))
 
     def compute_output_shape(self, slots_shape: Shape) -> Shape:
         return (*slots_shape[:2], *self.image_size, self.channels)
 
     def get_config(self) -> dict[str, Any]:
-        names = ("image_size", "channels", "filters", "num_convolutions", "num_doublings")
+        sizes = ("image_size", "channels", "filters", "num_convolutions", "num_doublings", "kernel_size")
+        names = (*sizes, "last_kernel_size", "activation", "coordinates", "padding", "split_first_layer")
         return super().get_config() | {name: getattr(self, name) for name in names}
+
+
+def _taps_inside(side: int, kernel_size: int) -> Tensor:
+    """Returns booleans [side, kernel_size]."""
+    read = ops.arange(side)[:, None] + ops.arange(kernel_size) - (kernel_size - 1) // 2
+    return ops.logical_and(read >= 0, read < side)

@@ -22,6 +22,11 @@ def check_positive(**arguments: float) -> None:
             raise ValueError(f"{name} must be positive, not {value!r}.")
 
 
+def check_choice(name: str, value: str, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
+
+
 def check_axes(layer: keras.Layer, shape: Shape, *axes: str) -> None:
     if len(shape) != len(axes):
         raise ValueError(f"{type(layer).__name__} takes [{', '.join(axes)}], not shape {tuple(shape)}.")

@@ -1,7 +1,7 @@
 """Segmentations that need no learning, for a model to beat. Each maps a uint8 image [H,W,C] to groups [H,W]."""
 
 import numpy as np
-from scipy import ndimage
+from scipy import cluster, ndimage
 
 from objectwise.data.example import MAX_SLOTS
 
@@ -15,3 +15,10 @@ def by_color(image: np.ndarray) -> np.ndarray:
     """Groups pixels by their colour, with brightness divided out and each channel rounded to four levels."""
     levels = np.round(3.0 * image / np.maximum(image.max(axis=-1, keepdims=True), 1)).astype(np.int32)
     return levels @ 4 ** np.arange(image.shape[-1], dtype=np.int32)
+
+
+def color_clusters(image: np.ndarray, count: int) -> np.ndarray:
+    """Groups pixels by k-means on their colours."""
+    colors = image.reshape(-1, image.shape[-1]).astype(float)
+    centres, _ = cluster.vq.kmeans(colors, count, iter=3, rng=np.random.default_rng(0))
+    return cluster.vq.vq(colors, centres)[0].reshape(image.shape[:2])

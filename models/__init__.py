@@ -1,27 +1,39 @@
 """One Keras model per method. Importing this package registers them all for `keras.saving.load_model`."""
 
+from objectwise.models.anchored_iodine import AnchoredIodine
 from objectwise.models.base import Model
 from objectwise.models.belief_net import SigmoidBeliefNet
+from objectwise.models.beta_vae import BetaVae
 from objectwise.models.discrete import DiscreteModel
 from objectwise.models.gaussian_mixture import GaussianMixture
 from objectwise.models.image_density import ImageDensityModel
+from objectwise.models.iodine import Iodine
+from objectwise.models.iodine_sequence import IodineSequence
 from objectwise.models.iwae import ImportanceWeightedAutoencoder
 from objectwise.models.latent import LatentModel
+from objectwise.models.monet import AnchoredMonet, Monet
 from objectwise.models.noise import Noise
 from objectwise.models.pcfg import Pcfg
 from objectwise.models.rc import ReconstructionClustering
 from objectwise.models.segmentation import SegmentationModel
 from objectwise.models.slot_attention import AnchoredSlotAutoencoder, SlotAutoencoder
 from objectwise.models.spatial_mixture import SpatialMixture
+from objectwise.models.video_segmentation import VideoSegmentationModel
 
 __all__ = [
+    "AnchoredIodine",
+    "AnchoredMonet",
     "AnchoredSlotAutoencoder",
+    "BetaVae",
     "DiscreteModel",
     "GaussianMixture",
     "ImageDensityModel",
     "ImportanceWeightedAutoencoder",
+    "Iodine",
+    "IodineSequence",
     "LatentModel",
     "Model",
+    "Monet",
     "Noise",
     "Pcfg",
     "ReconstructionClustering",
@@ -29,4 +41,5 @@ __all__ = [
     "SigmoidBeliefNet",
     "SlotAutoencoder",
     "SpatialMixture",
+    "VideoSegmentationModel",
 ]

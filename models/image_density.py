@@ -50,6 +50,10 @@ class ImageDensityModel(LatentModel, ImageModel):
         latent = self.sample_prior(seeded_noise(self.particle_noise(), tf.cast(seed, tf.int32)))
         return {"latent": latent, "image": self.decode(latent)}
 
+    def posterior(self, image: tf.Tensor) -> Tensors:
+        """Returns what `encode` does, for images."""
+        return self.encode(self._observe_fixed(image))
+
     def call(self, image: tf.Tensor) -> Tensors:
         observed = self._observe_fixed(image)
         latent = self.encode(observed)["latent"]
@@ -65,7 +69,7 @@ class ImageDensityModel(LatentModel, ImageModel):
     def endpoints(self) -> dict[str, Endpoint]:
         blank, seed = {"image": tf.zeros((1, *self.image_shape), tf.uint8)}, {"seed": tf.zeros(1, tf.int32)}
         return super().endpoints() | {
-            "encode": Endpoint(lambda image: self.encode(self._observe_fixed(image)), blank),
+            "encode": Endpoint(self.posterior, blank),
             "decode": Endpoint(
                 lambda latent: {"image": self.decode(latent)}, {"latent": self.sample(**seed)["latent"]}
             ),

@@ -5,21 +5,19 @@ from typing import Any
 
 import keras
 import tensorflow as tf
-from tensorflow_probability import distributions as tfd
 
 from objectwise import estimators
 from objectwise.data.errors import unknown_name
 from objectwise.layers.common import Mlp, Shape, check_positive_integers
 from objectwise.models.base import Tensors
-from objectwise.models.image_density import ImageDensityModel, bernoulli_log_prob
+from objectwise.models.gaussian_latents import GaussianAutoencoder
 from objectwise.models.latent import swap_particles
-from objectwise.models.noise import Noise
 
 ESTIMATORS = ("vae", "elbo", "iwae", "miwae", "ciwae", "piwae", "dreg")
 
 
 @keras.saving.register_keras_serializable("objectwise")
-class ImportanceWeightedAutoencoder(ImageDensityModel):
+class ImportanceWeightedAutoencoder(GaussianAutoencoder):
     """One layer of Gaussian latents between two multilayer perceptrons.
 
     Args:
@@ -67,31 +65,6 @@ class ImportanceWeightedAutoencoder(ImageDensityModel):
         self.encoder.build((None, math.prod(self.image_shape)))
         self.decoder = self._network(math.prod(self.image_shape), "decoder")
         self.decoder.build((None, self.latent_size))
-
-    def particle_noise(self) -> Noise:
-        return Noise("normal", (self.latent_size,))
-
-    def encode(self, observed: tf.Tensor) -> Tensors:
-        mean, raw_scale = tf.split(tf.cast(self.encoder(observed), tf.float32), 2, axis=-1)
-        return {"latent": mean, "latent_scale": tf.nn.softplus(raw_scale) + 1e-4}
-
-    def pixel_logits(self, latent: tf.Tensor) -> tf.Tensor:
-        return tf.cast(self.decoder(latent), tf.float32)
-
-    def sample_prior(self, noise: tf.Tensor) -> tf.Tensor:
-        return noise
-
-    def log_weights(self, observed: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
-        return self._weigh(observed, noise)[0]
-
-    def _weigh(self, observed: tf.Tensor, noise: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns the log-weights, and log q with the particles held still."""
-        encoded = self.encode(observed)
-        posterior = tfd.Independent(tfd.Normal(encoded["latent"], encoded["latent_scale"]), 1)
-        latent = encoded["latent"] + encoded["latent_scale"] * noise  # [K,B,D]
-        log_prior = tf.reduce_sum(tfd.Normal(0.0, 1.0).log_prob(latent), axis=-1)
-        log_joint = log_prior + bernoulli_log_prob(self.pixel_logits(latent), observed)
-        return log_joint - posterior.log_prob(latent), posterior.log_prob(tf.stop_gradient(latent))
 
     def objective(self, batch: Tensors, noise: Tensors, step: tf.Tensor) -> Tensors:
         log_weights, log_q = self._weigh(self.observe(batch["image"], noise), swap_particles(noise["particles"]))

@@ -121,6 +121,13 @@ class ReconstructionClustering(SegmentationModel):
             "log_likelihood": tf.reduce_sum(tf.exp(log_posterior) * log_pixels, axis=(1, 2)),
         }
 
+    def decode(self, codes: tf.Tensor, points: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        logits = tf.cast(self.autoencoder.decoder(codes[:, 1:]), tf.float32)
+        logits = tf.reshape(logits, (-1, codes.shape[1] - 1, points.shape[1], self.image_shape[-1]))
+        # Each cluster competes with the dark slot 0 by its odds of being lit.
+        dark = [(0, 0), (1, 0), (0, 0)]
+        return tf.pad(tf.ones_like(logits), [*dark, (0, 0)]), tf.pad(tf.reduce_max(logits, axis=-1), dark)
+
     def _assign(self, log_posterior: tf.Tensor) -> tf.Tensor:
         if self.assignment == "soft":
             return tf.exp(log_posterior)

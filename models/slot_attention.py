@@ -10,14 +10,17 @@ import tensorflow_probability as tfp
 
 from objectwise import layers
 from objectwise.layers.common import Mlp, Shape, build_in_order, call_in_order, check_positive, check_positive_integers
-from objectwise.layers.geometry import centred_grid
+from objectwise.models.anchors import is_object
+from objectwise.models.background import draw_plane, fit_plane
 from objectwise.models.base import Tensors
 from objectwise.models.images import unit_pixels
 from objectwise.models.noise import Noise
-from objectwise.models.segmentation import SegmentationModel
+from objectwise.models.pixels import Pixels, all_pixels, chosen_pixels, spread_sample
+from objectwise.models.segmentation import SegmentationModel, only_active
 from objectwise.models.spatial_mixture import SpatialMixture
 
 _SALIENCE_WEIGHT = 0.1
+_FITTED_EVERY = 7  # Pixels. A prime, so that they seldom line up in columns.
 
 
 @keras.saving.register_keras_serializable("objectwise")
@@ -90,6 +93,10 @@ class SlotAutoencoder(SegmentationModel):
         log_likelihood = -0.5 * math.prod(self.image_shape) * (error + math.log(2 * math.pi))
         return outputs | {"log_likelihood": log_likelihood}
 
+    def decode(self, codes: tf.Tensor, points: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        signed, mask_logits = self.split_canvas(self.decoder(codes))
+        return (signed + 1) / 2, mask_logits
+
     def _autoencode(self, image: tf.Tensor, noise: tf.Tensor) -> tuple[Tensors, tf.Tensor]:
         signed = 2 * image - 1
         slots = self.attention(call_in_order(self.encoder, signed), noise=noise)["slots"]
@@ -114,7 +121,7 @@ class AnchoredSlotAutoencoder(SegmentationModel):
         iterations: rounds of attention.
         slot_size: D.
         filters: of the encoder's convolutions.
-        encoder_convolutions: one 5×5 of stride 2, and then 3×3 ones.
+        encoder_convolutions: one 5×5 with the `stride`, and then 3×3 ones.
         hidden_size: the decoder's width.
         object_size: the width of a typical object, in pixels.
         num_colors: how many colours one object may have.
@@ -122,7 +129,13 @@ class AnchoredSlotAutoencoder(SegmentationModel):
         scored_pixels: how many pixels of each image a training step decodes.
         split_penalty: weighs the square roots of the objects' areas in the loss. An object in pieces costs more than a
             whole one, so that spare slots learn to stay empty.
+        penalty_warmup: the steps over which that weight rises from 0, so that slots learn to draw before it acts.
+        fit_background: fit the background's colours to each image, and learn only a correction. Slot 0 holds the fit.
+        stride: the distance between the cells that slots attend to, in pixels.
+        patterns: as for `layers.AnchoredSlotAttention`.
         **kwargs: `min_slots`, `restarts` and `slot_cost`, as for `SegmentationModel`, which also gives the call shapes.
+
+    It also returns `centres` [B,K,2]: (row, column) from the middle of the image, in object widths.
 
     Example:
         >>> AnchoredSlotAutoencoder(num_slots=3)(tf.zeros((2, 12, 16, 3), tf.uint8))["masks"].shape
@@ -146,29 +159,37 @@ class AnchoredSlotAutoencoder(SegmentationModel):
         pixel_scale: float = 0.2,
         scored_pixels: int = 192,
         split_penalty: float = 0.0,
+        stride: int = 2,
+        patterns: bool = False,
+        penalty_warmup: int = 0,
+        fit_background: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(num_slots, **kwargs)
         check_positive_integers(
             filters=filters, hidden_size=hidden_size, num_colors=num_colors, scored_pixels=scored_pixels
         )
-        check_positive_integers(encoder_convolutions=encoder_convolutions)
+        check_positive_integers(encoder_convolutions=encoder_convolutions, stride=stride)
         check_positive(object_size=object_size, pixel_scale=pixel_scale)
         self.iterations, self.slot_size, self.filters, self.hidden_size = iterations, slot_size, filters, hidden_size
         self.encoder_convolutions, self.object_size, self.num_colors = encoder_convolutions, object_size, num_colors
         self.pixel_scale, self.scored_pixels, self.split_penalty = pixel_scale, scored_pixels, split_penalty
+        self.stride, self.patterns, self.penalty_warmup = stride, patterns, penalty_warmup
+        self.fit_background = fit_background
         policy = self.dtype_policy
         self.encoder = [
-            keras.layers.Conv2D(filters, size, stride, "same", activation="relu", dtype=policy, name=f"conv_{index}")
-            for index, (size, stride) in enumerate([(5, 2)] + [(3, 1)] * (encoder_convolutions - 1))
+            keras.layers.Conv2D(filters, size, step, "same", activation="relu", dtype=policy, name=f"conv_{index}")
+            for index, (size, step) in enumerate([(5, stride)] + [(3, 1)] * (encoder_convolutions - 1))
         ]
         self.attention = layers.AnchoredSlotAttention(
-            num_slots, 2 / object_size, slot_size, iterations, dtype=policy, name="attention"
+            num_slots, stride / object_size, slot_size, iterations, patterns=patterns, dtype=policy, name="attention"
         )
 
     def build(self, image_shape: Shape) -> None:
         super().build(image_shape)
         self.attention.build(build_in_order(self.encoder, (*image_shape[:-1], 2 * image_shape[-1])))
+        if self.fit_background and self.slot_size < 3 * image_shape[-1]:
+            raise ValueError(f"With fit_background, slot_size must be at least {3 * image_shape[-1]}.")
         self.decoder = layers.AnchoredDecoder(
             image_shape[-1], self.hidden_size, self.num_colors, dtype=self.dtype_policy, name="decoder"
         )
@@ -182,13 +203,9 @@ class AnchoredSlotAutoencoder(SegmentationModel):
 
     def objective(self, batch: Tensors, noise: Tensors, step: tf.Tensor) -> Tensors:
         image = unit_pixels(batch["image"])
-        pixels, points = self._flatten(image)
-        # One pixel from each of equal stretches of the image varies less than a free sample.
-        stretch = points.shape[0] / self.scored_pixels
-        chosen = tf.cast((tf.range(self.scored_pixels, dtype=tf.float32) + noise["pixels"]) * stretch, tf.int32)
-        chosen = tf.minimum(chosen, points.shape[0] - 1)
-        found, mixture = self._explain(image, tf.gather(points, chosen), noise["start"], active=None)
-        pixels = tf.gather(pixels, chosen, batch_dims=1)
+        chosen = spread_sample(math.prod(self.image_shape[:2]), noise["pixels"])
+        pixels, points = chosen_pixels(self.whole(image), chosen)
+        found, mixture = self._explain(image, points, noise["start"], active=None)
         misfit = -mixture.log_prob(pixels) / self.scored_pixels
         shares = tf.exp(mixture.log_posterior(pixels))  # [B,K,P]
         pieces = tf.reduce_sum(tf.sqrt(tf.reduce_mean(shares[:, 1:], axis=2) + 1e-4), axis=1)
@@ -197,39 +214,63 @@ class AnchoredSlotAutoencoder(SegmentationModel):
         # won only for want of a slot still counts as foreground, or an object that was missed would stay missed.
         error = tf.reduce_sum(tf.square(pixels - mixture.components.mean()[:, 0]), axis=-1)
         foreground = tf.stop_gradient(1 - shares[:, 0] * tf.exp(-0.5 * error / self.pixel_scale**2))
-        width = self.image_shape[1]
-        cells = chosen // width // 2 * math.ceil(width / 2) + chosen % width // 2
+        width, stride = self.image_shape[1], self.stride
+        cells = chosen // width // stride * math.ceil(width / stride) + chosen % width // stride
         salience = tf.gather(found["salience"], cells, batch_dims=1)
         surprise = tf.reduce_mean(tf.nn.sigmoid_cross_entropy_with_logits(foreground, salience), axis=1)
-        loss = misfit + self.split_penalty * pieces + _SALIENCE_WEIGHT * surprise
+        ramp = tf.minimum((tf.cast(step, tf.float32) + 1) / max(self.penalty_warmup, 1), 1) ** 2
+        loss = misfit + ramp * self.split_penalty * pieces + _SALIENCE_WEIGHT * surprise
         return {"loss": loss, "negative_log_likelihood": misfit}
 
     def infer(self, image: tf.Tensor, noise: tf.Tensor, active: tf.Tensor) -> Tensors:
-        pixels, points = self._flatten(image)
-        found, mixture = self._explain(image, points[None], noise, active)
-        return {
-            "masks": tf.reshape(tf.exp(mixture.log_posterior(pixels)), (-1, self.num_slots, *self.image_shape[:2])),
-            "reconstruction": tf.reshape(tf.clip_by_value(mixture.mean(), 0, 1), (-1, *self.image_shape)),
-            "slots": tf.cast(found["slots"], tf.float32),
+        pixels, points = self.whole(image)
+        found, mixture = self._explain(image, points, noise, active)
+        return self.pictures(mixture.log_posterior(pixels), mixture.mean()) | {
+            "slots": found["slots"],
+            "centres": found["centres"],
             "log_likelihood": mixture.log_prob(pixels),
         }
 
-    def _flatten(self, image: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns the pixels [B,N,C] and where they are [N,2], in object widths."""
-        height, width, channels = self.image_shape
-        return tf.reshape(image, (-1, height * width, channels)), centred_grid(height, width) / self.object_size
+    def whole(self, image: tf.Tensor) -> Pixels:
+        return all_pixels(image, self.object_size)
+
+    def decode(self, codes: tf.Tensor, points: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        drawn = self.decoder(codes[..., :-2], codes[..., -2:], points)
+        colors, channels = drawn["colors"], self.image_shape[-1]
+        if self.fit_background:
+            fitted = draw_plane(tf.reshape(codes[:, 0, : 3 * channels], (-1, 3, channels)), points)
+            colors += (1 - is_object(codes.shape[1])[..., None]) * fitted[:, None]
+        return colors, drawn["mask_logits"]
 
     def _explain(
         self, image: tf.Tensor, points: tf.Tensor, noise: tf.Tensor, active: tf.Tensor | None
     ) -> tuple[Tensors, SpatialMixture]:
-        contrast = image - tf.reduce_mean(image, axis=(1, 2), keepdims=True)  # Stands out from any background.
+        if self.fit_background:
+            whole = self.whole(image)
+            plane = fit_plane(Pixels(whole.values[:, ::_FITTED_EVERY], whole.points[:, ::_FITTED_EVERY]))
+            contrast = 2 * (image - tf.reshape(draw_plane(plane, whole.points), (-1, *self.image_shape)))
+        else:
+            contrast = image - tf.reduce_mean(image, axis=(1, 2), keepdims=True)  # Stands out from any background.
         features = call_in_order(self.encoder, tf.concat([image, contrast], axis=-1))
-        found = self.attention(features, noise=noise, active=active)
-        drawn = self.decoder(found["slots"], found["centres"], points)
-        logits = drawn["mask_logits"] if active is None else tf.where(active[..., None], drawn["mask_logits"], -1e9)
-        return found, SpatialMixture(logits, tfp.distributions.Normal(drawn["colors"], self.pixel_scale))
+        found = dict(self.attention(features, noise=noise, active=active))
+        slots = found["slots"] = tf.cast(found["slots"], tf.float32)
+        if self.fit_background:
+            size = 3 * self.image_shape[-1]
+            first = tf.concat([tf.reshape(plane, (-1, 1, size)), slots[:, :1, size:]], axis=-1)
+            found["slots"] = tf.concat([first, slots[:, 1:]], axis=1)
+        colors, logits = self.decode(self.codes(found), points)
+        return found, SpatialMixture(only_active(logits, active), tfp.distributions.Normal(colors, self.pixel_scale))
 
     def get_config(self) -> dict[str, Any]:
         sizes = ("iterations", "slot_size", "filters", "hidden_size", "object_size", "num_colors")
-        names = (*sizes, "encoder_convolutions", "pixel_scale", "scored_pixels", "split_penalty")
+        names: tuple[str, ...] = (
+            *sizes,
+            "encoder_convolutions",
+            "pixel_scale",
+            "scored_pixels",
+            "split_penalty",
+            "stride",
+            "patterns",
+        )
+        names += ("penalty_warmup", "fit_background")
         return super().get_config() | {name: getattr(self, name) for name in names}

@@ -33,9 +33,13 @@ class SpatialMixture(tfd.Distribution):
             name=name,
         )
 
+    def log_densities(self, pixels: tf.Tensor) -> tf.Tensor:
+        """Returns log p(pixel | component): [B,K,P]."""
+        return tf.reduce_sum(self.components.log_prob(pixels[..., None, :, :]), axis=-1)
+
     def log_joint(self, pixels: tf.Tensor) -> tf.Tensor:
         """Returns log p(pixel, component): [B,K,P]."""
-        return self.log_masks + tf.reduce_sum(self.components.log_prob(pixels[..., None, :, :]), axis=-1)
+        return self.log_masks + self.log_densities(pixels)
 
     def log_posterior(self, pixels: tf.Tensor) -> tf.Tensor:
         """The E-step. Returns log p(component | pixel): [B,K,P]."""

@@ -1,0 +1,66 @@
+"""What models that split video into slots share: they take one frame at a time, and carry a state."""
+
+import tensorflow as tf
+
+from objectwise.layers.common import Shape, check_axes
+from objectwise.models.base import Endpoint, Model, Tensors, graph_function
+
+
+class VideoSegmentationModel(Model):
+    """Splits clips [B,T,H,W,C], uint8 or floats in [0, 1], into K slots that last from frame to frame.
+
+    A subclass gives `start` and `step`, and the objective that `Model` asks for.
+
+    Returns:
+        What `SegmentationModel` does, with T after B.
+    """
+
+    input_key = "frames"
+
+    def build(self, frames_shape: Shape) -> None:
+        check_axes(self, frames_shape, "batch", "time", "height", "width", "channels")
+        if None in frames_shape[2:]:
+            raise ValueError(f"{type(self).__name__} needs a known height, width and channels, not {frames_shape}.")
+        self.image_shape = tuple(frames_shape[2:])
+
+    def start(self, frame: tf.Tensor) -> Tensors:
+        """Returns the outputs for a first frame [B,H,W,C], and the float32 `state` that `step` takes."""
+        raise NotImplementedError
+
+    def step(self, frame: tf.Tensor, state: tf.Tensor) -> Tensors:
+        """Returns the outputs for the next frame, with the next `state`."""
+        raise NotImplementedError
+
+    def call(self, frames: tf.Tensor) -> Tensors:
+        return _whole_clip(self.start, self.step, frames)
+
+    def endpoints(self) -> dict[str, Endpoint]:
+        frame = tf.TensorSpec((None, *self.image_shape), tf.uint8)
+        start = graph_function(self.start, input_signature=[frame])  # One graph each, for streams and for clips.
+        state = tf.TensorSpec((None, *start.get_concrete_function().structured_outputs["state"].shape[1:]))
+        step = graph_function(self.step, input_signature=[frame, state])
+        blank = tf.zeros((1, *self.image_shape), tf.uint8)
+        return {
+            "serving_default": Endpoint(
+                lambda frames: _whole_clip(start, step, frames),
+                {"frames": tf.stack([blank, blank], axis=1)},
+                {"frames": (None, None, *self.image_shape)},
+            ),
+            "start": Endpoint(start, {"frame": blank}),
+            "step": Endpoint(step, {"frame": blank, "state": start(blank)["state"]}),
+        }
+
+
+def _whole_clip(start: tf.function, step: tf.function, frames: tf.Tensor) -> Tensors:
+    first, count = dict(start(frames[:, 0])), frames.shape[1] or tf.shape(frames)[1]
+    first_state = first.pop("state")
+
+    def advance(index: tf.Tensor, state: tf.Tensor, found: dict[str, tf.TensorArray]) -> tuple[object, ...]:
+        outputs = step(frames[:, index], state)
+        written = {key: array.write(index, outputs[key]) for key, array in found.items()}
+        return index + 1, tf.ensure_shape(outputs["state"], state.shape), written
+
+    arrays = {key: tf.TensorArray(x.dtype, count, element_shape=x.shape).write(0, x) for key, x in first.items()}
+    loop = {"maximum_iterations": count, "parallel_iterations": 1}
+    *_, arrays = tf.while_loop(lambda index, *_: index < count, advance, (tf.constant(1), first_state, arrays), **loop)
+    return {key: tf.experimental.numpy.swapaxes(array.stack(), 0, 1) for key, array in arrays.items()}
