@@ -4,6 +4,7 @@ import dataclasses
 import math
 from typing import TYPE_CHECKING, Any
 
+from objectwise.apps.commands import analysis
 from objectwise.runner import App, ImageConfig, cli
 
 if TYPE_CHECKING:
@@ -102,6 +103,7 @@ APP = App(
     summary="Reconstruction Clustering groups the pixels of binary images with a denoising autoencoder.",
     task_name="objectwise.runner.segmentation:Segmentation",
     presets=PRESETS,
+    commands=analysis.FOR_SLOTS,
 )
 
 if __name__ == "__main__":

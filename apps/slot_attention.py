@@ -3,6 +3,7 @@
 import dataclasses
 from typing import TYPE_CHECKING, Any
 
+from objectwise.apps.commands import analysis
 from objectwise.runner import App, ImageConfig, cli
 
 if TYPE_CHECKING:
@@ -27,6 +28,10 @@ class AnchoredConfig(ImageConfig):
     pixel_scale: float = 0.2
     scored_pixels: int = 192
     split_penalty: float = 0.0
+    stride: int = 2
+    patterns: bool = False
+    penalty_warmup: int = 0
+    fit_background: bool = False
 
     inference_fields = (*ImageConfig.inference_fields, "num_slots", "min_slots", "restarts", "slot_cost", "iterations")
 
@@ -112,6 +117,7 @@ APP = App(
     summary="Slot Attention splits colour images into slots that compete for their features.",
     task_name="objectwise.runner.segmentation:Segmentation",
     presets=PRESETS,
+    commands=analysis.FOR_SLOTS,
 )
 
 if __name__ == "__main__":

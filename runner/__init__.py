@@ -4,6 +4,6 @@ This file imports only what defines an app, so that the command line starts with
 """
 
 from objectwise.runner.app import App, Command
-from objectwise.runner.config import Config, DensityConfig, ImageConfig, Stage
+from objectwise.runner.config import Config, DensityConfig, ImageConfig, Stage, VideoConfig
 
-__all__ = ["App", "Command", "Config", "DensityConfig", "ImageConfig", "Stage"]
+__all__ = ["App", "Command", "Config", "DensityConfig", "ImageConfig", "Stage", "VideoConfig"]

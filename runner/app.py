@@ -3,7 +3,7 @@
 import argparse
 import dataclasses
 import pkgutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from objectwise.data.errors import unknown_name
@@ -33,6 +33,7 @@ class App:
         task_name: its `Task` as "module:Class". It is imported when first needed. A `Config` may name another.
         presets: the first is the default.
         commands: those of its own, beside the runner's four.
+        former_presets: the settings that earlier releases gave a preset. A run that began with them resumes with them.
     """
 
     name: str
@@ -40,6 +41,7 @@ class App:
     task_name: str
     presets: Mapping[str, Config]
     commands: Mapping[str, Command] = dataclasses.field(default_factory=dict)
+    former_presets: Mapping[str, Sequence[Config]] = dataclasses.field(default_factory=dict)
 
     def task_for(self, config: Config) -> "Task":
         return pkgutil.resolve_name(config.task_name or self.task_name)()

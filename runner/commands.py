@@ -37,18 +37,18 @@ def counts_flag(text: str) -> list[int]:
         raise argparse.ArgumentTypeError("must be whole numbers with commas between them, such as 2,5,10") from error
 
 
-def _add_model(parser: argparse.ArgumentParser) -> None:
+def add_model_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", required=True, help="a shipped model's name, a run folder or an export")
 
 
-def _add_data(parser: argparse.ArgumentParser) -> None:
+def add_data_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data", type=path_flag, help="your own files, in place of the preset's data set")
     parser.add_argument("--mnist_dir", type=path_flag, help="MNIST's IDX files, for data sets built from digits")
 
 
 def add_preset_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--preset", help="default: general with --data, and otherwise the app's first")
-    _add_data(parser)
+    add_data_flags(parser)
     parser.add_argument("--steps", type=integer_flag(1), help="short for --config.steps")
 
 
@@ -84,8 +84,8 @@ def _train(app: App, flags: argparse.Namespace) -> None:
 
 
 def _evaluate_flags(parser: argparse.ArgumentParser) -> None:
-    _add_model(parser)
-    _add_data(parser)
+    add_model_flag(parser)
+    add_data_flags(parser)
     parser.add_argument("--examples", type=integer_flag(0), help="short for --config.test_examples; 0 scores all")
 
 
@@ -129,8 +129,8 @@ def _export(app: App, flags: argparse.Namespace) -> None:
     print(saved_model.write(model, {**snapshot.record, "config": dataclasses.asdict(config)}, flags.output))
 
 
-def _predict_flags(parser: argparse.ArgumentParser) -> None:
-    _add_model(parser)
+def add_predict_flags(parser: argparse.ArgumentParser) -> None:
+    add_model_flag(parser)
     parser.add_argument("--input", type=path_flag, required=True, help="a file or a folder")
     parser.add_argument("--output", type=path_flag, required=True, help="a folder for the results and report.html")
 
@@ -142,7 +142,10 @@ def _predict(app: App, flags: argparse.Namespace) -> None:
 
     model, config, _ = trained.load(app, flags.model, flags.overrides)
     title = f"{flags.model} on {flags.input}"
-    failures = app.task_for(config).predict(model, flags.input, flags.output, config, title)
+    end_prediction(flags, app.task_for(config).predict(model, flags.input, flags.output, config, title))
+
+
+def end_prediction(flags: argparse.Namespace, failures: list[str]) -> None:
     print(flags.output / "report.html")
     if failures:
         raise UserError("\n  ".join([f"{len(failures)} of the inputs could not be done:", *failures]))
@@ -158,5 +161,5 @@ COMMANDS = {
     "train": Command("train a model, or resume its run", _train_flags, _train),
     "evaluate": Command("print a model's scores as JSON", _evaluate_flags, _evaluate),
     "export": Command("write a SavedModel for TF Serving", _export_flags, _export),
-    "predict": Command("run a model on your files, and write a report", _predict_flags, _predict),
+    "predict": Command("run a model on your files, and write a report", add_predict_flags, _predict),
 }

@@ -53,6 +53,8 @@ class Config:
     half_life: int = 100_000
     validate_every: int = 1000
     patience: int = 0
+    # Later fields are keywords only, so that those of subclasses keep their positions.
+    adam_beta_1: float = dataclasses.field(default=0.9, kw_only=True)
 
     # What `evaluate`, `export` and `predict` may change: settings that no weight depends on.
     inference_fields: ClassVar[tuple[str, ...]] = ("dataset", "test_split", "test_examples", "data_seed", "max_objects")
@@ -70,8 +72,10 @@ class Config:
         for name in ("steps", "batch_size", "validation_examples", "half_life", "validate_every", "learning_rate"):
             if getattr(self, name) == 0:
                 raise UserError(f"--config.{name} must be more than 0.")
+        if self.adam_beta_1 >= 1:
+            raise UserError(f"--config.adam_beta_1 must be less than 1, not {self.adam_beta_1}.")
         decays = ("cosine", "exponential", "tripling", "none")
-        for name, valid in (("optimizer", ("adam", "rmsprop", "sgd")), ("decay", decays)):
+        for name, valid in (("optimizer", ("adam", "adagrad", "rmsprop", "sgd")), ("decay", decays)):
             if getattr(self, name) not in valid:
                 raise unknown_name(f"--config.{name}", getattr(self, name), valid)
 
@@ -108,6 +112,22 @@ class ImageConfig(Config):
             raise UserError(f"--config.channels must be 1 (grey) or 3 (colour), not {self.channels}.")
         if not self.max_pixels:
             raise UserError("--config.max_pixels must be more than 0.")
+
+
+@dataclasses.dataclass(frozen=True)
+class VideoConfig(ImageConfig):
+    """Adds the lengths of the clips that video is cut into, to train on and to score."""
+
+    train_frames: int = 4
+    test_frames: int = 10
+
+    inference_fields = (*ImageConfig.inference_fields, "test_frames")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("train_frames", "test_frames"):
+            if not getattr(self, name):
+                raise UserError(f"--config.{name} must be more than 0.")
 
 
 @dataclasses.dataclass(frozen=True)

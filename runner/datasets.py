@@ -9,11 +9,11 @@ from objectwise.data.example import Example, Source
 from objectwise.runner.config import Config, Stage
 from objectwise.runner.monitor import progress_bar
 from objectwise.runner.spool import Spool
-from objectwise.runner.task import Task
+from objectwise.runner.task import CutsClips, Task
 
 
 def own_source(task: Task, config: Config, data: Path, training: bool) -> Source:
-    source = task.open(data, training)
+    source = task.open_clips(data, training, config) if isinstance(task, CutsClips) else task.open(data, training)
     return sources.with_few_objects(source, config.max_objects, data) if config.max_objects else source
 
 

@@ -29,5 +29,6 @@ def build_optimizer(config: Config) -> keras.Optimizer:
     """Leaves clipping to the caller, because Keras would clip each replica's gradient before the sum."""
     shared = {"learning_rate": Schedule(config), "weight_decay": config.weight_decay or None, "name": config.optimizer}
     if config.optimizer == "adam":
-        return keras.optimizers.Adam(epsilon=config.adam_epsilon, **shared)
-    return {"rmsprop": keras.optimizers.RMSprop, "sgd": keras.optimizers.SGD}[config.optimizer](**shared)
+        return keras.optimizers.Adam(beta_1=config.adam_beta_1, epsilon=config.adam_epsilon, **shared)
+    others = {"adagrad": keras.optimizers.Adagrad, "rmsprop": keras.optimizers.RMSprop, "sgd": keras.optimizers.SGD}
+    return others[config.optimizer](**shared)

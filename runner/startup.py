@@ -11,6 +11,8 @@ def start_tensorflow() -> None:
         return
     verbose = logging.get_verbosity() >= logging.DEBUG
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "0" if verbose else "3")
+    # Keeps freed memory. Otherwise every step asks the system for its buffers anew, and pays for each page.
+    os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
     os.environ["KERAS_BACKEND"] = "tensorflow"
     stderr = os.dup(2)
     try:

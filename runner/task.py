@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -43,3 +43,10 @@ class Task(Protocol):
 
     def predict(self, model: Model, path: Path, output: Path, config: Any, title: str) -> list[str]:
         """Writes the results for a path into `output`, and returns one message for each file that it could not do."""
+
+
+@runtime_checkable
+class CutsClips(Protocol):
+    """A task whose examples depend on the configuration. The runner calls this in place of `Task.open`."""
+
+    def open_clips(self, path: Path, training: bool, config: Any) -> Source: ...

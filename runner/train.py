@@ -66,8 +66,11 @@ class _Run:
     def train(self) -> Progress:
         options, cluster = self.options, self.cluster
         with cluster.failing_together():
+            edition = self._edition_of_preset() if cluster.is_chief else 0
+        edition = int(cluster.broadcast(str(edition).encode()))
+        with cluster.failing_together():
             start = trained.read_snapshot(self.app, options.init_from) if options.init_from else None
-            preset, config = self._configure(start)
+            preset, config = self._configure(start, edition)
             self.task = self.app.task_for(config)
             trained.construct(config)  # Refuses a wrong setting before the data is read.
             if cluster.is_chief:
@@ -122,13 +125,30 @@ class _Run:
         stages = zip(spools, config.stages(), strict=True)
         return loop.run([Feed(spool, stage, model, options.seed, config.batch_size) for spool, stage in stages])
 
-    def _configure(self, start: Snapshot | None) -> tuple[str, Config]:
+    def _editions(self) -> tuple[str, list[Config]]:
+        """Returns the preset's name, and its settings now and in earlier releases."""
+        preset = self.options.preset or self.app.default_preset(own_data=self.options.data is not None)
+        return preset, [self.app.preset(preset), *self.app.former_presets.get(preset, ())]
+
+    def _edition_of_preset(self) -> int:
+        """Returns which of `_editions` is nearest to the run that the folder holds."""
+        preset, editions = self._editions()
+        if len(editions) == 1 or (self.options.init_from and not self.options.preset):
+            return 0
+        record = self.folder.read_record() if self.folder.record_file.exists() else {}
+        if (record.get("app"), record.get("preset")) != (self.app.name, preset):
+            return 0
+        stored = vars(trained.stored_config(self.app, record, self.folder.path))
+        asked = [vars(overrides.apply(edition, self.options.overrides)) for edition in editions]
+        return min(range(len(asked)), key=lambda index: len(asked[index].items() - stored.items()))
+
+    def _configure(self, start: Snapshot | None, edition: int) -> tuple[str, Config]:
         options = self.options
         if start and not options.preset:
             preset, config = start.record["preset"], trained.stored_config(self.app, start.record, start.origin)
         else:
-            preset = options.preset or self.app.default_preset(own_data=options.data is not None)
-            config = self.app.preset(preset)
+            preset, editions = self._editions()
+            config = editions[edition]
         return preset, overrides.apply(config, options.overrides)
 
     def _read_data(self, config: Config) -> tuple[Config, list[Spool]]:

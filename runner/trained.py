@@ -20,6 +20,13 @@ class Trained(NamedTuple):
     config: Config
     snapshot: Snapshot
 
+    def rebuilt(self, config: Config) -> Model:
+        """Returns the model with other `inference_fields`."""
+        model = construct(config, dtype="float32")
+        model.build((None, *self.snapshot.record["input_shape"]))
+        self.snapshot.copy_to(model)
+        return model
+
 
 def read_snapshot(app: App, name: str | Path) -> Snapshot:
     run = RunFolder(Path(name))

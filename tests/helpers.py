@@ -25,6 +25,7 @@ ROOT = Path(__file__).parents[1]
 _SMALL = {"batch_size": 6, "train_examples": 24, "validation_examples": 4, "test_examples": 8, "warmup_steps": 0}
 _SMALL |= {"steps": 6, "restarts": 2, "iterations": 2, "hidden_size": 16}
 _SMALL |= {"particles": 4, "served_particles": 4, "test_particles": 64, "width": 8}
+_SMALL |= {"train_iterations": 1, "train_frames": 2, "test_frames": 2}
 
 
 class Result(NamedTuple):
@@ -131,6 +132,14 @@ def write_labelled_folder(folder, count=6, scale=(1, 1)):
     for index, scene in enumerate(scenes("tetrominoes", count)):
         for kind, key in (("images", "image"), ("masks", "label")):
             save_image(folder / kind / f"{index}.png", scene[key].repeat(scale[0], 0).repeat(scale[1], 1))
+    return folder
+
+
+def write_labelled_clips(folder, count=6):
+    for index, clip in enumerate(scenes("moving_sprites", count)):
+        for kind, key in (("images", "frames"), ("masks", "label")):
+            for number, pixels in enumerate(clip[key][:2]):
+                save_image(folder / kind / f"{index}/{number}.png", pixels[::4, ::2])
     return folder
 
 

@@ -71,8 +71,9 @@ def check_export(folder):
 
     request = default_request(folder)
     served, again, last = serve(request), serve(request), serve({key: x[2:] for key, x in request.items()})
-    for key, expected in keras_outputs(folder, request).items():
-        assert_close(served[key], expected, key)
+    expected = keras_outputs(folder, request)  # A later release's model may have more outputs.
+    for key in served:
+        assert_close(served[key], expected[key], key)
         assert_close(served[key][2:], last[key], key)
         np.testing.assert_array_equal(served[key], again[key])
     with pytest.raises((TypeError, tf.errors.InvalidArgumentError), match=r"expected shape|TensorSpec\(shape=\(None"):

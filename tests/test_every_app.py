@@ -15,6 +15,7 @@ from helpers import (
     small,
     weights,
     workers,
+    write_labelled_clips,
     write_labelled_folder,
     write_lines,
 )
@@ -23,12 +24,15 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from objectwise.apps import all_apps
 from objectwise.runner import checkpoints
+from objectwise.runner.loop import Loop
 from objectwise.runner.stepper import Stepper
 
 # Six examples of each task's own, and the key under which `evaluate` counts them.
 USER_DATA = {
     "Segmentation": (lambda folder: write_labelled_folder(folder, scale=(1, 2)), "labelled_examples"),
     "ImageDensity": (lambda folder: write_labelled_folder(folder, scale=(1, 2)), "examples"),
+    "DisentangledImages": (lambda folder: write_labelled_folder(folder, scale=(1, 2)), "examples"),
+    "VideoSegmentation": (write_labelled_clips, "labelled_examples"),
     "NumberDensity": (lambda folder: write_lines(folder, range(-3, 3)), "examples"),
     "SentenceDensity": (
         lambda folder: write_lines(folder, ["ears saw stars", "stars saw ears with saw"] * 3),
@@ -90,6 +94,13 @@ def reference(app, flags, tmp_path_factory):
     return run_dir
 
 
+@pytest.fixture
+def without_validation(app, monkeypatch):
+    """It changes no weight, and tracing it takes a third of a short run. RC's runs keep it."""
+    if app.name != "rc":
+        monkeypatch.setattr(Loop, "_validate", lambda *_, **__: None)
+
+
 def test_a_run_records_itself_and_learns(app, reference):
     record = json.loads((reference / "run.json").read_text())
     assert (record["app"], record["seed"], record["config"]["steps"]) == (app.name, 3, 6)
@@ -101,6 +112,7 @@ def test_a_run_records_itself_and_learns(app, reference):
 
 
 @for_every_task
+@pytest.mark.usefixtures("without_validation")
 def test_two_devices_with_accumulation_give_the_same_weights(app, flags, reference, tmp_path):
     result = train(app, tmp_path, *flags, "--strategy=mirrored", "--accumulation_steps=2")
     assert "mirrored on 2 device" in result.stderr
@@ -115,6 +127,7 @@ def test_two_workers_give_the_same_weights(app, flags, reference, tmp_path):
 
 
 @for_every_app
+@pytest.mark.usefixtures("without_validation")
 def test_a_stopped_run_resumes_to_the_same_weights(app, flags, reference, tmp_path, monkeypatch):
     def signalling(self, inputs, step, **requests):
         if step == 1:
@@ -144,6 +157,7 @@ def test_its_export_serves_and_scores_as_the_run_does(app, flags, reference, tmp
 
 
 @for_every_task
+@pytest.mark.usefixtures("without_validation")
 def test_it_works_on_the_users_data_in_mixed_precision(app, case, tmp_path):
     write, counted = USER_DATA[task_of(*case)]
     data, run_dir = write(tmp_path / "data"), tmp_path / "run"

@@ -6,14 +6,17 @@ import pytest
 from keras import ops
 
 from objectwise import layers
+from objectwise.layers import geometry
 
 # Each layer's arguments, and the shapes of one example's inputs.
 CASES = {
     "AnchoredDecoder": ({"channels": 3, "hidden_size": 8, "num_colors": 2}, [(3, 6), (3, 2), (5, 2)]),
     "AnchoredSlotAttention": ({"num_slots": 3, "cell_size": 0.2, "slot_size": 8, "iterations": 2}, [(4, 6, 5)]),
     "BroadcastDecoder": ({"image_size": (5, 7), "filters": 4, "num_convolutions": 1, "num_doublings": 1}, [(3, 6)]),
+    "DeconvolutionDecoder": ({"image_size": (5, 7), "filters": 4, "num_doublings": 1, "hidden_size": 4}, [(3, 6)]),
     "DenoisingAutoencoder": ({"hidden_size": 5}, [(12,)]),
     "PositionEmbedding": ({}, [(4, 6, 5)]),
+    "Refiner": ({"update_size": 4, "filters": 4, "hidden_size": 4, "lstm_size": 2}, [(3, 5, 7, 2), (3, 2), (3, 4)]),
     "SaltAndPepper": ({"rate": 0.3}, [(12,)]),
     "SlotAttention": ({"num_slots": 3, "slot_size": 8, "iterations": 2, "mlp_size": 8}, [(10, 5)]),
 }
@@ -143,3 +146,25 @@ def test_a_users_functional_model_learns_around_slot_attention():
     model = keras.Model(image, keras.layers.Dense(3, "softmax")(keras.layers.GlobalMaxPooling1D()(slots["slots"])))
     model.compile(keras.optimizers.Adam(3e-3), "sparse_categorical_crossentropy", metrics=["accuracy"])
     assert model.fit(images, bright, epochs=40, verbose=0).history["accuracy"][-1] > 0.9
+
+
+@pytest.mark.parametrize("coordinates", [False, True])
+@pytest.mark.parametrize(("padding", "kernel_size"), [("same", 5), ("same", 4), ("valid", 3)])
+def test_the_split_first_layer_equals_the_tiled_one(coordinates, padding, kernel_size):
+    form = {"filters": 4, "coordinates": coordinates, "padding": padding, "kernel_size": kernel_size}
+    split, tiled = (layers.BroadcastDecoder((3, 7), **form, split_first_layer=on) for on in (True, False))
+    slots = normal(2, 3, 6)
+    for layer in (split, tiled):
+        layer.build(slots.shape)
+        layer.set_weights([0.2 * normal(*weight.shape, seed=i) for i, weight in enumerate(layer.weights)])
+    assert tuple(split(slots).shape) == (2, 3, 3, 7, 4)
+    np.testing.assert_allclose(numpy(split(slots)), numpy(tiled(slots)), atol=1e-4)
+
+
+def test_turned_waves_equal_the_waves_of_offsets():
+    points, centres, kernel, weights = normal(2, 5, 2), normal(2, 3, 2, seed=1), normal(18, 4), normal(2, 3, 5)
+    offsets, periods = points[:, None] - centres[:, :, None], (3.14, 1.4, 0.7, 5 / 17)
+    features = np.concatenate([3 * offsets, numpy(geometry.waves(offsets, periods))], axis=-1)
+    np.testing.assert_allclose(numpy(geometry.project_offsets(points, centres, kernel)), features @ kernel, atol=1e-4)
+    moments = 3 * np.einsum("bkp,bkpf->bkf", weights, numpy(geometry.waves(offsets, periods[:3], diagonals=True)))
+    np.testing.assert_allclose(numpy(geometry.outline_moments(weights, points, centres)), moments, atol=1e-4)

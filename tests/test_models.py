@@ -16,23 +16,30 @@ SMALL = {
     "ReconstructionClustering": {"hidden_size": 8},
     "SlotAutoencoder": {"slot_size": 8, "filters": 4, "decoder_convolutions": 1},
     "AnchoredSlotAutoencoder": {"slot_size": 8, "filters": 4, "hidden_size": 8, "scored_pixels": 20},
+    "Iodine": {"latent_size": 4, "decoder_filters": 4, "decoder_convolutions": 1, "refiner_filters": 4, "lstm_size": 4}
+    | {"refiner_convolutions": 1, "hidden_size": 8, "pixel_scale": 0.2},
+    "AnchoredIodine": {"latent_size": 4, "hidden_size": 8, "scored_pixels": 20, "refined_pixels": 30},
+    "Monet": {"filters": 2, "blocks": 2, "latent_size": 4},
+    "AnchoredMonet": {"latent_size": 4, "hidden_size": 8, "scored_pixels": 20},
 }
+QUICK = ("ReconstructionClustering", "SlotAutoencoder", "AnchoredSlotAutoencoder")
 IMAGES = np.random.default_rng(0).integers(256, size=(5, 6, 9, 3), dtype=np.uint8)
 
 
 def make(name, **more):
     keras.utils.set_random_seed(0)
-    return getattr(models, name)(**{"num_slots": 3, "iterations": 2} | SMALL[name] | more)
+    iterations = {} if "Monet" in name else {"iterations": 2}
+    return getattr(models, name)(num_slots=3, **iterations | SMALL[name] | more)
 
 
 def like(model, **changes):
-    other = type(model).from_config(model.get_config() | changes)
+    other = type(model).from_config({key: changes.get(key, x) for key, x in model.get_config().items()})
     other.build((None, *model.image_shape))
     other.set_weights(model.get_weights())
     return other
 
 
-@pytest.mark.parametrize("name", SMALL)
+@pytest.mark.parametrize("name", [pytest.param(x, marks=[pytest.mark.slow] * (x not in QUICK)) for x in SMALL])
 class TestEverySegmentationModel:
     def test_fit_lowers_the_loss_and_a_keras_file_keeps_the_model(self, name, tmp_path):
         model = make(name)

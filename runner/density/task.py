@@ -60,7 +60,7 @@ class Density:
         """Returns the means, and the number of `examples`."""
         totals: dict[str, float] = collections.defaultdict(float)
         count = 0
-        for batch in _batches(examples):
+        for batch in batches(examples):
             inputs = np.stack([self._input(example, config) for example in batch])
             found = likelihood.measure(model, inputs, count, particles) | self.own_scores(model, inputs, batch)
             for key, values in found.items():
@@ -103,12 +103,12 @@ class Density:
         return self.model_inputs(example, config)[self.input_keys[0]]
 
     def _explain(self, model: LatentModel, named: Iterable[tuple[str, np.ndarray]]) -> Iterator[Explained]:
-        for batch in _batches(named):
+        for batch in batches(named):
             outputs = run_traced(model, np.stack([inputs for _, inputs in batch]))
             for index, (name, inputs) in enumerate(batch):
                 yield Explained(name, inputs, {key: value[index] for key, value in outputs.items()})
 
 
-def _batches(items: Iterable[T]) -> Iterator[list[T]]:
+def batches(items: Iterable[T]) -> Iterator[list[T]]:
     remaining = iter(items)
     return iter(lambda: list(itertools.islice(remaining, _BATCH_SIZE)), [])

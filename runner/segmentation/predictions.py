@@ -15,14 +15,18 @@ from objectwise.runner.segmentation import pictures
 from objectwise.runner.segmentation.inference import Segmented, segment
 
 
-def write(model: SegmentationModel, path: Path, output: Path, title: str) -> list[str]:
-    """Returns one message for each image that could not be done."""
-    source = sources.open_source(path, labels=False)
+def claim_output(path: Path, output: Path, *more_names: str) -> None:
     root = folders.image_root(path) if path.is_dir() else path.parent
     labels = [folder for folder, _ in folders.label_folders(root)] if path.is_dir() else []
     if (output / "masks").resolve() in [folder.resolve() for folder in labels]:
         raise UserError(f"--output={output}: its masks/ is where the labels of {path} belong. Choose another folder.")
-    output_folder.claim(output, ("masks", "objects.jsonl", "report.html"), predicting.input_paths(path))
+    output_folder.claim(output, ("masks", "objects.jsonl", "report.html", *more_names), predicting.input_paths(path))
+
+
+def write(model: SegmentationModel, path: Path, output: Path, title: str) -> list[str]:
+    """Returns one message for each image that could not be done."""
+    source = sources.open_source(path, labels=False)
+    claim_output(path, output)
     failures: list[str] = []
     shown: list[report.Figure] = []
     done = 0
@@ -39,7 +43,7 @@ def write(model: SegmentationModel, path: Path, output: Path, title: str) -> lis
                     raise
                 failures.append(f"{item.name}: its mask cannot be written ({error.strerror}). Rename it.")
                 continue
-            lines.write(json.dumps({"image": item.name, "mask": mask, **_describe(result)}).encode() + b"\n")
+            lines.write(json.dumps({"image": item.name, "mask": mask, **describe(result)}).encode() + b"\n")
             done += 1
             if len(shown) < predicting.SHOWN:
                 shown.append(report.Figure(item.name, pictures.tiles(result)))
@@ -48,7 +52,7 @@ def write(model: SegmentationModel, path: Path, output: Path, title: str) -> lis
     return failures
 
 
-def _describe(result: Segmented) -> dict[str, Any]:
+def describe(result: Segmented) -> dict[str, Any]:
     height, width = result.segmentation.shape
     objects = []
     for slot, box in enumerate(ndimage.find_objects(result.segmentation + 1)):

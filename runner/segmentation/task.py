@@ -26,6 +26,16 @@ class Assessment(NamedTuple):
     tiles: list[dict[str, np.ndarray]]  # Of the first few images.
     warnings: list[str]
 
+    def reported(self) -> dict[str, Any]:
+        """Logs what the user should know, and returns what `evaluate` prints."""
+        for warning in self.warnings:
+            logging.warning(warning)
+        if not self.counts["labelled_examples"]:
+            logging.warning("No labels were found, so there is only a log_likelihood. Put label PNGs in masks/.")
+        elif "miou" not in self.scores:
+            logging.warning("The labels hold no objects. Number objects from 1: 0 is background and 255 is ignored.")
+        return self.scores | self.counts
+
 
 def assess(model: SegmentationModel, examples: Iterable[Example], num_drawn: int = 0) -> Assessment:
     scores, collapse, tiles = Scores(), CollapseCheck(), []
@@ -52,14 +62,7 @@ class Segmentation(ImageInputs):
 
     def evaluate(self, model: SegmentationModel, source: Source, config: ImageConfig) -> dict[str, Any]:
         items = progress_bar(source(), desc="evaluating", unit=" images", delay=2)
-        assessment = assess(model, (item.load() for item in items))
-        for warning in assessment.warnings:
-            logging.warning(warning)
-        if not assessment.counts["labelled_examples"]:
-            logging.warning("No labels were found, so there is only a log_likelihood. Put label PNGs in masks/.")
-        elif "miou" not in assessment.scores:
-            logging.warning("The labels hold no objects. Number objects from 1: 0 is background and 255 is ignored.")
-        return assessment.scores | assessment.counts
+        return assess(model, (item.load() for item in items)).reported()
 
     def predict(self, model: SegmentationModel, path: Path, output: Path, config: ImageConfig, title: str) -> list[str]:
         return predictions.write(model, path, output, title)

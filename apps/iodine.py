@@ -1,0 +1,211 @@
+"""IODINE: `objectwise iodine`. `docs/models/iodine.md` explains the presets."""
+
+import dataclasses
+from typing import TYPE_CHECKING, Any
+
+from objectwise.apps.commands import analysis, follow
+from objectwise.runner import App, ImageConfig, VideoConfig, cli
+
+if TYPE_CHECKING:
+    from objectwise.models import Model
+
+
+@dataclasses.dataclass(frozen=True)
+class RefinementConfig(ImageConfig):
+    """Adds the arguments of `models.RefinementModel`."""
+
+    num_slots: int = 4
+    min_slots: int = 0
+    restarts: int = 1
+    slot_cost: float = 0.0
+    iterations: int = 5
+    train_iterations: int = 0
+    latent_size: int = 32
+    pixel_distribution: str = "logistic"
+    pixel_scale: float = 0.03
+    kl_weight: float = 1.0
+    without: str = ""
+    rematerialize: bool = False
+
+    inference_fields = (*ImageConfig.inference_fields, "num_slots", "min_slots", "restarts", "slot_cost", "iterations")
+
+
+@dataclasses.dataclass(frozen=True)
+class PublishedConfig(RefinementConfig):
+    """Adds the arguments of `models.Iodine`."""
+
+    decoder: str = "broadcast"
+    decoder_filters: int = 32
+    decoder_convolutions: int = 4
+    kernel_size: int = 5
+    split_first_layer: bool = True
+    refiner_filters: int = 32
+    refiner_convolutions: int = 3
+    hidden_size: int = 128
+    dense_layers: int = 1
+    lstm_size: int = 0
+    decoder_gain: float = 1.0
+
+    def make_model(self, **keras_arguments: Any) -> "Model":
+        from objectwise.models import Iodine
+
+        return Iodine(**self.fields_beyond(ImageConfig), **keras_arguments)
+
+
+@dataclasses.dataclass(frozen=True)
+class AnchoredConfig(RefinementConfig):
+    """Adds the arguments of `models.AnchoredIodine`."""
+
+    hidden_size: int = 48
+    object_size: float = 17.0
+    num_colors: int = 1
+    scored_pixels: int = 256
+    refined_pixels: int = 400
+
+    inference_fields = (*RefinementConfig.inference_fields, "refined_pixels")
+
+    def make_model(self, **keras_arguments: Any) -> "Model":
+        from objectwise.models import AnchoredIodine
+
+        return AnchoredIodine(**self.fields_beyond(ImageConfig), **keras_arguments)
+
+
+@dataclasses.dataclass(frozen=True)
+class SequenceConfig(AnchoredConfig, VideoConfig):
+    """Trains `models.IodineSequence`."""
+
+    inference_fields = (*AnchoredConfig.inference_fields, "test_frames")
+    task_name = "objectwise.runner.video_segmentation:VideoSegmentation"
+
+    def make_model(self, **keras_arguments: Any) -> "Model":
+        from objectwise.models import IodineSequence
+
+        return IodineSequence("anchored", **self.fields_beyond(VideoConfig), **keras_arguments)
+
+
+_LAPTOP: dict[str, Any] = {
+    "channels": 3,
+    "batch_size": 8,
+    "learning_rate": 1.5e-3,
+    "warmup_steps": 200,
+    "clip_norm": 5.0,
+    "validation_examples": 128,
+    "iterations": 10,
+    "train_iterations": 4,
+    "latent_size": 24,
+    "pixel_distribution": "gaussian",
+    "pixel_scale": 0.2,
+    "kl_weight": 0.2,
+}
+_PAPER: dict[str, Any] = {
+    "channels": 3,
+    "steps": 1_000_000,
+    "adam_beta_1": 0.95,
+    "adam_epsilon": 1e-8,
+    "clip_norm": 5.0,
+    "decay": "exponential",
+    "half_life": 301_030,  # A tenth after a million steps.
+    "validate_every": 5000,
+}
+
+
+def _square(side: int) -> dict[str, Any]:
+    return {"image_height": side, "image_width": side}
+
+
+_ANY_SCENE: dict[str, Any] = _LAPTOP | {
+    "num_slots": 6,
+    "object_size": 20.0,
+    "scored_pixels": 384,
+    "refined_pixels": 768,
+}
+
+PRESETS = {
+    "tetrominoes": AnchoredConfig(
+        dataset="tetrominoes",
+        train_split="train_but_withheld",
+        test_examples=1000,
+        steps=16_000,
+        validate_every=4000,
+        restarts=4,
+        **_LAPTOP,
+    ),
+    "shapes": PublishedConfig(
+        dataset="shapes",
+        train_examples=20_000,
+        test_examples=1000,
+        steps=8000,
+        batch_size=8,
+        learning_rate=3e-3,
+        warmup_steps=200,
+        clip_norm=5.0,
+        validation_examples=64,
+        num_slots=3,
+        restarts=4,
+        iterations=6,
+        train_iterations=3,
+        latent_size=4,
+        # With a smaller scale, one white slot and one black slot explain any binary image.
+        pixel_distribution="gaussian",
+        pixel_scale=0.5,
+        kl_weight=0.1,
+        decoder_filters=16,
+        decoder_convolutions=3,
+        decoder_gain=6.0,
+        kernel_size=3,
+        refiner_filters=24,
+        hidden_size=64,
+        lstm_size=64,
+    ),
+    "general": AnchoredConfig(steps=6000, restarts=2, **_ANY_SCENE),
+    "moving_sprites": SequenceConfig(
+        dataset="moving_sprites",
+        train_examples=5000,
+        test_examples=200,
+        steps=4000,
+        validate_every=2000,
+        train_frames=3,
+        restarts=2,
+        **_ANY_SCENE | {"num_slots": 5, "train_iterations": 3, "validation_examples": 32},
+    ),
+    "tetrominoes_paper": PublishedConfig(
+        dataset="tetrominoes", batch_size=256, learning_rate=3e-4, **_square(35), **_PAPER
+    ),
+    "multi_dsprites_paper": PublishedConfig(
+        dataset="multi_dsprites",
+        batch_size=128,
+        learning_rate=3e-4,
+        num_slots=6,
+        latent_size=16,
+        lstm_size=128,
+        **_square(64),
+        **_PAPER,
+    ),
+    "clevr6_paper": PublishedConfig(
+        max_objects=6,
+        batch_size=32,
+        learning_rate=1e-3,
+        num_slots=7,
+        latent_size=64,
+        decoder_filters=64,
+        kernel_size=3,
+        refiner_filters=64,
+        refiner_convolutions=4,
+        hidden_size=256,
+        dense_layers=2,
+        lstm_size=256,
+        **_square(128),
+        **_PAPER,
+    ),
+}
+
+APP = App(
+    name="iodine",
+    summary="IODINE splits images into objects by refining each slot's latents over a few iterations.",
+    task_name="objectwise.runner.segmentation:Segmentation",
+    presets=PRESETS,
+    commands=analysis.FOR_SLOTS | {"follow": follow.COMMAND},
+)
+
+if __name__ == "__main__":
+    cli.main(APP)

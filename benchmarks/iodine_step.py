@@ -1,0 +1,110 @@
+"""Times a training step of IODINE's `tetrominoes_paper` beside its plain formulation, and measures its memory."""
+
+import dataclasses
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+from absl import app, flags
+
+from objectwise.apps import iodine
+from objectwise.runner.startup import start_tensorflow
+
+from . import measure
+
+_BATCH = flags.DEFINE_integer("batch_size", 4, "The preset's 256 would need a GPU's memory.", lower_bound=1)
+_ONLY = flags.DEFINE_enum("only", None, ["speed", "memory"], "Run one half.")
+_VARIANT = flags.DEFINE_string("variant", None, "Set for the processes that measure one variant each.")
+_FLOOR = 1.5
+_STEPS = {
+    "plain: tiled input, no XLA, default settings": {"split_first_layer": False, "xla": False, "tuned": False},
+    "with XLA": {"split_first_layer": False, "tuned": False},
+    "and memory kept between steps": {"split_first_layer": False},
+    "and the first layer split, as `train` runs": {},
+}
+
+
+def _seconds(function: Callable[[], Any], repeats: int) -> float:
+    function()
+    began = time.perf_counter()
+    for _ in range(repeats):
+        function()
+    return (time.perf_counter() - began) / repeats
+
+
+def _operations(model: Any) -> float:
+    """Returns the multiplications and additions of the convolutions, for one example."""
+    height, width, _ = model.image_shape
+    painted = model.painter.stack[model.split_first_layer :]
+    decoder = height * width * sum(layer.kernel.numpy().size for layer in painted)
+    refiner = 0
+    for layer in model.refiner.stack[: model.refiner_convolutions]:
+        height, width = -(-height // 2), -(-width // 2)
+        refiner += height * width * layer.kernel.numpy().size
+    # Training passes a layer once forwards and twice backwards. Each iteration also goes back through the decoder.
+    return 2 * model.num_slots * ((4 * model.iterations + 3) * decoder + 3 * model.iterations * refiner)
+
+
+def _measure(xla: bool = True, tuned: bool = True, repeats: int = 4, **settings: Any) -> dict[str, float]:
+    if tuned:
+        start_tensorflow()
+    import tensorflow as tf
+
+    from objectwise.models.noise import draw_noise
+    from objectwise.runner.stepper import Stepper
+
+    config = dataclasses.replace(iodine.PRESETS["tetrominoes_paper"], batch_size=_BATCH.value, **settings)
+    model, shape = config.make_model(), (config.batch_size, config.image_height, config.image_width, config.channels)
+    model.supports_xla = xla
+    model.build(shape)
+    noise = draw_noise(model.noise_spec({}), config.batch_size, tf.constant([0, 0]))
+    inputs = {"batch": {"image": tf.random.uniform(shape)}, "noise": noise, "weight": tf.fill(shape[:1], 1 / shape[0])}
+    stepper, inputs = (
+        Stepper(model, config, tf.distribute.get_strategy()),
+        tf.nest.map_structure(lambda x: x[None], inputs),
+    )
+    rate = config.batch_size / _seconds(lambda: stepper.step(inputs, 0), repeats)
+    peak = tf.config.experimental.get_memory_info("CPU:0")["peak"] / 1e6
+    matrix = tf.random.normal((2048, 2048))
+    product = 2 * 2048**3 / _seconds(lambda: matrix @ matrix, 3)
+    return {"rate": rate, "reached": rate * _operations(model) / 1e9, "product": product / 1e9, "peak": peak}
+
+
+def _in_own_process(**variant: Any) -> dict[str, float]:
+    """TensorFlow reads its settings once, as it starts."""
+    command = [sys.executable, "-m", __spec__.name, f"--batch_size={_BATCH.value}", f"--variant={json.dumps(variant)}"]
+    defaults = {key: value for key, value in os.environ.items() if not key.startswith(("TF_", "XLA_"))}
+    done = subprocess.run(command, env=defaults, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise SystemExit(done.stderr)
+    return json.loads(done.stdout)
+
+
+def main(_: list[str]) -> None:
+    if _VARIANT.value:
+        print(json.dumps(_measure(**json.loads(_VARIANT.value))))
+        return
+    if _ONLY.value != "speed":
+        measure.print_heading("iterations", "peak MB", "with `rematerialize`")
+        for count in (2, 8):
+            peaks = (_in_own_process(iterations=count, rematerialize=on, repeats=1)["peak"] for on in (False, True))
+            measure.print_row(count, *(f"{peak:.0f}" for peak in peaks))
+        print()
+    if _ONLY.value != "memory":
+        measure.print_heading("step", "examples/s", "times the plain", "GFLOP/s", "a 2048² matrix product's")
+        rates = []
+        for name, variant in _STEPS.items():
+            found = _in_own_process(**variant)
+            rates.append(found["rate"])
+            speeds = (f"{found[key]:.0f}" for key in ("reached", "product"))
+            measure.print_row(name, f"{rates[-1]:.2f}", f"{rates[-1] / rates[0]:.2f}", *speeds)
+        if rates[-1] < _FLOOR * rates[0]:
+            raise SystemExit(f"The step is less than {_FLOOR} times as fast as the plain one.")
+
+
+if __name__ == "__main__":
+    app.run(main)

@@ -1,0 +1,52 @@
+"""Joins reading, scoring and drawing video into the `Task` that the runner calls."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from objectwise.data.example import Example, Source
+from objectwise.models import VideoSegmentationModel
+from objectwise.runner import drawing
+from objectwise.runner.config import VideoConfig
+from objectwise.runner.monitor import progress_bar
+from objectwise.runner.segmentation import pictures
+from objectwise.runner.segmentation.collapse import CollapseCheck
+from objectwise.runner.segmentation.scores import Scores
+from objectwise.runner.segmentation.task import Assessment
+from objectwise.runner.task import Review
+from objectwise.runner.video_inputs import VideoInputs
+from objectwise.runner.video_segmentation import predictions
+from objectwise.runner.video_segmentation.inference import follow
+
+
+def assess(model: VideoSegmentationModel, clips: Iterable[Example], length: int) -> Assessment:
+    """Scores the first `length` frames of each clip as one image, so that a slot which changes object loses."""
+    whole, last, collapse, tiles, log_likelihoods = Scores(), Scores(), CollapseCheck(), [], []
+    for clip in clips:
+        results = list(follow(model, ({"image": frame} for frame in clip["frames"][:length])))
+        log_likelihoods.append(np.mean([result.outputs["log_likelihood"] for result in results]))
+        collapse.add(results[-1].outputs["masks"], results[-1].outputs["slots"])
+        if "label" in clip:
+            whole.add(clip["label"][:length], np.stack([result.segmentation for result in results]))
+            last.add(clip["label"][:length][-1], results[-1].segmentation)
+        tiles = tiles or [pictures.tiles(result) for result in results]
+    scores = whole.result() | {f"last_{key}": value for key, value in last.result().items()}
+    counts = {"examples": len(log_likelihoods), "labelled_examples": whole.labelled}
+    return Assessment(scores | {"log_likelihood": float(np.mean(log_likelihoods))}, counts, tiles, collapse.warnings())
+
+
+class VideoSegmentation(VideoInputs):
+    """For a `VideoSegmentationModel` with a `VideoConfig`."""
+
+    def review(self, model: VideoSegmentationModel, examples: Sequence[Example], config: VideoConfig) -> Review:
+        assessment = assess(model, examples, config.test_frames)
+        return Review(assessment.scores, drawing.sheet(assessment.tiles), assessment.warnings)
+
+    def evaluate(self, model: VideoSegmentationModel, source: Source, config: VideoConfig) -> dict[str, Any]:
+        items = progress_bar(source(), desc="evaluating", unit=" clips", delay=2)
+        return assess(model, (item.load() for item in items), config.test_frames).reported()
+
+    def predict(self, model: VideoSegmentationModel, path: Path, output: Path, config: Any, title: str) -> list[str]:
+        return predictions.write(model, path, output, title)
