@@ -32,6 +32,7 @@ class AnchoredConfig(ImageConfig):
     patterns: bool = False
     penalty_warmup: int = 0
     fit_background: bool = False
+    background_scale: float = 0.0
 
     inference_fields = (*ImageConfig.inference_fields, "num_slots", "min_slots", "restarts", "slot_cost", "iterations")
 
@@ -75,6 +76,19 @@ def _laptop(**settings: Any) -> AnchoredConfig:
     )
 
 
+# For scenes whose number of objects, and whose background, vary.
+_ANY_SCENE = dataclasses.replace(
+    _laptop(num_slots=6, min_slots=2, restarts=2, slot_cost=40.0, scored_pixels=384, object_size=20.0, stride=3),
+    steps=3000,
+    batch_size=8,
+    warmup_steps=200,
+    validation_examples=64,
+    fit_background=True,
+    split_penalty=0.2,
+    penalty_warmup=1000,
+)
+
+
 def _paper(side: int, **settings: Any) -> PublishedConfig:
     return PublishedConfig(
         image_height=side,
@@ -103,6 +117,9 @@ PRESETS = {
         min_slots=4,
         restarts=4,
         slot_cost=20.0,
+    ),
+    "multi_dsprites": dataclasses.replace(
+        _ANY_SCENE, dataset="multi_dsprites", train_split="train_but_withheld", train_examples=30_000, test_examples=500
     ),
     "general": _laptop(
         steps=6000, num_slots=6, scored_pixels=384, split_penalty=0.3, min_slots=2, restarts=2, slot_cost=10.0

@@ -99,6 +99,8 @@ def _from_file(path: Path, name: str, stem: str) -> Video:
 @contextlib.contextmanager
 def _opened(path: Path) -> Iterator[tuple[av.container.InputContainer, av.VideoStream]]:
     try:
+        if not path.stat().st_size:  # FFmpeg would seek to before its start.
+            raise EOFError
         with path.open("rb") as file, av.open(file, "r", options=_CONTAINERS, metadata_errors="ignore") as container:
             if not container.streams.video:
                 raise UserError(f"{path}: has no picture. Give {_KINDS}.")

@@ -126,6 +126,8 @@ class AnchoredSlotAutoencoder(SegmentationModel):
         object_size: the width of a typical object, in pixels.
         num_colors: how many colours one object may have.
         pixel_scale: the standard deviation of a pixel about its slot's colour.
+        background_scale: replaces that for the background, unless it is 0. If it is the smaller, objects take all
+            that the background does not explain, and where a pixel lies counts for more than its colour.
         scored_pixels: how many pixels of each image a training step decodes.
         split_penalty: weighs the square roots of the objects' areas in the loss. An object in pieces costs more than a
             whole one, so that spare slots learn to stay empty.
@@ -163,6 +165,7 @@ class AnchoredSlotAutoencoder(SegmentationModel):
         patterns: bool = False,
         penalty_warmup: int = 0,
         fit_background: bool = False,
+        background_scale: float = 0.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(num_slots, **kwargs)
@@ -175,7 +178,7 @@ class AnchoredSlotAutoencoder(SegmentationModel):
         self.encoder_convolutions, self.object_size, self.num_colors = encoder_convolutions, object_size, num_colors
         self.pixel_scale, self.scored_pixels, self.split_penalty = pixel_scale, scored_pixels, split_penalty
         self.stride, self.patterns, self.penalty_warmup = stride, patterns, penalty_warmup
-        self.fit_background = fit_background
+        self.fit_background, self.background_scale = fit_background, background_scale
         policy = self.dtype_policy
         self.encoder = [
             keras.layers.Conv2D(filters, size, step, "same", activation="relu", dtype=policy, name=f"conv_{index}")
@@ -213,7 +216,7 @@ class AnchoredSlotAutoencoder(SegmentationModel):
         # Salience learns what the background cannot explain, so that slots start there. A pixel that the background
         # won only for want of a slot still counts as foreground, or an object that was missed would stay missed.
         error = tf.reduce_sum(tf.square(pixels - mixture.components.mean()[:, 0]), axis=-1)
-        foreground = tf.stop_gradient(1 - shares[:, 0] * tf.exp(-0.5 * error / self.pixel_scale**2))
+        foreground = tf.stop_gradient(1 - shares[:, 0] * tf.exp(-0.5 * error / (self.background_scale or self.pixel_scale) ** 2))
         width, stride = self.image_shape[1], self.stride
         cells = chosen // width // stride * math.ceil(width / stride) + chosen % width // stride
         salience = tf.gather(found["salience"], cells, batch_dims=1)
@@ -259,18 +262,13 @@ class AnchoredSlotAutoencoder(SegmentationModel):
             first = tf.concat([tf.reshape(plane, (-1, 1, size)), slots[:, :1, size:]], axis=-1)
             found["slots"] = tf.concat([first, slots[:, 1:]], axis=1)
         colors, logits = self.decode(self.codes(found), points)
-        return found, SpatialMixture(only_active(logits, active), tfp.distributions.Normal(colors, self.pixel_scale))
+        scales = self.pixel_scale
+        if self.background_scale:
+            scales = tf.where(is_object(self.num_slots)[..., None] > 0, scales, self.background_scale)
+        return found, SpatialMixture(only_active(logits, active), tfp.distributions.Normal(colors, scales))
 
     def get_config(self) -> dict[str, Any]:
         sizes = ("iterations", "slot_size", "filters", "hidden_size", "object_size", "num_colors")
-        names: tuple[str, ...] = (
-            *sizes,
-            "encoder_convolutions",
-            "pixel_scale",
-            "scored_pixels",
-            "split_penalty",
-            "stride",
-            "patterns",
-        )
-        names += ("penalty_warmup", "fit_background")
-        return super().get_config() | {name: getattr(self, name) for name in names}
+        encoder = ("encoder_convolutions", "stride", "patterns", "fit_background")
+        loss = ("pixel_scale", "background_scale", "scored_pixels", "split_penalty", "penalty_warmup")
+        return super().get_config() | {name: getattr(self, name) for name in (*sizes, *encoder, *loss)}
