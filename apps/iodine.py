@@ -133,8 +133,8 @@ PRESETS = {
     "shapes": PublishedConfig(
         dataset="shapes",
         train_examples=20_000,
-        test_examples=1000,
-        steps=5000,
+        test_examples=500,
+        steps=3000,
         batch_size=8,
         learning_rate=3e-3,
         warmup_steps=200,

@@ -55,8 +55,8 @@ class AnchoredConfig(ScopeConfig):
 _LAPTOP = AnchoredConfig(
     channels=3,
     num_slots=6,
-    steps=3000,
-    validate_every=1500,
+    steps=1200,
+    validate_every=600,
     batch_size=8,
     learning_rate=2e-3,
     warmup_steps=100,
@@ -82,7 +82,7 @@ def _paper(side: int, **settings: Any) -> PublishedConfig:
 
 PRESETS = {
     "multi_dsprites": dataclasses.replace(
-        _LAPTOP, dataset="multi_dsprites", train_split="train_but_withheld", train_examples=30_000, test_examples=1000
+        _LAPTOP, dataset="multi_dsprites", train_split="train_but_withheld", train_examples=30_000, test_examples=500
     ),
     "general": _LAPTOP,
     "multi_dsprites_paper": _paper(64, dataset="multi_dsprites_colored"),
