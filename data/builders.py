@@ -80,6 +80,7 @@ class SceneBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
             scenes.input_key: tfds.features.Tensor(shape=(*size, scenes.channels), dtype=np.uint8, encoding="zlib"),
             "label": tfds.features.Tensor(shape=size, dtype=np.uint8, encoding="zlib"),
         } | {name: tfds.features.Sequence(feature) for name, feature in per_object.items()}
+        features |= {name: tfds.features.Tensor(shape=x.shape, dtype=x.dtype) for name, x in scenes.whole_scene.items()}
         return _LocalInfo(
             builder=self,
             description=scenes.description,
@@ -88,7 +89,7 @@ class SceneBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
         )
 
     def _split_generators(self, dl_manager: tfds.download.DownloadManager) -> dict[str, Iterator[tuple[int, Example]]]:
-        on_request = (generated.SINGLE_OBJECTS, generated.TRAIN_BUT_WITHHELD)
+        on_request = (generated.SINGLE_OBJECTS, generated.TRAIN_BUT_WITHHELD, *generated.FEW_DIGITS)
         whole_scenes = [split for split in generated.SETS[self.set_name].splits if split not in on_request]
         return {split: self._generate_examples(split) for split in self.builder_config.splits or whole_scenes}
 
@@ -167,6 +168,34 @@ class ObjectwiseMovingSprites(_WholeSceneBuilder):
     pass
 
 
+class ObjectwiseSmallShapes(_WholeSceneBuilder):
+    pass
+
+
+class ObjectwiseTexturedMnist1(_WholeSceneBuilder):
+    pass
+
+
+class ObjectwiseTexturedMnist2(_WholeSceneBuilder):
+    pass
+
+
+class ObjectwiseFlyingShapes(_WholeSceneBuilder):
+    pass
+
+
+class ObjectwiseFlyingMnist(_WholeSceneBuilder):
+    pass
+
+
+class ObjectwiseBalls(_WholeSceneBuilder):
+    pass
+
+
+class ObjectwiseBallsCurtain(_WholeSceneBuilder):
+    pass
+
+
 def prepared_examples(
     name: str, split: str, keys: tuple[str, ...], seed: int = 0, count: int = 0, mnist_dir: str | Path | None = None
 ) -> Iterator[Example]:
@@ -177,7 +206,7 @@ def prepared_examples(
         builder.download_and_prepare()
     dataset = builder.as_dataset(
         split,
-        decoders=tfds.decode.PartialDecoding(set(keys)),
+        decoders=tfds.decode.PartialDecoding(set(keys) & builder.info.features.keys()),
         read_config=tfds.ReadConfig(try_autocache=False, interleave_cycle_length=1, override_buffer_size=1 << 20),
     )
     try:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from objectwise.data import flying
 from objectwise.data.example import Example
 from objectwise.data.idx import Digits
 from objectwise.data.scenes import Rng
@@ -118,15 +119,9 @@ def two_tone(rng: Rng, index: int, digits: Digits) -> Example:
 
 
 def moving(rng: Rng, index: int, digits: Digits) -> Example:
-    """Two to four sprites of pure hues that drift up to 2 pixels a frame on each axis, and bounce off the borders.
-
-    It has `frames` in place of `image`, and `label`, `masks`, `x` and `y` for every frame.
-    """
+    """Two to four sprites of pure hues that drift up to 2 pixels a frame on each axis, and bounce: see `flying`."""
     sprites, grey = _scatter(rng, _pure(rng.random(rng.integers(2, 5)))), np.repeat(rng.random(), 3)
-    speeds, room = rng.uniform(-2, 2, (len(sprites), 2)), SIDE - 2 * _REACH
-    unbounded = [(s.x - _REACH, s.y - _REACH) for s in sprites] + np.arange(FRAMES)[:, None, None] * speeds
-    places = _REACH + room - abs(unbounded % (2 * room) - room)  # [T,objects,2]
-    stills = [paint(grey, [s._replace(x=x, y=y) for s, (x, y) in zip(sprites, now, strict=True)]) for now in places]
-    clip = stills[0] | {key: np.stack([still[key] for still in stills], axis=1) for key in ("masks", "x", "y")}
-    del clip["image"]
-    return clip | {new: np.stack([x[key] for x in stills]) for new, key in (("frames", "image"), ("label", "label"))}
+    starts = np.array([(s.x, s.y) for s in sprites]) - _REACH
+    places = _REACH + flying.paths(rng, starts, SIDE - 2 * _REACH, FRAMES)
+    moved = ([s._replace(x=x, y=y) for s, (x, y) in zip(sprites, now, strict=True)] for now in places)
+    return flying.join([paint(grey, now) for now in moved])

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from objectwise.data import dsprites, scenes
+from objectwise.data import balls, dsprites, flying, scenes, textures
 from objectwise.data.errors import UserError, unknown_name
 from objectwise.data.example import Example
 from objectwise.data.idx import NO_DIGITS, Digits
@@ -24,6 +24,8 @@ MORE_OBJECTS = "more_objects"
 AMBIGUOUS = "ambiguous"
 # One pair of a colour and a shape is in no scene of the first, and in every scene of the second.
 TRAIN_BUT_WITHHELD, WITHHELD = "train_but_withheld", "withheld"
+FEW_DIGITS = {"train_20_digits": 20, "train_500_digits": 500}  # Splits that vary less, to learn from in stages.
+_CLIPS = (50_000, 500, 1_000)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,6 +44,7 @@ class GeneratedSet:
     more_factors: tuple[str, ...] = ()  # One float for each object, beside those that every scene has.
     width: int = 0  # Where it is not `side`.
     frames: int = 0  # Of a clip; stills have none.
+    whole_scene: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)  # Further features, as zeros.
 
     @property
     def input_key(self) -> str:
@@ -68,6 +71,17 @@ def _generalisation(draw: Draw, crowded: Draw, is_withheld: Callable[[Example], 
 
 def _dsprites(description: str, splits: Mapping[str, Split], channels: int, **shape: int) -> GeneratedSet:
     return GeneratedSet(description, splits, dsprites.SIDE, channels, False, dsprites.FACTORS, **shape)
+
+
+def _textured(description: str, shifts: tuple[int, ...]) -> GeneratedSet:
+    splits = _splits(functools.partial(textures.textured_digits, shifts=shifts), sizes=(50_000, 2_000, 10_000))
+    classes = {"classes": np.zeros(textures.CLASSES, np.float32)}
+    return GeneratedSet(description, splits, needs_digits=True, whole_scene=classes)
+
+
+def _balls(description: str, splits: Mapping[str, Split]) -> GeneratedSet:
+    collisions = {"collisions": np.zeros(balls.FRAMES, bool)}
+    return GeneratedSet(description, splits, balls.SIDE, frames=balls.FRAMES, whole_scene=collisions)
 
 
 SETS = {
@@ -139,6 +153,36 @@ SETS = {
         _splits(dsprites.moving, sizes=(10_000, 500, 1_000)),
         channels=3,
         frames=dsprites.FRAMES,
+    ),
+    "small_shapes": GeneratedSet(
+        "Three squares or triangles, 20×20, after Greff et al. (2016).",
+        _splits(functools.partial(scenes.shapes, side=20)),
+        side=20,
+    ),
+    "textured_mnist1": _textured("A textured digit on a texture, 28×28, after Greff et al. (2016).", (0,)),
+    "textured_mnist2": _textured("Two textured digits on a texture, 28×28, after Greff et al. (2016).", (2, -2)),
+    "flying_shapes": GeneratedSet(
+        "Three flying squares or triangles, in 21 frames of 28×28, after Greff et al. (2017).",
+        _splits(flying.shapes, sizes=_CLIPS) | {MORE_OBJECTS: Split(functools.partial(flying.shapes, count=5), 1_000)},
+        frames=flying.FRAMES,
+    ),
+    "flying_mnist": GeneratedSet(
+        "Two flying MNIST digits, in 21 frames of 24×24, after Greff et al. (2017).",
+        _splits(flying.small_digits, sizes=_CLIPS)
+        | {MORE_OBJECTS: Split(functools.partial(flying.small_digits, count=3), 1_000)}
+        | {name: Split(functools.partial(flying.small_digits, among=n), _CLIPS[0]) for name, n in FEW_DIGITS.items()},
+        side=24,
+        needs_digits=True,
+        frames=flying.FRAMES,
+    ),
+    "balls": _balls(
+        "Four light or heavy balls that collide, in 31 frames of 64×64, after van Steenkiste et al. (2018).",
+        _splits(balls.bouncing, sizes=_CLIPS)
+        | {MORE_OBJECTS: Split(functools.partial(balls.bouncing, fewest=6, most=8), 1_000)},
+    ),
+    "balls_curtain": _balls(
+        "Three balls and an unseen curtain, in 31 frames of 64×64, after van Steenkiste et al. (2018).",
+        _splits(balls.behind_curtain, sizes=_CLIPS),
     ),
 }
 

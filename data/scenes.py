@@ -68,8 +68,8 @@ def _one_of(rng: Rng, side: int, pictures: Sequence[np.ndarray]) -> Placed:
     return _anywhere(rng, side, pictures[shape], shape)
 
 
-def shapes(rng: Rng, index: int, digits: Digits, count: int = 3) -> Example:
-    return compose(28, [_one_of(rng, 28, sprites.SHAPES) for _ in range(count)])
+def shapes(rng: Rng, index: int, digits: Digits, count: int = 3, side: int = 28) -> Example:
+    return compose(side, [_one_of(rng, side, sprites.SHAPES) for _ in range(count)])
 
 
 def _bar(vertical: int, position: int) -> Placed:
