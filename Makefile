@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 PACKAGES := apps data estimators exported layers metrics models runner
 
-.PHONY: demo test test-slow lint benchmark rescore
+.PHONY: demo test test-slow test-exhaustive lint benchmark rescore
 
 demo: $(VENV)/.installed
 	$(BIN)/objectwise demo
@@ -16,7 +16,11 @@ test: $(VENV)/.installed-dev
 # Needs git, gcc and Bazel 7 as well. It installs the last commit, not uncommitted changes.
 test-slow: $(VENV)/.installed-dev
 	$(INSTALL) jax
-	$(BIN)/python -m pytest -q --numprocesses=2 --dist=worksteal -m slow
+	$(BIN)/python -m pytest -q --numprocesses=2 --dist=worksteal -m 'slow and not exhaustive'
+
+# Every app on two devices, on two workers, resumed, and on a user's data. Each case compiles anew.
+test-exhaustive: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest -q --numprocesses=2 --dist=worksteal -m exhaustive
 
 # mypy finds the namespace package through a link.
 lint: $(VENV)/.installed-dev
@@ -29,6 +33,7 @@ lint: $(VENV)/.installed-dev
 benchmark: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.streaming
+	$(BIN)/python -m benchmarks.iodine_step
 
 # Add MNIST_DIR=FOLDER where TFDS cannot download MNIST.
 rescore: $(VENV)/.installed

@@ -4,18 +4,20 @@ import sys
 import textwrap
 
 from objectwise import exported
-from objectwise.apps import all_apps, demo
+from objectwise.apps import all_apps, compare, demo
 from objectwise.data.errors import unknown_name
 from objectwise.runner import cli
 
+_PROGRAMS = {"demo": demo.main, "compare": compare.main}
 _USAGE = """\
-Objectwise splits images into objects, and learns to without labels.
+Objectwise splits images and video into objects, and learns to without labels.
 
   objectwise demo         [--output=DIR]
   objectwise APP train    --run_dir=DIR [--preset=NAME] [--data=PATH] [--config.FIELD=VALUE]
   objectwise APP evaluate --model=MODEL [--data=PATH] [--examples=N]
   objectwise APP export   --run_dir=DIR --output=DIR
   objectwise APP predict  --model=MODEL --input=PATH --output=DIR
+  objectwise compare      --models=MODEL,MODEL [--data=PATH] [--output=DIR]
 
 MODEL is a shipped model's name, a run folder or an export. Each command takes --help."""
 
@@ -39,12 +41,12 @@ def main() -> None:
     apps = all_apps()
     if name in ("-h", "--help", "help"):
         print(overview())
-    elif name == "demo":
-        demo.main(arguments)
+    elif name in _PROGRAMS:
+        _PROGRAMS[name](arguments)
     elif name in apps:
         cli.main(apps[name], arguments)
     else:
-        print(f"objectwise: {unknown_name('app', name, ['demo', *apps])}", file=sys.stderr)
+        print(f"objectwise: {unknown_name('app', name, [*_PROGRAMS, *apps])}", file=sys.stderr)
         sys.exit(2)
 
 

@@ -5,6 +5,8 @@ from objectwise.layers.anchored_slot_attention import AnchoredSlotAttention
 from objectwise.layers.broadcast_decoder import BroadcastDecoder
 from objectwise.layers.deconvolution_decoder import DeconvolutionDecoder
 from objectwise.layers.denoising import DenoisingAutoencoder, SaltAndPepper
+from objectwise.layers.em_cells import NemCell, RelationalCell, RnnEmCell
+from objectwise.layers.ladder import Ladder
 from objectwise.layers.position_embedding import PositionEmbedding
 from objectwise.layers.refiner import Refiner
 from objectwise.layers.slot_attention import SlotAttention
@@ -15,8 +17,12 @@ __all__ = [
     "BroadcastDecoder",
     "DeconvolutionDecoder",
     "DenoisingAutoencoder",
+    "Ladder",
+    "NemCell",
     "PositionEmbedding",
     "Refiner",
+    "RelationalCell",
+    "RnnEmCell",
     "SaltAndPepper",
     "SlotAttention",
 ]

@@ -56,6 +56,33 @@ class Mlp(keras.Layer):
         return (*input_shape[:-1], self.stack[-1].units)
 
 
+class NormalizedDense(keras.Layer):
+    """A dense layer, layer norm and an activation."""
+
+    def __init__(self, units: int, activation: str, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.activation = keras.activations.get(activation)
+        self.dense = keras.layers.Dense(units, dtype=self.dtype_policy, name="dense")
+        self.norm = keras.layers.LayerNormalization(dtype=self.dtype_policy, name="norm")
+
+    def build(self, input_shape: Shape) -> None:
+        build_in_order([self.dense, self.norm], input_shape)
+
+    def call(self, inputs: Tensor) -> Tensor:
+        return self.activation(self.norm(self.dense(inputs)))
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return self.dense.compute_output_shape(input_shape)
+
+
+def parse_sizes(name: str, text: str) -> list[int]:
+    """Reads sizes such as "32,64", which a flag can hold and a list cannot."""
+    parts = [part.strip() for part in text.split(",")]
+    if not all(part.isdecimal() and int(part) for part in parts):
+        raise ValueError(f"{name} must be positive integers with commas between them, not {text!r}.")
+    return [int(part) for part in parts]
+
+
 def build_in_order(stack: Sequence[keras.Layer], shape: Shape) -> Shape:
     """Builds layers that feed each other, and returns the last one's output shape."""
     for layer in stack:

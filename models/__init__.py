@@ -12,6 +12,8 @@ from objectwise.models.iodine_sequence import IodineSequence
 from objectwise.models.iwae import ImportanceWeightedAutoencoder
 from objectwise.models.latent import LatentModel
 from objectwise.models.monet import AnchoredMonet, Monet
+from objectwise.models.neural_em import NeuralEm
+from objectwise.models.neural_em_sequence import NeuralEmSequence
 from objectwise.models.noise import Noise
 from objectwise.models.pcfg import Pcfg
 from objectwise.models.rc import ReconstructionClustering
@@ -34,6 +36,8 @@ __all__ = [
     "LatentModel",
     "Model",
     "Monet",
+    "NeuralEm",
+    "NeuralEmSequence",
     "Noise",
     "Pcfg",
     "ReconstructionClustering",

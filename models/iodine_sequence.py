@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from objectwise.layers.common import Shape, check_choice
+from objectwise.layers.common import check_choice
 from objectwise.models.anchored_iodine import AnchoredIodine
 from objectwise.models.base import Tensors
 from objectwise.models.images import unit_pixels
@@ -14,15 +14,14 @@ from objectwise.models.iodine import Iodine
 from objectwise.models.noise import Noise, fixed_noise
 from objectwise.models.refinement import Belief, RefinementModel
 from objectwise.models.segmentation import with_segmentation
-from objectwise.models.video_segmentation import VideoSegmentationModel
+from objectwise.models.video_segmentation import SequenceOfStills, own_arguments
 
 _FORMS = {"anchored": AnchoredIodine, "published": Iodine}
-_KERAS_ARGUMENTS = ("name", "trainable", "dtype", "seed")
 _NOISE_PERIOD = 64  # Frames, after which inference uses its fixed noise again.
 
 
 @keras.saving.register_keras_serializable("objectwise")
-class IodineSequence(VideoSegmentationModel):
+class IodineSequence(SequenceOfStills):
     """Explains the first frame as a still image, and then refines the same slots once for each later frame.
 
     A slot starts each frame where it ended the last, which keeps it on its object. In training, each later frame is
@@ -40,25 +39,18 @@ class IodineSequence(VideoSegmentationModel):
     """
 
     def __init__(self, form: str = "anchored", **kwargs: Any) -> None:
-        super().__init__(**{name: kwargs.pop(name) for name in _KERAS_ARGUMENTS if name in kwargs})
         check_choice("form", form, list(_FORMS))
-        self.form, self.still = form, _FORMS[form](**kwargs, dtype=self.dtype_policy, name="still")
-        self.num_slots = self.still.num_slots
-        if self.still.min_slots:
-            raise ValueError("min_slots must be 0: a slot that the first frame leaves empty may be needed later.")
+        super().__init__(_FORMS[form], **kwargs)
+        self.form = form
 
     @classmethod
     def from_still(cls, model: RefinementModel) -> "IodineSequence":
         """Returns a model of video with the weights of one that was trained on still images."""
         form = next(name for name, kind in _FORMS.items() if isinstance(model, kind))
-        sequence = cls(form, **_own_arguments(model) | {"min_slots": 0})
+        sequence = cls(form, **own_arguments(model) | {"min_slots": 0})
         sequence.build((None, None, *model.image_shape))
         sequence.still.set_weights(model.get_weights())
         return sequence
-
-    def build(self, frames_shape: Shape) -> None:
-        super().build(frames_shape)
-        self.still.build((None, *self.image_shape))
 
     def noise_spec(self, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Noise]:
         decodings = self.still.unrolled + shapes["frames"][0]
@@ -90,8 +82,4 @@ class IodineSequence(VideoSegmentationModel):
         return outputs | {"state": tf.concat([*belief, clock], axis=-1)}
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"form": self.form} | _own_arguments(self.still)
-
-
-def _own_arguments(model: RefinementModel) -> dict[str, Any]:
-    return {name: value for name, value in model.get_config().items() if name not in _KERAS_ARGUMENTS}
+        return super().get_config() | {"form": self.form}

@@ -6,10 +6,10 @@ from typing import Any
 
 import keras
 import tensorflow as tf
-from tensorflow_probability import distributions as tfd
 
 from objectwise import layers
 from objectwise.layers.common import Shape, check_positive_integers
+from objectwise.models import bright_objects
 from objectwise.models.base import Tensors
 from objectwise.models.images import unit_pixels
 from objectwise.models.noise import Noise
@@ -85,7 +85,7 @@ class ReconstructionClustering(SegmentationModel):
     def objective(self, batch: Tensors, noise: Tensors, step: tf.Tensor) -> Tensors:
         clean = tf.reshape(unit_pixels(batch["image"]), (-1, math.prod(self.image_shape)))
         logits = self.autoencoder(self.corrupt(clean, noise=noise["corruption"], training=True))["logits"]
-        return {"loss": -tf.reduce_sum(_bernoulli(logits).log_prob(clean), axis=-1)}
+        return {"loss": -tf.reduce_sum(bright_objects.bernoulli(logits).log_prob(clean), axis=-1)}
 
     def infer(self, image: tf.Tensor, noise: tf.Tensor, active: tf.Tensor) -> Tensors:
         height, width, channels = self.image_shape
@@ -97,7 +97,7 @@ class ReconstructionClustering(SegmentationModel):
             parts = tf.reshape(shares[..., None] * pixels[:, None], (-1, math.prod(self.image_shape)))
             denoised = self.autoencoder(parts)
             logits = tf.reshape(denoised["logits"], (-1, self.num_slots - 1, height * width, channels))
-            return denoised, SpatialMixture(uniform_prior, _bernoulli(logits))
+            return denoised, SpatialMixture(uniform_prior, bright_objects.bernoulli(logits))
 
         def iterate(shares: tf.Tensor) -> list[tf.Tensor]:
             return [self._assign(reconstruct(shares)[1].log_posterior(pixels))]
@@ -109,10 +109,8 @@ class ReconstructionClustering(SegmentationModel):
         shares = self._assign(log_posterior)
 
         log_pixels = tf.reduce_sum(mixture.components.log_prob(pixels[:, None]), axis=-1)
-        # A scene is the union of its objects, so a pixel is as bright as its brightest cluster.
-        union = _bernoulli(tf.reduce_max(tf.where(active[..., None], logits, -1e4), axis=1))
-        lit = tf.cast(tf.reduce_max(pixels, axis=-1) > 0.5, tf.float32)[:, None]
-        masks = tf.concat([1 - lit, lit * shares / tf.reduce_sum(shares, axis=1, keepdims=True)], axis=1)
+        union = bright_objects.bernoulli(bright_objects.union(logits, active[..., 0]))
+        masks = bright_objects.with_dark_slot(shares, pixels, darkest=0.5)
         codes = tf.reshape(tf.cast(denoised["code"], tf.float32), (-1, self.num_slots - 1, self.hidden_size))
         return {
             "masks": tf.reshape(masks, (-1, self.num_slots, height, width)),
@@ -124,9 +122,7 @@ class ReconstructionClustering(SegmentationModel):
     def decode(self, codes: tf.Tensor, points: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         logits = tf.cast(self.autoencoder.decoder(codes[:, 1:]), tf.float32)
         logits = tf.reshape(logits, (-1, codes.shape[1] - 1, points.shape[1], self.image_shape[-1]))
-        # Each cluster competes with the dark slot 0 by its odds of being lit.
-        dark = [(0, 0), (1, 0), (0, 0)]
-        return tf.pad(tf.ones_like(logits), [*dark, (0, 0)]), tf.pad(tf.reduce_max(logits, axis=-1), dark)
+        return bright_objects.against_dark(logits)
 
     def _assign(self, log_posterior: tf.Tensor) -> tf.Tensor:
         if self.assignment == "soft":
@@ -136,10 +132,6 @@ class ReconstructionClustering(SegmentationModel):
     def get_config(self) -> dict[str, Any]:
         names = ("iterations", "assignment", "hidden_size", "activation", "noise_rate", "paper_initialization")
         return super().get_config() | {name: getattr(self, name) for name in names}
-
-
-def _bernoulli(logits: tf.Tensor) -> tfd.Bernoulli:
-    return tfd.Bernoulli(logits=tf.cast(logits, tf.float32), dtype=tf.float32)
 
 
 def _paper_initializers(activation: str) -> dict[str, Any]:

@@ -216,7 +216,9 @@ class AnchoredSlotAutoencoder(SegmentationModel):
         # Salience learns what the background cannot explain, so that slots start there. A pixel that the background
         # won only for want of a slot still counts as foreground, or an object that was missed would stay missed.
         error = tf.reduce_sum(tf.square(pixels - mixture.components.mean()[:, 0]), axis=-1)
-        foreground = tf.stop_gradient(1 - shares[:, 0] * tf.exp(-0.5 * error / (self.background_scale or self.pixel_scale) ** 2))
+        foreground = tf.stop_gradient(
+            1 - shares[:, 0] * tf.exp(-0.5 * error / (self.background_scale or self.pixel_scale) ** 2)
+        )
         width, stride = self.image_shape[1], self.stride
         cells = chosen // width // stride * math.ceil(width / stride) + chosen % width // stride
         salience = tf.gather(found["salience"], cells, batch_dims=1)

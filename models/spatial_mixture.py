@@ -5,6 +5,17 @@ import tensorflow_probability as tfp
 from tensorflow_probability import distributions as tfd
 
 
+def normalize_logits(logits: tf.Tensor) -> tf.Tensor:
+    """The log-softmax over K of [...,K,P]. TensorFlow's own would move K to the end, where a CPU is slow to sum it."""
+    shifted = logits - tf.stop_gradient(tf.reduce_max(logits, axis=-2, keepdims=True))
+    return shifted - tf.math.log(tf.reduce_sum(tf.exp(shifted), axis=-2, keepdims=True))
+
+
+def sum_channels(values: tf.Tensor) -> tf.Tensor:
+    """Sums the last axis. XLA vectorises a reduction along that axis, which is slow when it is so short."""
+    return tf.add_n(tf.unstack(values, axis=-1)) if values.shape[-1] in (1, 3) else tf.reduce_sum(values, axis=-1)
+
+
 class SpatialMixture(tfd.Distribution):
     """Each of P pixels comes from one of K components. Its channels come from the same one.
 
@@ -23,7 +34,7 @@ class SpatialMixture(tfd.Distribution):
     """
 
     def __init__(self, mask_logits: tf.Tensor, components: tfd.Distribution, name: str = "SpatialMixture") -> None:
-        self.log_masks, self.components = tf.nn.log_softmax(mask_logits, axis=1), components
+        self.log_masks, self.components = normalize_logits(mask_logits), components
         super().__init__(
             dtype=components.dtype,
             reparameterization_type=tfd.NOT_REPARAMETERIZED,
@@ -35,7 +46,7 @@ class SpatialMixture(tfd.Distribution):
 
     def log_densities(self, pixels: tf.Tensor) -> tf.Tensor:
         """Returns log p(pixel | component): [B,K,P]."""
-        return tf.reduce_sum(self.components.log_prob(pixels[..., None, :, :]), axis=-1)
+        return sum_channels(self.components.log_prob(pixels[..., None, :, :]))
 
     def log_joint(self, pixels: tf.Tensor) -> tf.Tensor:
         """Returns log p(pixel, component): [B,K,P]."""
@@ -43,7 +54,7 @@ class SpatialMixture(tfd.Distribution):
 
     def log_posterior(self, pixels: tf.Tensor) -> tf.Tensor:
         """The E-step. Returns log p(component | pixel): [B,K,P]."""
-        return tf.nn.log_softmax(self.log_joint(pixels), axis=-2)
+        return normalize_logits(self.log_joint(pixels))
 
     def _log_prob(self, pixels: tf.Tensor) -> tf.Tensor:
         return tf.reduce_sum(tf.reduce_logsumexp(self.log_joint(pixels), axis=-2), axis=-1)

@@ -1,9 +1,13 @@
 """What models that split video into slots share: they take one frame at a time, and carry a state."""
 
+from typing import Any
+
 import tensorflow as tf
 
 from objectwise.layers.common import Shape, check_axes
 from objectwise.models.base import Endpoint, Model, Tensors, graph_function
+
+_KERAS_ARGUMENTS = ("name", "trainable", "dtype", "seed")
 
 
 class VideoSegmentationModel(Model):
@@ -49,6 +53,28 @@ class VideoSegmentationModel(Model):
             "start": Endpoint(start, {"frame": blank}),
             "step": Endpoint(step, {"frame": blank, "state": start(blank)["state"]}),
         }
+
+
+class SequenceOfStills(VideoSegmentationModel):
+    """Runs on the weights of `still`, a `SegmentationModel` of the class `kind`, whose arguments it takes."""
+
+    def __init__(self, kind: Any, **kwargs: Any) -> None:
+        super().__init__(**{name: kwargs.pop(name) for name in _KERAS_ARGUMENTS if name in kwargs})
+        self.still = kind(**kwargs, dtype=self.dtype_policy, name="still")
+        self.num_slots = self.still.num_slots
+        if self.still.min_slots:
+            raise ValueError("min_slots must be 0: a slot that the first frame leaves empty may be needed later.")
+
+    def build(self, frames_shape: Shape) -> None:
+        super().build(frames_shape)
+        self.still.build((None, *self.image_shape))
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | own_arguments(self.still)
+
+
+def own_arguments(model: Model) -> dict[str, Any]:
+    return {name: value for name, value in model.get_config().items() if name not in _KERAS_ARGUMENTS}
 
 
 def _whole_clip(start: tf.function, step: tf.function, frames: tf.Tensor) -> Tensors:

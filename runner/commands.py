@@ -98,13 +98,11 @@ def _evaluate(app: App, flags: argparse.Namespace) -> None:
     asked = [*flags.overrides, *([] if flags.examples is None else [f"--config.test_examples={flags.examples}"])]
     model, config, _ = trained.load(app, flags.model, asked)
     task = app.task_for(config)
+    source = datasets.scored_source(task, config, flags.data, flags.mnist_dir)
     if flags.data is None:
-        source = datasets.held_out_source(task, config, config.test_split, flags.mnist_dir)
         logging.info("Scoring the %s split of the data set %s.", config.test_split, config.dataset)
-    else:
-        source = datasets.own_source(task, config, flags.data, training=False)
-        if not config.slow_to_score:  # A preset's limit is then only for its own test split.
-            config = overrides.apply(dataclasses.replace(config, test_examples=0), asked)
+    elif not config.slow_to_score:  # A preset's limit is then only for its own test split.
+        config = overrides.apply(dataclasses.replace(config, test_examples=0), asked)
     scores = task.evaluate(model, sources.first(source, config.test_examples), config)
     if scores["examples"] == config.test_examples:
         logging.info("Stopped after %d examples. --examples=0 scores all.", config.test_examples)

@@ -34,6 +34,13 @@ def held_out_source(task: Task, config: Config, split: str, mnist_dir: Path | No
     return _named_source(task, config.dataset, split, config.data_seed, mnist_dir)
 
 
+def scored_source(task: Task, config: Config, data: Path | None, mnist_dir: Path | None) -> Source:
+    """Returns the user's examples with their labels, or else the preset's test split."""
+    if data is None:
+        return held_out_source(task, config, config.test_split, mnist_dir)
+    return own_source(task, config, data, training=False)
+
+
 def spooled(task: Task, config: Config, source: Source, folder: Path | None) -> tuple[Config, Spool]:
     """Returns the configuration adapted to some training data, and what the model sees of that data."""
     config = task.adapt(config, source)

@@ -28,9 +28,13 @@ class Trained(NamedTuple):
         return model
 
 
-def read_snapshot(app: App, name: str | Path) -> Snapshot:
+def snapshot_of_any_app(name: str | Path) -> Snapshot:
     run = RunFolder(Path(name))
-    snapshot = run.snapshot() if run.record_file.exists() else saved_model.read(saved_model.locate(name))
+    return run.snapshot() if run.record_file.exists() else saved_model.read(saved_model.locate(name))
+
+
+def read_snapshot(app: App, name: str | Path) -> Snapshot:
+    snapshot = snapshot_of_any_app(name)
     if (owner := snapshot.record["app"]) != app.name:
         raise UserError(f"{name}: a model of the app {owner}, not {app.name}. Run `objectwise {owner}` with it.")
     return snapshot

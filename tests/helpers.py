@@ -16,16 +16,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from objectwise.data import generated
 from objectwise.runner import checkpoints, cli
 
 ROOT = Path(__file__).parents[1]
+EXHAUSTIVE = [pytest.mark.slow, pytest.mark.exhaustive]
 _SMALL = {"batch_size": 6, "train_examples": 24, "validation_examples": 4, "test_examples": 8, "warmup_steps": 0}
 _SMALL |= {"steps": 6, "restarts": 2, "iterations": 2, "hidden_size": 16}
 _SMALL |= {"particles": 4, "served_particles": 4, "test_particles": 64, "width": 8}
-_SMALL |= {"train_iterations": 1, "train_frames": 2, "test_frames": 2}
+_SMALL |= {"train_iterations": 1, "train_frames": 2, "test_frames": 2, "state_size": 8}
 
 
 class Result(NamedTuple):

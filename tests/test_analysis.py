@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import assert_refused, run, save_image, scenes, write_labelled_folder
+from helpers import EXHAUSTIVE, assert_refused, run, save_image, scenes, write_labelled_folder
 
 from objectwise import exported
 from objectwise.apps import all_apps
@@ -9,10 +9,11 @@ from objectwise.runner.analysis import objects, traversal
 
 APPS = all_apps()
 MODELS = [
-    ("iodine", "iodine_tetrominoes"),
-    pytest.param("rc", "rc_shapes", marks=pytest.mark.slow),
-    pytest.param("slot_attention", "slot_attention_tetrominoes", marks=pytest.mark.slow),
-    pytest.param("monet", "monet_multi_dsprites", marks=pytest.mark.slow),
+    ("rc", "rc_shapes"),
+    pytest.param("iodine", "iodine_tetrominoes", marks=pytest.mark.slow),
+    pytest.param("slot_attention", "slot_attention_tetrominoes", marks=EXHAUSTIVE),
+    pytest.param("monet", "monet_multi_dsprites", marks=EXHAUSTIVE),
+    pytest.param("nem", "nem_shapes", marks=EXHAUSTIVE),
 ]
 
 
@@ -35,6 +36,7 @@ def test_latents_are_ranked_by_kl_or_else_by_spread():
     assert traversal.ranked(codes, np.array([[3.0, 1, 2]])) == [(0, "KL 3.00"), (2, "KL 2.00"), (1, "KL 1.00")]
 
 
+@pytest.mark.slow
 def test_the_probes_of_iodine_reach_their_floors():
     found = run(APPS["iodine"], "probe", "--model=iodine_tetrominoes", "--examples=150", "--config.restarts=4").json
     assert (found["objects"], found["color_accuracy"] > 0.93, found["position_r2"] > 0.9) == (450, True, True)
@@ -73,6 +75,7 @@ def test_a_beta_vae_is_traversed(tmp_path):
     assert (tmp_path / "report.html").read_text().count(", KL ") == 20
 
 
+@pytest.mark.slow
 def test_generalize_adds_slots_for_more_objects():
     found = run(APPS["monet"], "generalize", "--model=monet_multi_dsprites", "--examples=8").json
     assert list(found) == ["test", "more_objects", "withheld", "one_color"]

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from helpers import (
+    EXHAUSTIVE,
     assert_refused,
     assert_same_weights,
     finish,
@@ -48,27 +49,26 @@ def task_of(app, preset):
     return (app.presets[preset].task_name or app.task_name).partition(":")[2]
 
 
-def cases(every_task=False, quick=None):
-    """Returns each app's first preset, and with `every_task` its first for each other task as a slow test.
+def cases(every_task=False, quick=(), others=EXHAUSTIVE):
+    """Returns each app's first preset, and with `every_task` its first for each other task.
 
-    Where `quick` names an app, the others are slow too: each test compiles anew, and `make test` must stay short.
+    All but those of the `quick` apps get the marks `others`: each test compiles anew, and `make test` must stay short.
     """
     found = []
     for app in all_apps().values():
         tasks = {}
         for preset in app.presets:
             tasks.setdefault(task_of(app, preset), preset)
-        for index, preset in enumerate(list(tasks.values())[: None if every_task else 1]):
-            marks = [pytest.mark.slow] if index or quick not in (None, app.name) else []
-            found.append(pytest.param((app, preset), id=f"{app.name}_{preset}", marks=marks))
+        for preset in list(tasks.values())[: None if every_task else 1]:
+            found.append(pytest.param((app, preset), id=f"{app.name}_{preset}", marks=others * (app.name not in quick)))
     return found
 
 
-for_every_app = pytest.mark.parametrize("case", cases(quick="rc"), indirect=True, scope="module")
-for_every_task = pytest.mark.parametrize("case", cases(every_task=True, quick="rc"), indirect=True, scope="module")
+for_every_app = pytest.mark.parametrize("case", cases(quick=["rc"]), indirect=True, scope="module")
+for_every_task = pytest.mark.parametrize("case", cases(every_task=True, quick=["rc"]), indirect=True, scope="module")
 
 
-@pytest.fixture(scope="module", params=cases())
+@pytest.fixture(scope="module", params=cases(quick=["rc", "iwae", "rws"], others=[pytest.mark.slow]))
 def case(request):
     return request.param
 
@@ -119,6 +119,7 @@ def test_two_devices_with_accumulation_give_the_same_weights(app, flags, referen
     assert_same_weights(tmp_path, reference, TOLERANCE)
 
 
+@for_every_app
 @pytest.mark.slow
 def test_two_workers_give_the_same_weights(app, flags, reference, tmp_path):
     with workers(app, [tmp_path / "chief", tmp_path / "other"], *flags) as children:

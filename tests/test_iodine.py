@@ -169,6 +169,8 @@ class TestSequenceMode:
         found = model.objective({"frames": tf.stack([IMAGES] * 3, axis=1)}, noise, 0)["loss"]
         np.testing.assert_allclose(found, make(iterations=3).objective({"image": IMAGES}, noise, 0)["loss"], rtol=1e-5)
 
+    @pytest.mark.slow
+    @pytest.mark.exhaustive
     def test_it_fits_and_survives_a_keras_file(self, tmp_path):
         model = models.IodineSequence(num_slots=2, iterations=1, latent_size=4, hidden_size=8, scored_pixels=20)
         frames = tf.stack([IMAGES, IMAGES], axis=1)
@@ -179,6 +181,7 @@ class TestSequenceMode:
         loaded = keras.saving.load_model(tmp_path / "model.keras")
         np.testing.assert_allclose(loaded(frames)["masks"], model(frames)["masks"], atol=1e-5)
 
+    @pytest.mark.slow
     def test_moving_pieces_keep_their_slots(self):
         def frame(time):
             places = ((2, 1, 1 + time), (3, 24, 19 - time), (7, 6 + time // 2, 24))

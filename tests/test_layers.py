@@ -4,9 +4,10 @@ import keras
 import numpy as np
 import pytest
 from keras import ops
+from scipy import ndimage, special
 
 from objectwise import layers
-from objectwise.layers import geometry
+from objectwise.layers import geometry, windows
 
 # Each layer's arguments, and the shapes of one example's inputs.
 CASES = {
@@ -15,8 +16,12 @@ CASES = {
     "BroadcastDecoder": ({"image_size": (5, 7), "filters": 4, "num_convolutions": 1, "num_doublings": 1}, [(3, 6)]),
     "DeconvolutionDecoder": ({"image_size": (5, 7), "filters": 4, "num_doublings": 1, "hidden_size": 4}, [(3, 6)]),
     "DenoisingAutoencoder": ({"hidden_size": 5}, [(12,)]),
+    "Ladder": ({"widths": (6, 4), "bounded_gates": True}, [(12,)]),
+    "NemCell": ({"num_slots": 3, "units": 4}, [(3, 5), (12,)]),
     "PositionEmbedding": ({}, [(4, 6, 5)]),
     "Refiner": ({"update_size": 4, "filters": 4, "hidden_size": 4, "lstm_size": 2}, [(3, 5, 7, 2), (3, 2), (3, 4)]),
+    "RelationalCell": ({"num_slots": 3, "units": 4, "gate_size": 3, "geometry_size": 2}, [(3, 5), (12,)]),
+    "RnnEmCell": ({"num_slots": 3, "units": 4}, [(3, 5), (12,)]),
     "SaltAndPepper": ({"rate": 0.3}, [(12,)]),
     "SlotAttention": ({"num_slots": 3, "slot_size": 8, "iterations": 2, "mlp_size": 8}, [(10, 5)]),
 }
@@ -63,7 +68,7 @@ class TestEveryLayer:
         model.fit(arrays, normal(2, 1), epochs=2, verbose=0)
         for weight, old in zip(model.trainable_weights, before, strict=True):
             assert np.isfinite(numpy(weight)).all()
-            assert old.ndim == 1 or (numpy(weight) != old).any(), weight.path
+            assert old.ndim <= 1 or (numpy(weight) != old).any(), weight.path
 
     @pytest.mark.parametrize("policy", ["mixed_float16", "mixed_bfloat16"])
     def test_mixed_precision(self, name, policy):
@@ -168,3 +173,48 @@ def test_turned_waves_equal_the_waves_of_offsets():
     np.testing.assert_allclose(numpy(geometry.project_offsets(points, centres, kernel)), features @ kernel, atol=1e-4)
     moments = 3 * np.einsum("bkp,bkpf->bkf", weights, numpy(geometry.waves(offsets, periods[:3], diagonals=True)))
     np.testing.assert_allclose(numpy(geometry.outline_moments(weights, points, centres)), moments, atol=1e-4)
+
+
+def test_a_window_equals_scipys_interpolation_and_pasting_is_its_transpose():
+    image, window, centre = normal(7, 10), normal(4, 4, seed=1), np.array([1.3, -3.6], "float32")
+    places = np.mgrid[:4, :4] - 1.5 + (centre + np.array([3, 4.5]))[:, None, None]
+    cropped = numpy(windows.crop(image, centre, 4))
+    np.testing.assert_allclose(
+        cropped, ndimage.map_coordinates(image, places, order=1, mode="grid-constant"), atol=1e-5
+    )
+    assert np.sum(numpy(windows.paste(window, centre, (7, 10))) * image) == pytest.approx(
+        np.sum(window * cropped), 1e-4
+    )
+
+
+@pytest.mark.parametrize("name", ["NemCell", "RnnEmCell", "RelationalCell"])
+def test_a_cell_runs_in_an_rnn_and_follows_the_order_of_slots(name):
+    rnn, steps, order = keras.layers.RNN(make(name)[0]), normal(2, 4, 3, 5), [2, 0, 1]
+    found, permuted = (numpy(rnn(x)).reshape(2, 3, 4) for x in (steps, steps[:, :, order]))
+    np.testing.assert_allclose(permuted, found[:, order], atol=1e-5)
+    steps[:, :, 0] += 1
+    assert (abs(numpy(rnn(steps)).reshape(2, 3, 4) - found)[:, 1:].max() > 1e-4) == (name == "RelationalCell")
+
+
+@pytest.mark.parametrize(("normalization", "axis"), [("layer", 1), ("batch", 0)])
+def test_a_ladder_equals_its_equations(normalization, axis):
+    ladder, inputs = layers.Ladder([4], normalization), normal(5, 6)
+    ladder.build(inputs.shape)
+    for seed, weight in enumerate(ladder.trainable_weights):
+        weight.assign(normal(*weight.shape, seed=seed))
+
+    def norm(x):
+        return (x - x.mean(axis, keepdims=True)) / np.sqrt(x.var(axis, keepdims=True) + 1e-5)
+
+    def combine(lateral, above, weights):
+        mean, gate = (
+            a[0] * special.expit((1 + a[1]) * above + a[2]) + a[3] * above + a[4] for a in np.split(numpy(weights), 2)
+        )
+        return (lateral - mean) * gate + mean
+
+    lateral = norm(inputs @ numpy(ladder.up[0].dense.kernel))
+    top = special.softmax(numpy(ladder.top_gain) * (lateral + numpy(ladder.biases[0])), axis=1)
+    above = norm(combine(lateral, norm(top), ladder.combinators[1]) @ numpy(ladder.down[0].dense.kernel))
+    found = ladder(inputs, training=True)
+    np.testing.assert_allclose(numpy(found["top"]), top, atol=1e-4)
+    np.testing.assert_allclose(numpy(found["reconstruction"]), combine(inputs, above, ladder.combinators[0]), atol=1e-3)

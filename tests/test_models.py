@@ -3,11 +3,13 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import tensorflow_probability as tfp
+from helpers import EXHAUSTIVE
 from scipy import special, stats
 
 from objectwise import metrics, models
 from objectwise.apps import rc, slot_attention
 from objectwise.exported.snapshot import named_weights
+from objectwise.models import background, pixels
 from objectwise.models.noise import draw_noise, fixed_noise
 from objectwise.runner.cluster import Cluster
 
@@ -21,8 +23,9 @@ SMALL = {
     "AnchoredIodine": {"latent_size": 4, "hidden_size": 8, "scored_pixels": 20, "refined_pixels": 30},
     "Monet": {"filters": 2, "blocks": 2, "latent_size": 4},
     "AnchoredMonet": {"latent_size": 4, "hidden_size": 8, "scored_pixels": 20},
+    "NeuralEm": {"network": "windowed", "window": 4, "state_size": 4, "hidden_size": 8},
 }
-QUICK = ("ReconstructionClustering", "SlotAutoencoder", "AnchoredSlotAutoencoder")
+MARKS = {"ReconstructionClustering": [], "SlotAutoencoder": [], "AnchoredSlotAutoencoder": [pytest.mark.slow]}
 IMAGES = np.random.default_rng(0).integers(256, size=(5, 6, 9, 3), dtype=np.uint8)
 
 
@@ -39,7 +42,7 @@ def like(model, **changes):
     return other
 
 
-@pytest.mark.parametrize("name", [pytest.param(x, marks=[pytest.mark.slow] * (x not in QUICK)) for x in SMALL])
+@pytest.mark.parametrize("name", [pytest.param(x, marks=MARKS.get(x, EXHAUSTIVE)) for x in SMALL])
 class TestEverySegmentationModel:
     def test_fit_lowers_the_loss_and_a_keras_file_keeps_the_model(self, name, tmp_path):
         model = make(name)
@@ -92,12 +95,12 @@ class TestEverySegmentationModel:
 
 def test_the_spatial_mixture_equals_scipy():
     rng = np.random.default_rng(0)
-    logits, means, pixels = rng.normal(size=(2, 3, 4)), rng.normal(size=(2, 3, 4, 2)), rng.normal(size=(2, 4, 2))
+    logits, means, seen = rng.normal(size=(2, 3, 4)), rng.normal(size=(2, 3, 4, 2)), rng.normal(size=(2, 4, 2))
     mixture = models.SpatialMixture(logits, tfd.Normal(means, 0.5))
     masks = special.softmax(logits, axis=1)
-    joint = masks * stats.norm.pdf(pixels[:, None], means, 0.5).prod(-1)
-    np.testing.assert_allclose(mixture.log_prob(pixels), np.log(joint.sum(1)).sum(-1))
-    np.testing.assert_allclose(np.exp(mixture.log_posterior(pixels)), joint / joint.sum(1, keepdims=True))
+    joint = masks * stats.norm.pdf(seen[:, None], means, 0.5).prod(-1)
+    np.testing.assert_allclose(mixture.log_prob(seen), np.log(joint.sum(1)).sum(-1))
+    np.testing.assert_allclose(np.exp(mixture.log_posterior(seen)), joint / joint.sum(1, keepdims=True))
     np.testing.assert_allclose(mixture.mean(), (masks[..., None] * means).sum(1))
     samples = mixture.sample(4000, seed=(1, 2)).numpy()
     assert (abs(samples.mean(0) - mixture.mean()) < 4 * samples.std(0) / np.sqrt(4000)).numpy().all()
@@ -126,6 +129,13 @@ def test_scoring_a_sample_of_pixels_is_unbiased():
     noise["start"] = tf.repeat(fixed_noise(model.start_noise(), 1), 400, axis=0)
     losses = model.objective({"image": image}, noise, 0)["negative_log_likelihood"].numpy()
     assert losses.mean() == pytest.approx(float(exact), abs=4 * float(losses.std()) / 20)
+
+
+def test_a_background_plane_is_found_beneath_objects():
+    points, plane = pixels.grid_points((20, 30), 10), np.array([[[0.5, 0.4, 0.6], [0.1, 0, -0.2], [0, 0.2, 0.1]]])
+    values = background.draw_plane(plane.astype("float32"), points).numpy()
+    values[:, 100:220] = (1, 0, 0)
+    np.testing.assert_allclose(background.fit_plane(pixels.Pixels(values, points)), plane, atol=0.005)
 
 
 def test_fit_gives_mirrored_replicas_their_own_noise():

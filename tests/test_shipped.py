@@ -22,7 +22,12 @@ def evaluate(name, *flags):
     return run(app, "evaluate", f"--model={name}", *flags).json
 
 
-@pytest.mark.parametrize("name", exported.names())
+SLOW_APPS = ("iodine", "monet", "nem", "slot_attention_multi")  # Whose inference takes long to trace.
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * name.startswith(SLOW_APPS)) for name in exported.names()]
+)
 class TestEveryShippedModel:
     def test_it_serves(self, name):
         check_export(saved_model.locate(name))

@@ -84,6 +84,7 @@ def test_a_slot_that_changes_object_is_penalised(monkeypatch):
     assert scores["fg_ari"] <= 0 < 1 == scores["last_fg_ari"]
 
 
+@pytest.mark.slow
 def test_follow_writes_masks_and_an_overlay_and_goes_on_past_a_bad_video(tmp_path):
     for number in range(11):
         save_image(tmp_path / f"in/pieces/{number}.png", scenes("tetrominoes", 1)[0]["image"].repeat(2, axis=1))

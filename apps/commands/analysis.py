@@ -46,11 +46,7 @@ def _examples(app: App, flags: argparse.Namespace, loaded: "Trained") -> Iterato
     from objectwise.runner import datasets
     from objectwise.runner.monitor import progress_bar
 
-    config, task = loaded.config, app.task_for(loaded.config)
-    if flags.data is None:
-        source = datasets.held_out_source(task, config, config.test_split, flags.mnist_dir)
-    else:
-        source = datasets.own_source(task, config, flags.data, training=False)
+    source = datasets.scored_source(app.task_for(loaded.config), loaded.config, flags.data, flags.mnist_dir)
     return (item.load() for item in progress_bar(sources.first(source, flags.examples)(), unit=" images", delay=2))
 
 

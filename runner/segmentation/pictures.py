@@ -23,16 +23,18 @@ def palette_picture(segmentation: np.ndarray) -> Image.Image:
     return picture
 
 
+def group_tile(groups: np.ndarray) -> np.ndarray:
+    """Returns a small RGB picture of uint8 groups [H,W]."""
+    size = drawing.tile_shape(groups.shape)[1::-1]
+    return PALETTE[np.asarray(Image.fromarray(groups).resize(size, Image.Resampling.NEAREST))]
+
+
 def tiles(result: Segmented) -> dict[str, np.ndarray]:
     """Returns small RGB pictures of one size, by caption."""
     shape = drawing.tile_shape(result.segmentation.shape)
-
-    def groups(values: np.ndarray) -> np.ndarray:
-        return PALETTE[np.asarray(Image.fromarray(values).resize(shape[1::-1], Image.Resampling.NEAREST))]
-
     drawn = {
         "image": drawing.tile(result.example["image"], shape),
-        "slots": groups(result.segmentation),
+        "slots": group_tile(result.segmentation),
         "reconstruction": drawing.tile(result.outputs["reconstruction"], shape),
     }
-    return drawn | ({"truth": groups(result.example["label"])} if "label" in result.example else {})
+    return drawn | ({"truth": group_tile(result.example["label"])} if "label" in result.example else {})

@@ -15,6 +15,6 @@ def follow(model: VideoSegmentationModel, frames: Iterable[Example]) -> Iterator
     for frame in frames:
         pixels = images.fit(frame["image"], model.image_shape)[None]
         outputs = run_traced(model.start, pixels) if state is None else run_traced(model.step, pixels, state)
-        state = outputs.pop("state")
+        state = outputs["state"]
         own = {key: value[0] for key, value in outputs.items()}
         yield Segmented(frame, own, images.strongest_mask(own["masks"], frame["image"].shape[:2]))

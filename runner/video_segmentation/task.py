@@ -1,5 +1,6 @@
 """Joins reading, scoring and drawing video into the `Task` that the runner calls."""
 
+import collections
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ from objectwise.runner.video_segmentation.inference import follow
 def assess(model: VideoSegmentationModel, clips: Iterable[Example], length: int) -> Assessment:
     """Scores the first `length` frames of each clip as one image, so that a slot which changes object loses."""
     whole, last, collapse, tiles, log_likelihoods = Scores(), Scores(), CollapseCheck(), [], []
+    errors = collections.defaultdict(list)
     for clip in clips:
         results = list(follow(model, ({"image": frame} for frame in clip["frames"][:length])))
         log_likelihoods.append(np.mean([result.outputs["log_likelihood"] for result in results]))
@@ -31,8 +33,13 @@ def assess(model: VideoSegmentationModel, clips: Iterable[Example], length: int)
         if "label" in clip:
             whole.add(clip["label"][:length], np.stack([result.segmentation for result in results]))
             last.add(clip["label"][:length][-1], results[-1].segmentation)
+        for index, result in enumerate(results[1:] if "prediction_error" in results[0].outputs else (), 1):
+            errors["prediction_error"].append(result.outputs["prediction_error"])
+            if "collisions" in clip and clip["collisions"][index]:
+                errors["collision_error"].append(result.outputs["prediction_error"])
         tiles = tiles or [pictures.tiles(result) for result in results]
     scores = whole.result() | {f"last_{key}": value for key, value in last.result().items()}
+    scores |= {key: float(np.mean(values)) for key, values in errors.items()}
     counts = {"examples": len(log_likelihoods), "labelled_examples": whole.labelled}
     return Assessment(scores | {"log_likelihood": float(np.mean(log_likelihoods))}, counts, tiles, collapse.warnings())
 

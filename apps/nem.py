@@ -1,0 +1,158 @@
+"""Neural Expectation Maximization: `objectwise nem`. `docs/models/nem.md` explains the presets."""
+
+import dataclasses
+from typing import TYPE_CHECKING, Any
+
+from objectwise.apps.commands import analysis, roll_out, stills
+from objectwise.runner import App, ImageConfig, Stage, VideoConfig, cli
+
+if TYPE_CHECKING:
+    from objectwise.models import Model
+
+
+@dataclasses.dataclass(frozen=True)
+class NemConfig(ImageConfig):
+    """Adds the arguments of `models.NeuralEm`."""
+
+    num_slots: int = 4
+    min_slots: int = 0
+    restarts: int = 1
+    slot_cost: float = 0.0
+    iterations: int = 15
+    train_iterations: int = 0
+    cell: str = "rnn"
+    network: str = "dense"
+    state_size: int = 250
+    hidden_size: int = 512
+    filters: str = "32,64"
+    window: int = 16
+    pixel_distribution: str = "bernoulli"
+    pixel_scale: float = 0.25
+    noise_rate: float = 0.1
+    prior_weight: float = 1.0
+    scored_steps: int = 0
+    detach_masks: bool = True
+    standardize: bool = False
+
+    inference_fields = (*ImageConfig.inference_fields, "num_slots", "min_slots", "restarts", "slot_cost", "iterations")
+
+    def make_model(self, **keras_arguments: Any) -> "Model":
+        from objectwise.models import NeuralEm
+
+        return NeuralEm(**self.fields_beyond(ImageConfig), **keras_arguments)
+
+
+@dataclasses.dataclass(frozen=True)
+class SequenceConfig(NemConfig, VideoConfig):
+    """Trains `models.NeuralEmSequence`, first on each of the `easier_splits` for `stage_steps`."""
+
+    easier_splits: str = ""
+    stage_steps: int = 0
+
+    inference_fields = (*NemConfig.inference_fields, "test_frames")
+    task_name = "objectwise.runner.video_segmentation:VideoSegmentation"
+
+    def make_model(self, **keras_arguments: Any) -> "Model":
+        from objectwise.models import NeuralEmSequence
+
+        arguments = self.fields_beyond(VideoConfig)
+        del arguments["easier_splits"], arguments["stage_steps"]
+        return NeuralEmSequence(**arguments, **keras_arguments)
+
+    def stages(self) -> tuple[Stage, ...]:
+        splits = filter(None, self.easier_splits.split(","))
+        easier = (Stage(number * self.stage_steps, self.dataset, split) for number, split in enumerate(splits, 1))
+        return (*easier, *super().stages())
+
+
+_LAPTOP: dict[str, Any] = {
+    "channels": 1,
+    "network": "windowed",
+    "state_size": 64,
+    "hidden_size": 128,
+    "steps": 1500,
+    "batch_size": 16,
+    "learning_rate": 4e-3,
+    "warmup_steps": 100,
+    "clip_norm": 100.0,
+    "validate_every": 1500,
+    "restarts": 8,
+    "iterations": 10,
+    "train_iterations": 5,
+}
+_LAPTOP_VIDEO: dict[str, Any] = _LAPTOP | {
+    "train_examples": 4000,
+    "validation_examples": 32,
+    "test_examples": 200,
+    "batch_size": 8,
+    "train_frames": 8,
+    "test_frames": 21,
+    "iterations": 5,
+    "train_iterations": 3,
+    "noise_rate": 0.0,
+}
+_GREY: dict[str, Any] = {"pixel_distribution": "gaussian", "prior_weight": 0.2}
+# At most 500 epochs, until 10 in a row bring no lower validation loss.
+_EPOCH = 50_000 // 64
+_PAPER: dict[str, Any] = {
+    "channels": 1,
+    "train_examples": 50_000,
+    "steps": 500 * _EPOCH,
+    "batch_size": 64,
+    "adam_epsilon": 1e-8,
+    "decay": "none",
+    "validate_every": _EPOCH,
+    "patience": 10,
+}
+_PAPER_STILLS = NemConfig(dataset="shapes", num_slots=5, scored_steps=1, detach_masks=False, **_PAPER)
+
+
+def _paper_video(dataset: str, frames: int, **settings: Any) -> SequenceConfig:
+    shared = {"network": "convolutional", "noise_rate": 0.2, "iterations": 1, "scored_steps": frames - 1}
+    return SequenceConfig(dataset=dataset, train_frames=frames, test_frames=frames, **_PAPER | shared | settings)
+
+
+_PAPER_DIGITS = _paper_video(
+    "flying_mnist", 21, num_slots=3, filters="32,64,128", learning_rate=5e-4, standardize=True, **_GREY
+)
+
+PRESETS = {
+    "shapes": NemConfig(dataset="shapes", train_examples=20_000, test_examples=2000, **_LAPTOP),
+    "shapes_plain": NemConfig(
+        dataset="shapes",
+        train_examples=20_000,
+        test_examples=2000,
+        **_LAPTOP | {"cell": "gradient", "network": "dense", "state_size": 128, "iterations": 15},
+    ),
+    "flying_shapes": SequenceConfig(dataset="flying_shapes", **_LAPTOP_VIDEO),
+    "flying_mnist": SequenceConfig(dataset="flying_mnist", num_slots=3, **_LAPTOP_VIDEO | _GREY),
+    "balls": SequenceConfig(
+        dataset="balls",
+        cell="relational",
+        num_slots=5,
+        **_LAPTOP_VIDEO | {"window": 20, "hidden_size": 64, "test_frames": 31, "train_iterations": 2},
+    ),
+    "general": NemConfig(num_slots=5, max_pixels=48 * 48, **_LAPTOP),
+    "video_general": SequenceConfig(
+        num_slots=5, max_pixels=64 * 64, **_LAPTOP_VIDEO | {"window": 20, "train_examples": 0, "test_examples": 0}
+    ),
+    "shapes_paper": _PAPER_STILLS,
+    "shapes_plain_paper": dataclasses.replace(_PAPER_STILLS, cell="gradient"),
+    "flying_shapes_paper": _paper_video("flying_shapes", 21, state_size=100),
+    "flying_mnist_paper": _PAPER_DIGITS,
+    "flying_mnist_staged_paper": dataclasses.replace(
+        _PAPER_DIGITS, easier_splits="train_20_digits,train_500_digits", stage_steps=50 * _EPOCH
+    ),
+    "balls_paper": _paper_video("balls", 31, cell="relational", num_slots=6, filters="16,32,64"),
+}
+
+APP = App(
+    name="nem",
+    summary="Neural EM groups the pixels of images and video with a learned M-step, and predicts the next frame.",
+    task_name="objectwise.runner.segmentation:Segmentation",
+    presets=PRESETS,
+    commands=analysis.FOR_SLOTS | {"roll_out": roll_out.COMMAND, "stills": stills.COMMAND},
+)
+
+if __name__ == "__main__":
+    cli.main(APP)

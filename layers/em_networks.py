@@ -1,0 +1,146 @@
+"""The networks of Neural EM: each turns a cluster's masked error into its next code, and a code into pixels."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+from objectwise.layers import windows
+from objectwise.layers.common import NormalizedDense, Shape, Tensor, build_in_order, call_in_order
+from objectwise.layers.em_cells import NemCell, SlotCell
+
+MOTION_GEOMETRY = 4  # A windowed network's first features: the position and the velocity.
+
+
+class EmNetwork(keras.Layer):
+    """Feeds a cell all pixels of [B,K,H,W,C], and draws with one dense layer, or with a `NemCell`'s own weights."""
+
+    def __init__(self, cell: SlotCell, **kwargs: Any) -> None:
+        super().__init__(**kwargs | {"autocast": False})
+        self.cell, self.memory_size = cell, cell.units
+
+    def build(self, errors_shape: Shape) -> None:
+        self.image_shape = tuple(errors_shape[2:])
+        self.encoder, self.decoder = self.make_stacks()
+        self.cell.build((None, None, build_in_order(self.encoder, (None, *self.image_shape))[-1]))
+        build_in_order(self.decoder, (None, self.cell.units))
+
+    def make_stacks(self) -> tuple[list[keras.Layer], list[keras.Layer]]:
+        out = keras.layers.Dense(math.prod(self.image_shape), dtype=self.dtype_policy, name="out")
+        flatten = keras.layers.Flatten(dtype=self.dtype_policy, name="flatten")
+        return [flatten], [] if isinstance(self.cell, NemCell) else [out]
+
+    def first_memory(self, centres: Tensor) -> Tensor:
+        """Returns [B,K,M] for clusters that start at `centres` [B,K,2]."""
+        return ops.repeat(ops.zeros_like(centres[..., :1]), self.memory_size, axis=-1)
+
+    def call(self, errors: Tensor, evidence: Tensor, memory: Tensor, moving: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns float32 codes [B,K,D] and the next memory.
+
+        `errors` is m·(x - ψ), and `evidence` is m·x. `moving` is 1 to predict the next frame, and 0 for this one.
+        """
+        features = call_in_order(self.encoder, ops.reshape(errors, (-1, *self.image_shape)))
+        return self.recur(ops.reshape(features, (-1, self.cell.num_slots, features.shape[-1])), memory)
+
+    def recur(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        output, (state,) = self.cell(features, ops.reshape(state, (-1, self.cell.state_size)))
+        shape = (-1, self.cell.num_slots, self.cell.units)
+        return ops.reshape(ops.cast(output, "float32"), shape), ops.reshape(ops.cast(state, "float32"), shape)
+
+    def draw(self, codes: Tensor) -> Tensor:
+        """Returns the float32 logits or means of each cluster's pixels: [B,K,H*W,C]."""
+        flat = ops.reshape(codes, (-1, self.cell.units))
+        drawn = call_in_order(self.decoder, flat) if self.decoder else self.cell.decode(flat)
+        return self.as_pixels(ops.cast(drawn, "float32"), codes.shape[1])
+
+    def as_pixels(self, drawn: Tensor, num_slots: int) -> Tensor:
+        return ops.reshape(drawn, (-1, num_slots, math.prod(self.image_shape[:2]), self.image_shape[2]))
+
+
+class ConvolutionalNetwork(EmNetwork):
+    """The published network: one 4×4 convolution of stride 2 for each of `filters`, a dense layer, and their mirror."""
+
+    def __init__(self, cell: SlotCell, filters: Sequence[int], hidden_size: int, **kwargs: Any) -> None:
+        super().__init__(cell, **kwargs)
+        self.filters, self.hidden_size = list(filters), hidden_size
+
+    def make_stacks(self) -> tuple[list[keras.Layer], list[keras.Layer]]:
+        def named(kind: type[keras.Layer], name: str, *arguments: Any) -> keras.Layer:
+            return kind(*arguments, dtype=self.dtype_policy, name=name)
+
+        def block(name: str, filters: int, stride: int, activation: str) -> list[keras.Layer]:
+            convolution = named(keras.layers.Conv2D, name, filters, 4, stride, "same")
+            norm = named(keras.layers.GroupNormalization, f"{name}_norm", 1)  # Layer norm with a gain for each channel.
+            return [convolution, norm, named(keras.layers.Activation, f"{name}_{activation}", activation)]
+
+        encoder = [x for index, filters in enumerate(self.filters) for x in block(f"down_{index}", filters, 2, "elu")]
+        encoder += [named(keras.layers.Flatten, "flatten"), named(NormalizedDense, "encode", self.hidden_size, "elu")]
+        factor = 2 ** len(self.filters)
+        grid = (*(math.ceil(side / factor) for side in self.image_shape[:2]), self.filters[-1])
+        decoder = [
+            named(NormalizedDense, "decode", self.hidden_size, "relu"),
+            named(NormalizedDense, "spread", math.prod(grid), "relu"),
+            named(keras.layers.Reshape, "grid", grid),
+        ]
+        for index, filters in enumerate([*self.filters[-2::-1], self.image_shape[2]]):
+            decoder += [named(keras.layers.UpSampling2D, f"double_{index}"), *block(f"up_{index}", filters, 1, "relu")]
+        excess = [(0, cells * factor - side) for cells, side in zip(grid[:2], self.image_shape, strict=False)]
+        return encoder, [*decoder[:-2], named(keras.layers.Cropping2D, "crop", excess)]  # The last layer is linear.
+
+
+class WindowedNetwork(EmNetwork):
+    """Reads and draws a square window that follows the cluster, so that it learns an object once for all places.
+
+    A code ends with the window's centre, in half windows. `outside` is the logit or the mean beyond the window.
+    """
+
+    def __init__(self, cell: SlotCell, side: int, hidden_size: int, outside: float, **kwargs: Any) -> None:
+        super().__init__(cell, **kwargs)
+        self.side, self.hidden_size, self.outside = side, hidden_size, outside
+        self.memory_size = cell.units + 7  # With the window's centre, the object's last place and move, and `moving`.
+
+    def build(self, errors_shape: Shape) -> None:
+        self.image_shape, policy = tuple(errors_shape[2:]), self.dtype_policy
+        area, motion = self.side**2 * self.image_shape[2], MOTION_GEOMETRY + 7
+        self.encode, self.decode = (
+            NormalizedDense(self.hidden_size, "elu", dtype=policy, name=name) for name in ("encode", "decode")
+        )
+        self.out = keras.layers.Dense(area, kernel_initializer="zeros", dtype=policy, name="out")
+        self.move = keras.layers.Dense(2, kernel_initializer="zeros", dtype="float32", name="move")
+        self.encode.build((None, None, 2 * area))
+        self.cell.build((None, None, motion + self.hidden_size))
+        self.move.build((None, None, motion + self.cell.units))
+        build_in_order([self.decode, self.out], (None, None, self.cell.units))
+
+    def first_memory(self, centres: Tensor) -> Tensor:
+        return ops.concatenate([centres, centres, super().first_memory(centres)[..., 4:]], axis=-1)
+
+    def call(self, errors: Tensor, evidence: Tensor, memory: Tensor, moving: Tensor) -> tuple[Tensor, Tensor]:
+        centres, last_places, last_moves, was_moving = ops.split(ops.stop_gradient(memory[..., :7]), (2, 4, 6), axis=-1)
+        planes = [ops.stop_gradient(ops.moveaxis(x, -1, 2)) for x in (errors, evidence)]  # [B,K,C,H,W]
+        errors, evidence = (windows.crop(x, centres[:, :, None], self.side) for x in planes)
+        weights = ops.relu(ops.mean(evidence, axis=2))
+        offsets, mass = windows.centre_of_mass(weights), 4 * ops.mean(weights, axis=(2, 3))[..., None]
+        places, moving = centres + offsets, moving + ops.zeros_like(was_moving)
+        velocities = was_moving * (places - last_places)
+        motion = [4 * places / self.side, velocities, offsets, last_moves, mass, moving, was_moving]
+        seen = ops.reshape(ops.concatenate([errors, evidence], axis=2), (-1, self.cell.num_slots, self.encode_size))
+        features = ops.concatenate([*motion, ops.cast(self.encode(seen), "float32")], axis=-1)
+        output, state = self.recur(features, memory[..., 7:])
+        moves = 2 * self.move(ops.concatenate([*motion, output - 0.5], axis=-1))
+        limit = ops.convert_to_tensor(self.image_shape[:2], "float32") / 2
+        centres = ops.clip(places + moves, -limit, limit)
+        codes = ops.concatenate([output, 2 * centres / self.side], axis=-1)
+        return codes, ops.concatenate([centres, places, moving * moves, moving, state], axis=-1)
+
+    @property
+    def encode_size(self) -> int:
+        return 2 * self.side**2 * self.image_shape[2]
+
+    def draw(self, codes: Tensor) -> Tensor:
+        drawn = ops.cast(self.out(self.decode(codes[..., :-2])), "float32")
+        patches = ops.reshape(drawn, (-1, codes.shape[1], self.image_shape[2], self.side, self.side))
+        pasted = windows.paste(patches - self.outside, codes[:, :, None, -2:] * self.side / 2, self.image_shape[:2])
+        return self.as_pixels(ops.moveaxis(pasted + self.outside, 2, -1), codes.shape[1])

@@ -1,0 +1,40 @@
+"""Cuts a square window out of an image, and pastes one back. Each is two small matrix products, and bilinear."""
+
+from keras import ops
+
+from objectwise.layers.common import Tensor
+
+
+def crop(images: Tensor, centres: Tensor, side: int) -> Tensor:
+    """Returns [...,side,side] from [...,H,W], about (row, column) [...,2] from the middle. Outside, an image is 0."""
+    rows, columns = _samplers(centres, side, images.shape[-2:])
+    return ops.matmul(ops.matmul(rows, images), ops.swapaxes(columns, -1, -2))
+
+
+def paste(windows: Tensor, centres: Tensor, size: tuple[int, ...]) -> Tensor:
+    """The transpose of `crop`: returns images [...,H,W] that are 0 outside their windows."""
+    rows, columns = _samplers(centres, windows.shape[-1], size)
+    return ops.matmul(ops.swapaxes(rows, -1, -2), ops.matmul(windows, columns))
+
+
+def centre_of_mass(weights: Tensor) -> Tensor:
+    """Returns (row, column) [...,2] from the middle of [...,H,W]. With under a pixel of mass, it nears the middle."""
+    profiles = ops.sum(weights, axis=-1), ops.sum(weights, axis=-2)
+    moments = [ops.sum(profile * _from_middle(profile.shape[-1]), axis=-1) for profile in profiles]
+    return ops.stack(moments, axis=-1) / ops.maximum(ops.sum(profiles[0], axis=-1, keepdims=True), 1)
+
+
+def _from_middle(count: int) -> Tensor:
+    return ops.arange(count, dtype="float32") - (count - 1) / 2
+
+
+def _samplers(centres: Tensor, side: int, size: tuple[int, ...]) -> list[Tensor]:
+    """Returns the weight that each row of a window gives each row of the image, and the same for columns."""
+    samplers = []
+    for axis, length in enumerate(size):
+        places = (centres[..., axis, None] + _from_middle(side))[..., None]
+        below = ops.stop_gradient(ops.floor(places - _from_middle(length)[0])) + _from_middle(length)[0]
+        # Unlike relu(1 - |distance|), this has the right gradient at whole pixels too.
+        lower, upper = (ops.cast(_from_middle(length) == below + step, "float32") for step in (0, 1))
+        samplers.append(lower + (places - below) * (upper - lower))
+    return samplers
