@@ -121,13 +121,17 @@ PRESETS = {
     "multi_dsprites": dataclasses.replace(
         _ANY_SCENE, dataset="multi_dsprites", train_split="train_but_withheld", train_examples=30_000, test_examples=500
     ),
-    "general": _laptop(
-        steps=6000, num_slots=6, scored_pixels=384, split_penalty=0.3, min_slots=2, restarts=2, slot_cost=10.0
+    "general": dataclasses.replace(
+        _ANY_SCENE, num_colors=2, patterns=True, pixel_scale=0.3, background_scale=0.07, slot_cost=120.0
     ),
     "tetrominoes_paper": _paper(35, dataset="tetrominoes", num_slots=4),
     "multi_dsprites_paper": _paper(64, dataset="multi_dsprites", num_slots=6),
     "clevr6_paper": _paper(128, max_objects=6, num_slots=7, filters=64, decoder_convolutions=1, decoder_doublings=4),
 }
+
+_FORMER_GENERAL = _laptop(
+    steps=6000, num_slots=6, scored_pixels=384, split_penalty=0.3, min_slots=2, restarts=2, slot_cost=10.0
+)
 
 APP = App(
     name="slot_attention",
@@ -135,6 +139,7 @@ APP = App(
     task_name="objectwise.runner.segmentation:Segmentation",
     presets=PRESETS,
     commands=analysis.FOR_SLOTS,
+    former_presets={"general": [_FORMER_GENERAL]},
 )
 
 if __name__ == "__main__":
