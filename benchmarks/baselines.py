@@ -1,6 +1,8 @@
-"""Scores the trivial baselines, on the data that the shipped models are scored on."""
+"""Scores the trivial baselines, on the data that the shipped models are scored on: `baselines [MODEL ...]`."""
 
 import itertools
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from absl import app
@@ -8,6 +10,7 @@ from scipy import stats
 
 from objectwise import exported
 from objectwise.data import catalog, generated, grammar, mixture
+from objectwise.data.example import Example
 from objectwise.exported import saved_model
 from objectwise.metrics import baselines
 from objectwise.runner.segmentation.scores import Scores
@@ -35,19 +38,46 @@ def _density_baselines() -> dict[str, float]:
     }
 
 
-def main(_: list[str]) -> None:
+def _last_frame(scene: Example) -> Example:
+    if "frames" not in scene:
+        return scene
+    return {"image": scene["frames"][-1], "label": scene["label"][-1], "masks": scene["masks"][:, -1].copy()}
+
+
+def _rules(config: dict[str, Any]) -> dict[str, Callable[[Example], np.ndarray]]:
+    """Returns the baselines that suit a data set. Those that count are told the true number of objects."""
+    scenes = generated.SETS[config["dataset"]]
+    if scenes.channels == 1:
+        return {
+            "connected components": lambda x: baselines.connected_components(x["image"]),
+            "k-means on places": lambda x: baselines.place_clusters(x["image"], len(x["masks"])),
+        }
+    rules = {
+        "colour alone": lambda x: baselines.by_color(x["image"]),
+        "k-means on colours": lambda x: baselines.color_clusters(x["image"], 1 + len(x["masks"])),
+    }
+    on_black = {"connected components": lambda x: baselines.connected_components(x["image"])}
+    return rules | (on_black if config["dataset"] == "tetrominoes" else {})
+
+
+def main(argv: list[str]) -> None:
     keys = ("ami", "fg_ari", "miou")
     measure.print_heading("scenes of", "baseline", *keys)
-    for name in exported.names():
-        config = saved_model.read(saved_model.locate(name)).record["config"]
-        if config["dataset"] not in generated.SETS:
+    configs = {name: saved_model.read(saved_model.locate(name)).record["config"] for name in exported.names()}
+    configs["own_folder"] = {"dataset": "two_tone_sprites", "test_split": "test", "test_examples": 0}
+    for name in argv[1:] or configs:
+        config = configs[name]
+        if config["dataset"] not in generated.SETS or name.startswith("beta_vae"):
             continue
-        for baseline in (baselines.connected_components, baselines.by_color)[: 1 + (config["channels"] > 1)]:
-            scenes = generated.generate(config["dataset"], config["test_split"], mnist_dir=measure.MNIST_DIR.value)
+        drawn = generated.generate(config["dataset"], config["test_split"], mnist_dir=measure.MNIST_DIR.value)
+        scenes = [_last_frame(scene) for scene in itertools.islice(drawn, config["test_examples"] or None)]
+        for title, rule in _rules(config).items():
             scores = Scores()
-            for scene in itertools.islice(scenes, config["test_examples"] or None):
-                scores.add(scene["label"], baseline(scene["image"]))
-            measure.print_row(name, baseline.__name__, *(f"{scores.result()[key]:.3f}" for key in keys))
+            for scene in scenes:
+                scores.add(scene["label"], rule(scene))
+            measure.print_row(name, title, *(f"{scores.result()[key]:.3f}" for key in keys))
+    if argv[1:]:
+        return
     print()
     for name, score in _density_baselines().items():
         print(f"{name}: {score:.4f}")

@@ -1,5 +1,6 @@
-"""Draws the docs' pictures: the first test examples, as the shipped models explain them."""
+"""Draws the docs' pictures: the first test examples, as the shipped models explain them: `pictures [APP ...]`."""
 
+import dataclasses
 import itertools
 from pathlib import Path
 
@@ -9,13 +10,23 @@ from absl import app
 from objectwise import exported
 from objectwise.apps import all_apps
 from objectwise.data import catalog, generated
-from objectwise.runner import drawing, trained
+from objectwise.runner import VideoConfig, drawing, trained
 from objectwise.runner.segmentation.task import assess
 
 from . import measure
 
-_SCENES = {"slot_attention": {"tetrominoes": 8}, "rc": {"shapes": 4, "bars": 2, "corners": 2}}
-_DENSITIES = {"iwae": ["mnist"], "rws": ["gmm", "pcfg", "sbn"]}
+_SCENES = {
+    "slot_attention": {"tetrominoes": 4, "multi_dsprites": 4},
+    "rc": {"shapes": 4, "bars": 2, "corners": 2},
+    "iodine": {"tetrominoes": 5, "shapes": 3},
+    "monet": {"multi_dsprites": 8},
+}
+_REVIEWS = {
+    "iwae": ["mnist"],
+    "rws": ["gmm", "pcfg", "sbn"],
+    "beta_vae": ["sprites"],
+    "nem": ["flying_shapes", "flying_mnist", "balls"],
+}
 _FOLDER = Path(__file__).parents[1] / "docs/images"
 
 
@@ -23,16 +34,22 @@ def _review(app_name: str, preset: str) -> np.ndarray:
     owner = all_apps()[app_name]
     model, config, _ = trained.load(owner, f"{app_name}_{preset}")
     examples = catalog.SETS[config.dataset].examples("test", 0, measure.MNIST_DIR.value)
+    if isinstance(config, VideoConfig):
+        config = dataclasses.replace(config, test_frames=8)
     return owner.task_for(config).review(model, list(itertools.islice(examples, 8)), config).picture
 
 
-def main(_: list[str]) -> None:
-    for name, presets in _DENSITIES.items():
+def main(argv: list[str]) -> None:
+    for name, presets in _REVIEWS.items():
+        if argv[1:] and name not in argv:
+            continue
         parts = [_review(name, preset) for preset in presets]
         spare = [max(part.shape[1] for part in parts) - part.shape[1] for part in parts]
         padded = [np.pad(x, [(0, 0), (0, n), (0, 0)], constant_values=255) for x, n in zip(parts, spare, strict=True)]
         drawing.save(_FOLDER / f"{name}.png", np.vstack(padded))
     for name, counts in _SCENES.items():
+        if argv[1:] and name not in argv:
+            continue
         columns = []
         for dataset, count in counts.items():
             scenes = itertools.islice(generated.generate(dataset, "test"), count)

@@ -22,3 +22,12 @@ def color_clusters(image: np.ndarray, count: int) -> np.ndarray:
     colors = image.reshape(-1, image.shape[-1]).astype(float)
     centres, _ = cluster.vq.kmeans(colors, count, iter=3, rng=np.random.default_rng(0))
     return cluster.vq.vq(colors, centres)[0].reshape(image.shape[:2])
+
+
+def place_clusters(image: np.ndarray, count: int) -> np.ndarray:
+    """Groups the pixels that are not black by k-means on their places. Black ones are group 0."""
+    lit, groups = image.any(axis=-1), np.zeros(image.shape[:2], np.int32)
+    if len(places := np.argwhere(lit).astype(float)):
+        centres, _ = cluster.vq.kmeans(places, min(count, len(places)), iter=8, rng=np.random.default_rng(0))
+        groups[lit] = 1 + cluster.vq.vq(places, centres)[0]
+    return groups

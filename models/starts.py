@@ -14,9 +14,7 @@ def bright_places(brightness: tf.Tensor, uniform: tf.Tensor) -> tf.Tensor:
     logits = 4 * tf.math.log(tf.reshape(tf.nn.relu(brightness), (-1, math.prod(brightness.shape[1:]))) + 1e-4)
     places, nearest, preference = [], None, 0.0
     for number in tf.unstack(uniform, axis=1):
-        places.append(
-            tf.gather(points, choose(logits + preference, number))
-        )
+        places.append(tf.gather(points, choose(logits + preference, number)))
         distances = squared_distances(places[-1][:, None], points)[:, 0]
         nearest = distances if nearest is None else tf.minimum(nearest, distances)
         preference = 3 * tf.math.log(1 + nearest)
