@@ -153,7 +153,8 @@ class RelationalCell(RnnEmCell):
 
     def advance(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         embedded = self.embed(state)
-        own = ops.repeat(embedded[:, :, None], self.num_slots, axis=2)  # [B,K,K,units]
+        # Not `repeat`, whose gradient XLA cannot compile inside a loop.
+        own = ops.stack([embedded] * self.num_slots, axis=2)  # [B,K,K,units]
         parts = [own, ops.swapaxes(own, 1, 2)]
         if self.geometry_size:
             gaps = inputs[:, None, :, : self.geometry_size] - inputs[:, :, None, : self.geometry_size]

@@ -7,11 +7,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from objectwise.layers import windows
 from objectwise.layers.common import NormalizedDense, Shape, Tensor, build_in_order, call_in_order
 from objectwise.layers.em_cells import NemCell, SlotCell
-
-MOTION_GEOMETRY = 4  # A windowed network's first features: the position and the velocity.
 
 
 class EmNetwork(keras.Layer):
@@ -85,62 +82,17 @@ class ConvolutionalNetwork(EmNetwork):
             named(keras.layers.Reshape, "grid", grid),
         ]
         for index, filters in enumerate([*self.filters[-2::-1], self.image_shape[2]]):
-            decoder += [named(keras.layers.UpSampling2D, f"double_{index}"), *block(f"up_{index}", filters, 1, "relu")]
+            decoder += [named(_Double, f"double_{index}"), *block(f"up_{index}", filters, 1, "relu")]
         excess = [(0, cells * factor - side) for cells, side in zip(grid[:2], self.image_shape, strict=False)]
         return encoder, [*decoder[:-2], named(keras.layers.Cropping2D, "crop", excess)]  # The last layer is linear.
 
 
-class WindowedNetwork(EmNetwork):
-    """Reads and draws a square window that follows the cluster, so that it learns an object once for all places.
+class _Double(keras.Layer):
+    """Nearest-neighbour upsampling. XLA cannot compile the gradient of Keras's own inside a loop."""
 
-    A code ends with the window's centre, in half windows. `outside` is the logit or the mean beyond the window.
-    """
+    def call(self, inputs: Tensor) -> Tensor:
+        doubled = ops.stack([ops.stack([inputs] * 2, axis=3)] * 2, axis=2)
+        return ops.reshape(doubled, (-1, *self.compute_output_shape(inputs.shape)[1:]))
 
-    def __init__(self, cell: SlotCell, side: int, hidden_size: int, outside: float, **kwargs: Any) -> None:
-        super().__init__(cell, **kwargs)
-        self.side, self.hidden_size, self.outside = side, hidden_size, outside
-        self.memory_size = cell.units + 7  # With the window's centre, the object's last place and move, and `moving`.
-
-    def build(self, errors_shape: Shape) -> None:
-        self.image_shape, policy = tuple(errors_shape[2:]), self.dtype_policy
-        area, motion = self.side**2 * self.image_shape[2], MOTION_GEOMETRY + 7
-        self.encode, self.decode = (
-            NormalizedDense(self.hidden_size, "elu", dtype=policy, name=name) for name in ("encode", "decode")
-        )
-        self.out = keras.layers.Dense(area, kernel_initializer="zeros", dtype=policy, name="out")
-        self.move = keras.layers.Dense(2, kernel_initializer="zeros", dtype="float32", name="move")
-        self.encode.build((None, None, 2 * area))
-        self.cell.build((None, None, motion + self.hidden_size))
-        self.move.build((None, None, motion + self.cell.units))
-        build_in_order([self.decode, self.out], (None, None, self.cell.units))
-
-    def first_memory(self, centres: Tensor) -> Tensor:
-        return ops.concatenate([centres, centres, super().first_memory(centres)[..., 4:]], axis=-1)
-
-    def call(self, errors: Tensor, evidence: Tensor, memory: Tensor, moving: Tensor) -> tuple[Tensor, Tensor]:
-        centres, last_places, last_moves, was_moving = ops.split(ops.stop_gradient(memory[..., :7]), (2, 4, 6), axis=-1)
-        planes = [ops.stop_gradient(ops.moveaxis(x, -1, 2)) for x in (errors, evidence)]  # [B,K,C,H,W]
-        errors, evidence = (windows.crop(x, centres[:, :, None], self.side) for x in planes)
-        weights = ops.relu(ops.mean(evidence, axis=2))
-        offsets, mass = windows.centre_of_mass(weights), 4 * ops.mean(weights, axis=(2, 3))[..., None]
-        places, moving = centres + offsets, moving + ops.zeros_like(was_moving)
-        velocities = was_moving * (places - last_places)
-        motion = [4 * places / self.side, velocities, offsets, last_moves, mass, moving, was_moving]
-        seen = ops.reshape(ops.concatenate([errors, evidence], axis=2), (-1, self.cell.num_slots, self.encode_size))
-        features = ops.concatenate([*motion, ops.cast(self.encode(seen), "float32")], axis=-1)
-        output, state = self.recur(features, memory[..., 7:])
-        moves = 2 * self.move(ops.concatenate([*motion, output - 0.5], axis=-1))
-        limit = ops.convert_to_tensor(self.image_shape[:2], "float32") / 2
-        centres = ops.clip(places + moves, -limit, limit)
-        codes = ops.concatenate([output, 2 * centres / self.side], axis=-1)
-        return codes, ops.concatenate([centres, places, moving * moves, moving, state], axis=-1)
-
-    @property
-    def encode_size(self) -> int:
-        return 2 * self.side**2 * self.image_shape[2]
-
-    def draw(self, codes: Tensor) -> Tensor:
-        drawn = ops.cast(self.out(self.decode(codes[..., :-2])), "float32")
-        patches = ops.reshape(drawn, (-1, codes.shape[1], self.image_shape[2], self.side, self.side))
-        pasted = windows.paste(patches - self.outside, codes[:, :, None, -2:] * self.side / 2, self.image_shape[:2])
-        return self.as_pixels(ops.moveaxis(pasted + self.outside, 2, -1), codes.shape[1])
+    def compute_output_shape(self, shape: Shape) -> Shape:
+        return shape[0], 2 * shape[1], 2 * shape[2], shape[3]

@@ -9,7 +9,7 @@ import tensorflow as tf
 from tensorflow_probability import distributions as tfd
 
 from objectwise import layers
-from objectwise.layers import em_networks
+from objectwise.layers import em_networks, windowed_networks
 from objectwise.layers.common import Shape, check_choice, check_positive, check_positive_integers, parse_sizes
 from objectwise.models import bright_objects, starts
 from objectwise.models.base import Tensors
@@ -21,6 +21,7 @@ from objectwise.models.spatial_mixture import SpatialMixture, normalize_logits, 
 NOISE_PERIOD = 8  # Steps, after which inference uses its fixed noise again.
 FAINTEST = 0.1  # Darker pixels are the background.
 _OUTSIDE_LOGIT = -10.0
+_WINDOWED = {"windowed": windowed_networks.WindowedNetwork, "template": windowed_networks.TemplateNetwork}
 
 
 class Clusters(NamedTuple):
@@ -40,7 +41,7 @@ class NeuralEm(SegmentationModel):
         num_slots: K, the clusters plus one. It and `iterations` may change after training.
         iterations: rounds of an M-step and an E-step.
         cell: "gradient" is N-EM, "rnn" is RNN-EM, and "relational" is R-NEM.
-        network: what is around the cell: "dense", "convolutional" or "windowed". N-EM has "dense".
+        network: what is around the cell: "dense", "convolutional", "windowed" or "template". N-EM has "dense".
         state_size: the cell's units.
         hidden_size: the width of the dense layers of a convolutional or windowed network.
         filters: those of a convolutional network, with commas between them.
@@ -88,7 +89,7 @@ class NeuralEm(SegmentationModel):
         check_positive_integers(iterations=iterations, state_size=state_size, hidden_size=hidden_size, window=window)
         check_positive(pixel_scale=pixel_scale)
         check_choice("cell", cell, ("gradient", "rnn", "relational"))
-        check_choice("network", network, ("dense", "convolutional", "windowed")[: 1 if cell == "gradient" else 3])
+        check_choice("network", network, ("dense", "convolutional", *_WINDOWED)[: 1 if cell == "gradient" else 4])
         check_choice("pixel_distribution", pixel_distribution, ("bernoulli", "gaussian"))
         if not 0 <= noise_rate < 0.5:
             raise ValueError(f"noise_rate must be at least 0 and under 0.5, not {noise_rate}.")
@@ -97,6 +98,9 @@ class NeuralEm(SegmentationModel):
         self.pixel_distribution, self.pixel_scale, self.noise_rate = pixel_distribution, pixel_scale, noise_rate
         self.prior_weight, self.scored_steps, self.detach_masks = prior_weight, scored_steps, detach_masks
         self.standardize, self.binary = standardize, pixel_distribution == "bernoulli"
+        self.windowed = network in _WINDOWED
+        if network == "template" and self.binary:
+            raise ValueError("The template network needs pixel_distribution gaussian.")
         self.m_step = self._make_network(self._make_cell())
 
     def _make_cell(self) -> keras.Layer:
@@ -105,7 +109,7 @@ class NeuralEm(SegmentationModel):
             return layers.NemCell(**shared)
         if self.cell == "rnn":
             return layers.RnnEmCell(normalize=self.network != "dense", **shared)
-        geometry = em_networks.MOTION_GEOMETRY * (self.network == "windowed")
+        geometry = windowed_networks.MOTION_GEOMETRY * self.windowed
         return layers.RelationalCell(gate_size=math.ceil(0.4 * self.state_size), geometry_size=geometry, **shared)
 
     def _make_network(self, cell: keras.Layer) -> em_networks.EmNetwork:
@@ -113,9 +117,8 @@ class NeuralEm(SegmentationModel):
         if self.network == "convolutional":
             filters = parse_sizes("filters", self.filters)
             return em_networks.ConvolutionalNetwork(cell, filters, self.hidden_size, **shared)
-        if self.network == "windowed":
-            outside = _OUTSIDE_LOGIT * self.binary
-            return em_networks.WindowedNetwork(cell, self.window, self.hidden_size, outside, **shared)
+        if self.windowed:
+            return _WINDOWED[self.network](cell, self.window, self.hidden_size, _OUTSIDE_LOGIT * self.binary, **shared)
         return em_networks.EmNetwork(cell, **shared)
 
     def build(self, image_shape: Shape) -> None:
@@ -125,8 +128,7 @@ class NeuralEm(SegmentationModel):
 
     def start_noise(self) -> Noise:
         clusters = self.num_slots - 1
-        windowed = self.network == "windowed"
-        return Noise("uniform", (clusters,)) if windowed else Noise("normal", (clusters, self.pixels_shape[0]))
+        return Noise("uniform", (clusters,)) if self.windowed else Noise("normal", (clusters, self.pixels_shape[0]))
 
     def noise_spec(self, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Noise]:
         frames = shapes["frames"][0] if "frames" in shapes else 1
@@ -135,7 +137,7 @@ class NeuralEm(SegmentationModel):
         return {"start": self.start_noise()} | corruption
 
     def first_clusters(self, pixels: tf.Tensor, noise: tf.Tensor, active: tf.Tensor | None = None) -> Clusters:
-        if self.network == "windowed":
+        if self.windowed:
             brightness = tf.reshape(tf.reduce_max(pixels, axis=-1), (-1, *self.image_shape[:2]))
             centres = starts.bright_places(brightness, noise)
             logits = starts.spots(centres, self.image_shape, self.window / 4)

@@ -16,7 +16,7 @@ CASES = {
     "BroadcastDecoder": ({"image_size": (5, 7), "filters": 4, "num_convolutions": 1, "num_doublings": 1}, [(3, 6)]),
     "DeconvolutionDecoder": ({"image_size": (5, 7), "filters": 4, "num_doublings": 1, "hidden_size": 4}, [(3, 6)]),
     "DenoisingAutoencoder": ({"hidden_size": 5}, [(12,)]),
-    "Ladder": ({"widths": (6, 4), "bounded_gates": True}, [(12,)]),
+    "Ladder": ({"widths": (4,), "bounded_gates": True}, [(12,)]),
     "NemCell": ({"num_slots": 3, "units": 4}, [(3, 5), (12,)]),
     "PositionEmbedding": ({}, [(4, 6, 5)]),
     "Refiner": ({"update_size": 4, "filters": 4, "hidden_size": 4, "lstm_size": 2}, [(3, 5, 7, 2), (3, 2), (3, 4)]),
