@@ -33,6 +33,7 @@ class NemConfig(ImageConfig):
     scored_steps: int = 0
     detach_masks: bool = True
     standardize: bool = False
+    lit_e_step: bool = False
 
     inference_fields = (*ImageConfig.inference_fields, "num_slots", "min_slots", "restarts", "slot_cost", "iterations")
 
@@ -75,7 +76,7 @@ _LAPTOP: dict[str, Any] = {
     "learning_rate": 4e-3,
     "warmup_steps": 100,
     "clip_norm": 100.0,
-    "validate_every": 1500,
+    "validate_every": 2000,
     "restarts": 8,
     "iterations": 10,
     "train_iterations": 5,
@@ -130,7 +131,9 @@ PRESETS = {
         dataset="balls",
         cell="relational",
         num_slots=5,
-        **_LAPTOP_VIDEO | {"window": 20, "hidden_size": 64, "test_frames": 31, "train_iterations": 2},
+        **_LAPTOP_VIDEO
+        | {"window": 18, "hidden_size": 48, "test_frames": 31, "train_iterations": 1, "iterations": 3}
+        | {"steps": 4000, "train_examples": 6000, "restarts": 2, "test_examples": 100},
     ),
     "general": NemConfig(num_slots=5, max_pixels=48 * 48, **_LAPTOP),
     "video_general": SequenceConfig(

@@ -54,6 +54,8 @@ class NeuralEm(SegmentationModel):
         detach_masks: let no gradient through the E-step.
         standardize: give each cluster's input a mean of 0 and a variance of 1.
         train_iterations: replaces `iterations` in training, unless it is 0.
+        lit_e_step: the E-step takes every pixel that is not dark as white. Otherwise an object's faint edge goes to a
+            cluster that predicts black there.
         **kwargs: `min_slots`, `restarts` and `slot_cost`, as for `SegmentationModel`, which also gives the call shapes.
 
     Example:
@@ -83,6 +85,7 @@ class NeuralEm(SegmentationModel):
         detach_masks: bool = True,
         standardize: bool = False,
         train_iterations: int = 0,
+        lit_e_step: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(num_slots, **kwargs)
@@ -98,7 +101,7 @@ class NeuralEm(SegmentationModel):
         self.pixel_distribution, self.pixel_scale, self.noise_rate = pixel_distribution, pixel_scale, noise_rate
         self.prior_weight, self.scored_steps, self.detach_masks = prior_weight, scored_steps, detach_masks
         self.standardize, self.binary = standardize, pixel_distribution == "bernoulli"
-        self.windowed = network in _WINDOWED
+        self.windowed, self.lit_e_step = network in _WINDOWED, lit_e_step
         if network == "template" and self.binary:
             raise ValueError("The template network needs pixel_distribution gaussian.")
         self.m_step = self._make_network(self._make_cell())
@@ -179,6 +182,8 @@ class NeuralEm(SegmentationModel):
     ) -> Clusters:
         """The E-step, on the clean pixels."""
         drawn = self.m_step.draw(codes)
+        if self.lit_e_step:
+            pixels = tf.cast(pixels > FAINTEST, tf.float32)
         shares = tf.exp(self.mixture(drawn, active).log_posterior(pixels))
         return Clusters(memory, drawn, tf.stop_gradient(shares) if self.detach_masks else shares)
 
@@ -250,7 +255,7 @@ class NeuralEm(SegmentationModel):
 
     def get_config(self) -> dict[str, Any]:
         networks = ("cell", "network", "state_size", "hidden_size", "filters", "window", "standardize")
-        pixels = ("pixel_distribution", "pixel_scale", "noise_rate")
+        pixels = ("pixel_distribution", "pixel_scale", "noise_rate", "lit_e_step")
         steps = ("iterations", "train_iterations", "prior_weight", "scored_steps", "detach_masks")
         return super().get_config() | {name: getattr(self, name) for name in (*networks, *pixels, *steps)}
 
