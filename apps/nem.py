@@ -33,7 +33,6 @@ class NemConfig(ImageConfig):
     scored_steps: int = 0
     detach_masks: bool = True
     standardize: bool = False
-    lit_e_step: bool = False
 
     inference_fields = (*ImageConfig.inference_fields, "num_slots", "min_slots", "restarts", "slot_cost", "iterations")
 
@@ -82,6 +81,7 @@ _LAPTOP: dict[str, Any] = {
     "train_iterations": 5,
 }
 _LAPTOP_VIDEO: dict[str, Any] = _LAPTOP | {
+    "steps": 4000,
     "train_examples": 4000,
     "validation_examples": 32,
     "test_examples": 200,
@@ -125,15 +125,14 @@ PRESETS = {
         test_examples=2000,
         **_LAPTOP | {"cell": "gradient", "network": "dense", "state_size": 128, "iterations": 15},
     ),
-    "flying_shapes": SequenceConfig(dataset="flying_shapes", **_LAPTOP_VIDEO),
-    "flying_mnist": SequenceConfig(dataset="flying_mnist", num_slots=3, **_LAPTOP_VIDEO | _GREY),
+    "flying_shapes": SequenceConfig(dataset="flying_shapes", **_LAPTOP_VIDEO | {"train_frames": 10}),
     "balls": SequenceConfig(
         dataset="balls",
         cell="relational",
         num_slots=5,
         **_LAPTOP_VIDEO
         | {"window": 18, "hidden_size": 48, "test_frames": 31, "train_iterations": 1, "iterations": 3}
-        | {"steps": 4000, "train_examples": 6000, "restarts": 2, "test_examples": 100},
+        | {"train_examples": 6000, "restarts": 2, "test_examples": 100},
     ),
     "general": NemConfig(num_slots=5, max_pixels=48 * 48, **_LAPTOP),
     "video_general": SequenceConfig(

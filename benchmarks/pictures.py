@@ -25,7 +25,7 @@ _REVIEWS = {
     "iwae": ["mnist"],
     "rws": ["gmm", "pcfg", "sbn"],
     "beta_vae": ["sprites"],
-    "nem": ["flying_shapes", "flying_mnist", "balls"],
+    "nem": ["flying_shapes", "balls"],
 }
 _FOLDER = Path(__file__).parents[1] / "docs/images"
 

@@ -9,7 +9,7 @@ import tensorflow as tf
 from tensorflow_probability import distributions as tfd
 
 from objectwise import layers
-from objectwise.layers import em_networks, windowed_networks
+from objectwise.layers import em_networks, windowed_network
 from objectwise.layers.common import Shape, check_choice, check_positive, check_positive_integers, parse_sizes
 from objectwise.models import bright_objects, starts
 from objectwise.models.base import Tensors
@@ -21,7 +21,6 @@ from objectwise.models.spatial_mixture import SpatialMixture, normalize_logits, 
 NOISE_PERIOD = 8  # Steps, after which inference uses its fixed noise again.
 FAINTEST = 0.1  # Darker pixels are the background.
 _OUTSIDE_LOGIT = -10.0
-_WINDOWED = {"windowed": windowed_networks.WindowedNetwork, "template": windowed_networks.TemplateNetwork}
 
 
 class Clusters(NamedTuple):
@@ -41,7 +40,7 @@ class NeuralEm(SegmentationModel):
         num_slots: K, the clusters plus one. It and `iterations` may change after training.
         iterations: rounds of an M-step and an E-step.
         cell: "gradient" is N-EM, "rnn" is RNN-EM, and "relational" is R-NEM.
-        network: what is around the cell: "dense", "convolutional", "windowed" or "template". N-EM has "dense".
+        network: what is around the cell: "dense", "convolutional" or "windowed". N-EM has "dense".
         state_size: the cell's units.
         hidden_size: the width of the dense layers of a convolutional or windowed network.
         filters: those of a convolutional network, with commas between them.
@@ -54,8 +53,6 @@ class NeuralEm(SegmentationModel):
         detach_masks: let no gradient through the E-step.
         standardize: give each cluster's input a mean of 0 and a variance of 1.
         train_iterations: replaces `iterations` in training, unless it is 0.
-        lit_e_step: the E-step takes every pixel that is not dark as white. Otherwise an object's faint edge goes to a
-            cluster that predicts black there.
         **kwargs: `min_slots`, `restarts` and `slot_cost`, as for `SegmentationModel`, which also gives the call shapes.
 
     Example:
@@ -85,14 +82,13 @@ class NeuralEm(SegmentationModel):
         detach_masks: bool = True,
         standardize: bool = False,
         train_iterations: int = 0,
-        lit_e_step: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(num_slots, **kwargs)
         check_positive_integers(iterations=iterations, state_size=state_size, hidden_size=hidden_size, window=window)
         check_positive(pixel_scale=pixel_scale)
         check_choice("cell", cell, ("gradient", "rnn", "relational"))
-        check_choice("network", network, ("dense", "convolutional", *_WINDOWED)[: 1 if cell == "gradient" else 4])
+        check_choice("network", network, ("dense", "convolutional", "windowed")[: 1 if cell == "gradient" else 3])
         check_choice("pixel_distribution", pixel_distribution, ("bernoulli", "gaussian"))
         if not 0 <= noise_rate < 0.5:
             raise ValueError(f"noise_rate must be at least 0 and under 0.5, not {noise_rate}.")
@@ -101,9 +97,7 @@ class NeuralEm(SegmentationModel):
         self.pixel_distribution, self.pixel_scale, self.noise_rate = pixel_distribution, pixel_scale, noise_rate
         self.prior_weight, self.scored_steps, self.detach_masks = prior_weight, scored_steps, detach_masks
         self.standardize, self.binary = standardize, pixel_distribution == "bernoulli"
-        self.windowed, self.lit_e_step = network in _WINDOWED, lit_e_step
-        if network == "template" and self.binary:
-            raise ValueError("The template network needs pixel_distribution gaussian.")
+        self.windowed = network == "windowed"
         self.m_step = self._make_network(self._make_cell())
 
     def _make_cell(self) -> keras.Layer:
@@ -112,7 +106,7 @@ class NeuralEm(SegmentationModel):
             return layers.NemCell(**shared)
         if self.cell == "rnn":
             return layers.RnnEmCell(normalize=self.network != "dense", **shared)
-        geometry = windowed_networks.MOTION_GEOMETRY * self.windowed
+        geometry = windowed_network.MOTION_GEOMETRY * self.windowed
         return layers.RelationalCell(gate_size=math.ceil(0.4 * self.state_size), geometry_size=geometry, **shared)
 
     def _make_network(self, cell: keras.Layer) -> em_networks.EmNetwork:
@@ -121,7 +115,9 @@ class NeuralEm(SegmentationModel):
             filters = parse_sizes("filters", self.filters)
             return em_networks.ConvolutionalNetwork(cell, filters, self.hidden_size, **shared)
         if self.windowed:
-            return _WINDOWED[self.network](cell, self.window, self.hidden_size, _OUTSIDE_LOGIT * self.binary, **shared)
+            return windowed_network.WindowedNetwork(
+                cell, self.window, self.hidden_size, _OUTSIDE_LOGIT * self.binary, **shared
+            )
         return em_networks.EmNetwork(cell, **shared)
 
     def build(self, image_shape: Shape) -> None:
@@ -182,8 +178,6 @@ class NeuralEm(SegmentationModel):
     ) -> Clusters:
         """The E-step, on the clean pixels."""
         drawn = self.m_step.draw(codes)
-        if self.lit_e_step:
-            pixels = tf.cast(pixels > FAINTEST, tf.float32)
         shares = tf.exp(self.mixture(drawn, active).log_posterior(pixels))
         return Clusters(memory, drawn, tf.stop_gradient(shares) if self.detach_masks else shares)
 
@@ -255,7 +249,7 @@ class NeuralEm(SegmentationModel):
 
     def get_config(self) -> dict[str, Any]:
         networks = ("cell", "network", "state_size", "hidden_size", "filters", "window", "standardize")
-        pixels = ("pixel_distribution", "pixel_scale", "noise_rate", "lit_e_step")
+        pixels = ("pixel_distribution", "pixel_scale", "noise_rate")
         steps = ("iterations", "train_iterations", "prior_weight", "scored_steps", "detach_masks")
         return super().get_config() | {name: getattr(self, name) for name in (*networks, *pixels, *steps)}
 
