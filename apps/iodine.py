@@ -120,6 +120,14 @@ _ANY_SCENE: dict[str, Any] = _LAPTOP | {
     "refined_pixels": 768,
 }
 
+_VIDEO = SequenceConfig(
+    steps=1200,
+    validate_every=1200,
+    train_frames=3,
+    restarts=2,
+    **_ANY_SCENE | {"num_slots": 5, "train_iterations": 3, "validation_examples": 32},
+)
+
 PRESETS = {
     "tetrominoes": AnchoredConfig(
         dataset="tetrominoes",
@@ -158,16 +166,8 @@ PRESETS = {
         lstm_size=64,
     ),
     "general": AnchoredConfig(steps=6000, restarts=2, **_ANY_SCENE),
-    "moving_sprites": SequenceConfig(
-        dataset="moving_sprites",
-        train_examples=5000,
-        test_examples=200,
-        steps=4000,
-        validate_every=2000,
-        train_frames=3,
-        restarts=2,
-        **_ANY_SCENE | {"num_slots": 5, "train_iterations": 3, "validation_examples": 32},
-    ),
+    "moving_sprites": dataclasses.replace(_VIDEO, dataset="moving_sprites", train_examples=2000, test_examples=50),
+    "video_general": _VIDEO,
     "tetrominoes_paper": PublishedConfig(
         dataset="tetrominoes", batch_size=256, learning_rate=3e-4, **_square(35), **_PAPER
     ),

@@ -37,6 +37,10 @@ def natural_order(name: str) -> list[tuple[str, int]]:
     return [(text, int(digits or -1)) for text, digits in re.findall(r"([^0-9]*)([0-9]*)", name)]
 
 
+def holds_video_files(path: Path) -> bool:
+    return any(file.suffix.lower() in _SUFFIXES for file in (folders.files(path) if path.is_dir() else [path]))
+
+
 def open_videos(path: Path, labels: bool = True) -> list[Video]:
     """Returns each video file at a path, and each folder of images there as the frames of one video."""
     if not path.exists():

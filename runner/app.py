@@ -4,6 +4,7 @@ import argparse
 import dataclasses
 import pkgutil
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from objectwise.data.errors import unknown_name
@@ -12,7 +13,8 @@ from objectwise.runner.config import Config
 if TYPE_CHECKING:
     from objectwise.runner.task import Task
 
-GENERAL = "general"  # The preset that `train --data` starts from.
+GENERAL = "general"  # The preset that `train --data` starts from,
+VIDEO_GENERAL = "video_general"  # or this one, where the data has video files.
 
 
 class Command(NamedTuple):
@@ -53,3 +55,12 @@ class App:
 
     def default_preset(self, own_data: bool) -> str:
         return GENERAL if own_data and GENERAL in self.presets else next(iter(self.presets))
+
+    def preset_for(self, data: Path | None) -> str:
+        """Returns the default preset for `--data`. A folder of images is taken for stills."""
+        if data is not None and VIDEO_GENERAL in self.presets:
+            from objectwise.data import video  # Imports PyAV.
+
+            if video.holds_video_files(data):
+                return VIDEO_GENERAL
+        return self.default_preset(own_data=data is not None)

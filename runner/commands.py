@@ -47,7 +47,7 @@ def add_data_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def add_preset_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--preset", help="default: general with --data, and otherwise the app's first")
+    parser.add_argument("--preset", help="default: general or video_general with --data, and otherwise the app's first")
     add_data_flags(parser)
     parser.add_argument("--steps", type=integer_flag(1), help="short for --config.steps")
 
@@ -73,7 +73,7 @@ def _train(app: App, flags: argparse.Namespace) -> None:
     if flags.steps:
         flags.overrides = [*flags.overrides, f"--config.steps={flags.steps}"]
     if flags.preset or not flags.init_from:
-        overrides.apply(app.preset(flags.preset or app.default_preset(flags.data is not None)), flags.overrides)
+        overrides.apply(app.preset(flags.preset or app.preset_for(flags.data)), flags.overrides)
     require_paths(flags.data, flags.mnist_dir)
     start_tensorflow()
     from objectwise.runner import train

@@ -127,7 +127,7 @@ class _Run:
 
     def _editions(self) -> tuple[str, list[Config]]:
         """Returns the preset's name, and its settings now and in earlier releases."""
-        preset = self.options.preset or self.app.default_preset(own_data=self.options.data is not None)
+        preset = self.options.preset or self.app.preset_for(self.options.data)
         return preset, [self.app.preset(preset), *self.app.former_presets.get(preset, ())]
 
     def _edition_of_preset(self) -> int:

@@ -71,6 +71,12 @@ def test_what_is_no_video_is_refused(tmp_path):
         list(video.open_videos(tmp_path / "frames")[0].frames())
 
 
+def test_video_files_choose_the_preset_for_video(tmp_path):
+    save_image(tmp_path / "1.png", grey(0))
+    assert [iodine.APP.preset_for(path) for path in (None, tmp_path)] == ["tetrominoes", "general"]
+    assert {iodine.APP.preset_for(path) for path in (write_video(tmp_path / "a.mp4"), tmp_path)} == {"video_general"}
+
+
 def test_a_slot_that_changes_object_is_penalised(monkeypatch):
     def swapping(model, frames):
         for index, frame in enumerate(frames):
