@@ -23,6 +23,7 @@ class BetaVaeConfig(DensityConfig, ImageConfig):
     decoder_layers: int = 3
     decoder_activation: str = "tanh"
     pooling: int = 1
+    separable_size: int = 0
 
     def make_model(self, **keras_arguments: Any) -> "Model":
         from objectwise.models import BetaVae
@@ -32,11 +33,14 @@ class BetaVaeConfig(DensityConfig, ImageConfig):
 
 _SPRITES: dict[str, Any] = {"dataset": "sprites", "image_height": 64, "image_width": 64, "channels": 1}
 _LAPTOP = BetaVaeConfig(
+    beta=8.0,
     hidden_size=128,
+    separable_size=32,
+    decoder_layers=2,
     decoder_activation="silu",
     pooling=2,
     steps=6000,
-    batch_size=64,
+    batch_size=32,
     learning_rate=3e-3,
     warmup_steps=200,
     validation_examples=64,

@@ -123,7 +123,9 @@ PRESETS = {
         dataset="shapes",
         train_examples=20_000,
         test_examples=2000,
-        **_LAPTOP | {"cell": "gradient", "network": "dense", "state_size": 128, "iterations": 15},
+        **_LAPTOP
+        | {"cell": "gradient", "network": "dense", "state_size": 128, "iterations": 15, "train_iterations": 8}
+        | {"learning_rate": 1e-2, "scored_steps": 1, "detach_masks": False},
     ),
     "flying_shapes": SequenceConfig(dataset="flying_shapes", **_LAPTOP_VIDEO | {"train_frames": 10}),
     "balls": SequenceConfig(

@@ -7,6 +7,7 @@ import keras
 import tensorflow as tf
 
 from objectwise.layers.common import Mlp, Shape, check_positive_integers
+from objectwise.layers.separable_decoder import SeparableDecoder
 from objectwise.models.base import Tensors
 from objectwise.models.gaussian_latents import GaussianAutoencoder, kl_from_prior
 from objectwise.models.image_density import bernoulli_log_prob
@@ -24,6 +25,8 @@ class BetaVae(GaussianAutoencoder):
         encoder_layers, decoder_layers: their hidden layers.
         decoder_activation: the encoder's is ReLU.
         pooling: the encoder sees the means of squares that are this many pixels wide.
+        separable_size: unless it is 0, the width of a decoder that draws rows and columns from their coordinates. A
+            dense decoder spends several latents on a position.
         **kwargs: `particles` and `served_particles`, as for `LatentModel`. `ImageDensityModel` gives the call shapes.
 
     Example:
@@ -42,6 +45,7 @@ class BetaVae(GaussianAutoencoder):
         decoder_layers: int = 3,
         decoder_activation: str = "tanh",
         pooling: int = 1,
+        separable_size: int = 0,
         **kwargs: Any,
     ) -> None:
         super().__init__(**{"particles": 1} | kwargs)
@@ -52,7 +56,7 @@ class BetaVae(GaussianAutoencoder):
         keras.activations.get(decoder_activation)  # Refuses an unknown one now.
         self.beta, self.latent_size, self.hidden_size, self.pooling = beta, latent_size, hidden_size, pooling
         self.encoder_layers, self.decoder_layers = encoder_layers, decoder_layers
-        self.decoder_activation = decoder_activation
+        self.decoder_activation, self.separable_size = decoder_activation, separable_size
         self.encoder = Mlp([hidden_size] * encoder_layers + [2 * latent_size], dtype=self.dtype_policy, name="encoder")
 
     def build(self, image_shape: Shape) -> None:
@@ -60,7 +64,9 @@ class BetaVae(GaussianAutoencoder):
         height, width, channels = self.image_shape
         self.encoder.build((None, math.ceil(height / self.pooling) * math.ceil(width / self.pooling) * channels))
         widths = [self.hidden_size] * self.decoder_layers + [height * width * channels]
-        self.decoder = Mlp(widths, activation=self.decoder_activation, dtype=self.dtype_policy, name="decoder")
+        shared = {"activation": self.decoder_activation, "dtype": self.dtype_policy, "name": "decoder"}
+        sizes = (self.image_shape, self.separable_size, self.decoder_layers)
+        self.decoder = SeparableDecoder(*sizes, **shared) if self.separable_size else Mlp(widths, **shared)
         self.decoder.build((None, self.latent_size))
 
     def encode(self, observed: tf.Tensor) -> Tensors:
@@ -77,5 +83,5 @@ class BetaVae(GaussianAutoencoder):
         return {"loss": misfit + self.beta * kl, "negative_log_likelihood": misfit, "kl": kl}
 
     def get_config(self) -> dict[str, Any]:
-        sizes = ("latent_size", "hidden_size", "encoder_layers", "decoder_layers", "pooling")
+        sizes = ("latent_size", "hidden_size", "encoder_layers", "decoder_layers", "pooling", "separable_size")
         return super().get_config() | {name: getattr(self, name) for name in ("beta", "decoder_activation", *sizes)}
