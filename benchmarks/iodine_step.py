@@ -68,7 +68,7 @@ def _measure(xla: bool = True, tuned: bool = True, repeats: int = 4, **settings:
         tf.nest.map_structure(lambda x: x[None], inputs),
     )
     rate = config.batch_size / _seconds(lambda: stepper.step(inputs, 0), repeats)
-    peak = tf.config.experimental.get_memory_info("CPU:0")["peak"] / 1e6
+    peak = tf.config.experimental.get_memory_info("CPU:0")["peak"] / 1e6 if tuned else 0.0  # Only its allocator counts.
     matrix = tf.random.normal((2048, 2048))
     product = 2 * 2048**3 / _seconds(lambda: matrix @ matrix, 3)
     return {"rate": rate, "reached": rate * _operations(model) / 1e9, "product": product / 1e9, "peak": peak}
