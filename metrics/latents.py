@@ -14,6 +14,7 @@ def linear_probe(latents: np.ndarray, targets: np.ndarray) -> float:
     >>> round(linear_probe(latents, 2 * latents[:, 0] - latents[:, 2]), 3)
     1.0
     """
+    latents = np.asarray(latents, float)
     half, classes = len(latents) // 2, targets.dtype.kind in "iub"
     if half < 2 or len(targets) != len(latents):
         raise ValueError(f"A probe needs 4 latents or more with a target each, not {len(latents)} and {len(targets)}.")

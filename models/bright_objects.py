@@ -10,13 +10,11 @@ def cross_entropy(logits: tf.Tensor, pixels: tf.Tensor | float) -> tf.Tensor:
     return size / 2 + tf.math.log(1 + tf.exp(-size)) + (0.5 - pixels) * logits
 
 
-class _Bernoulli(tfd.Bernoulli):
+class QuickBernoulli(tfd.Bernoulli):
+    """It rounds probabilities within 1e-7 of 1 to 1. RC's confident clusters would tie, so RC keeps TFP's own."""
+
     def _log_prob(self, event: tf.Tensor) -> tf.Tensor:
         return -cross_entropy(self.logits, event)
-
-
-def bernoulli(logits: tf.Tensor) -> tfd.Bernoulli:
-    return _Bernoulli(logits=tf.cast(logits, tf.float32), dtype=tf.float32)
 
 
 def with_dark_slot(shares: tf.Tensor, pixels: tf.Tensor, darkest: float) -> tf.Tensor:

@@ -150,7 +150,10 @@ class NeuralEm(SegmentationModel):
         return tf.sigmoid(drawn) if self.binary else drawn
 
     def mixture(self, drawn: tf.Tensor, active: tf.Tensor | None = None) -> SpatialMixture:
-        components = bright_objects.bernoulli(drawn) if self.binary else tfd.Normal(drawn, self.pixel_scale)
+        if self.binary:
+            components = bright_objects.QuickBernoulli(logits=drawn, dtype=tf.float32)
+        else:
+            components = tfd.Normal(drawn, self.pixel_scale)
         return SpatialMixture(only_active(tf.zeros_like(drawn[..., 0]), active), components)
 
     def misfit(self, drawn: tf.Tensor, pixels: tf.Tensor) -> tf.Tensor:

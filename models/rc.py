@@ -6,6 +6,7 @@ from typing import Any
 
 import keras
 import tensorflow as tf
+from tensorflow_probability import distributions as tfd
 
 from objectwise import layers
 from objectwise.layers.common import Shape, check_positive_integers
@@ -85,7 +86,7 @@ class ReconstructionClustering(SegmentationModel):
     def objective(self, batch: Tensors, noise: Tensors, step: tf.Tensor) -> Tensors:
         clean = tf.reshape(unit_pixels(batch["image"]), (-1, math.prod(self.image_shape)))
         logits = self.autoencoder(self.corrupt(clean, noise=noise["corruption"], training=True))["logits"]
-        return {"loss": -tf.reduce_sum(bright_objects.bernoulli(logits).log_prob(clean), axis=-1)}
+        return {"loss": -tf.reduce_sum(_bernoulli(logits).log_prob(clean), axis=-1)}
 
     def infer(self, image: tf.Tensor, noise: tf.Tensor, active: tf.Tensor) -> Tensors:
         height, width, channels = self.image_shape
@@ -97,7 +98,7 @@ class ReconstructionClustering(SegmentationModel):
             parts = tf.reshape(shares[..., None] * pixels[:, None], (-1, math.prod(self.image_shape)))
             denoised = self.autoencoder(parts)
             logits = tf.reshape(denoised["logits"], (-1, self.num_slots - 1, height * width, channels))
-            return denoised, SpatialMixture(uniform_prior, bright_objects.bernoulli(logits))
+            return denoised, SpatialMixture(uniform_prior, _bernoulli(logits))
 
         def iterate(shares: tf.Tensor) -> list[tf.Tensor]:
             return [self._assign(reconstruct(shares)[1].log_posterior(pixels))]
@@ -109,7 +110,7 @@ class ReconstructionClustering(SegmentationModel):
         shares = self._assign(log_posterior)
 
         log_pixels = tf.reduce_sum(mixture.components.log_prob(pixels[:, None]), axis=-1)
-        union = bright_objects.bernoulli(bright_objects.union(logits, active[..., 0]))
+        union = _bernoulli(bright_objects.union(logits, active[..., 0]))
         masks = bright_objects.with_dark_slot(shares, pixels, darkest=0.5)
         codes = tf.reshape(tf.cast(denoised["code"], tf.float32), (-1, self.num_slots - 1, self.hidden_size))
         return {
@@ -132,6 +133,10 @@ class ReconstructionClustering(SegmentationModel):
     def get_config(self) -> dict[str, Any]:
         names = ("iterations", "assignment", "hidden_size", "activation", "noise_rate", "paper_initialization")
         return super().get_config() | {name: getattr(self, name) for name in names}
+
+
+def _bernoulli(logits: tf.Tensor) -> tfd.Bernoulli:
+    return tfd.Bernoulli(logits=tf.cast(logits, tf.float32), dtype=tf.float32)
 
 
 def _paper_initializers(activation: str) -> dict[str, Any]:

@@ -32,7 +32,7 @@ IMAGES = np.random.default_rng(0).integers(256, size=(5, 6, 9, 3), dtype=np.uint
 def make(name, **more):
     keras.utils.set_random_seed(0)
     iterations = {} if "Monet" in name else {"iterations": 2}
-    return getattr(models, name)(num_slots=3, **iterations | SMALL[name] | more)
+    return getattr(models, name)(**{"num_slots": 3} | iterations | SMALL[name] | more)
 
 
 def like(model, **changes):
