@@ -120,12 +120,11 @@ _ANY_SCENE: dict[str, Any] = _LAPTOP | {
     "refined_pixels": 768,
 }
 
-_VIDEO = SequenceConfig(
-    steps=1200,
-    validate_every=1200,
-    train_frames=3,
-    restarts=2,
-    **_ANY_SCENE | {"num_slots": 5, "train_iterations": 3, "validation_examples": 32},
+_VIDEO = dataclasses.replace(
+    SequenceConfig(steps=1200, validate_every=1200, train_frames=3, restarts=2, **_ANY_SCENE),
+    num_slots=5,
+    train_iterations=3,
+    validation_examples=32,
 )
 
 PRESETS = {

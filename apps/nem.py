@@ -65,33 +65,19 @@ class SequenceConfig(NemConfig, VideoConfig):
         return (*easier, *super().stages())
 
 
-_LAPTOP: dict[str, Any] = {
-    "channels": 1,
-    "network": "windowed",
-    "state_size": 64,
-    "hidden_size": 128,
-    "steps": 1500,
-    "batch_size": 16,
-    "learning_rate": 4e-3,
-    "warmup_steps": 100,
-    "clip_norm": 100.0,
-    "validate_every": 2000,
-    "restarts": 8,
-    "iterations": 10,
-    "train_iterations": 5,
-}
-_LAPTOP_VIDEO: dict[str, Any] = _LAPTOP | {
-    "steps": 4000,
-    "train_examples": 4000,
-    "validation_examples": 32,
-    "test_examples": 200,
-    "batch_size": 8,
-    "train_frames": 8,
-    "test_frames": 21,
-    "iterations": 5,
-    "train_iterations": 3,
-    "noise_rate": 0.0,
-}
+def _laptop(kind: type[NemConfig], **settings: Any) -> NemConfig:
+    networks = kind(channels=1, network="windowed", state_size=64, hidden_size=128, iterations=10, train_iterations=5)
+    schedule = {"steps": 1500, "batch_size": 16, "learning_rate": 4e-3, "warmup_steps": 100, "validate_every": 2000}
+    return dataclasses.replace(networks, **dict[str, Any](schedule, clip_norm=100.0, restarts=8) | settings)
+
+
+def _laptop_video(**settings: Any) -> NemConfig:
+    schedule = {"steps": 4000, "batch_size": 8, "validation_examples": 32, "train_frames": 8, "test_frames": 21}
+    return _laptop(
+        SequenceConfig, **dict[str, Any](schedule, iterations=5, train_iterations=3, noise_rate=0.0) | settings
+    )
+
+
 _GREY: dict[str, Any] = {"pixel_distribution": "gaussian", "prior_weight": 0.2}
 # At most 500 epochs, until 10 in a row bring no lower validation loss.
 _EPOCH = 50_000 // 64
@@ -109,7 +95,7 @@ _PAPER_STILLS = NemConfig(dataset="shapes", num_slots=5, scored_steps=1, detach_
 
 
 def _paper_video(dataset: str, frames: int, **settings: Any) -> SequenceConfig:
-    shared = {"network": "convolutional", "noise_rate": 0.2, "iterations": 1, "scored_steps": frames - 1}
+    shared = dict[str, Any](network="convolutional", noise_rate=0.2, iterations=1, scored_steps=frames - 1)
     return SequenceConfig(dataset=dataset, train_frames=frames, test_frames=frames, **_PAPER | shared | settings)
 
 
@@ -118,28 +104,37 @@ _PAPER_DIGITS = _paper_video(
 )
 
 PRESETS = {
-    "shapes": NemConfig(dataset="shapes", train_examples=20_000, test_examples=2000, **_LAPTOP),
-    "shapes_plain": NemConfig(
+    "shapes": _laptop(NemConfig, dataset="shapes", train_examples=20_000, test_examples=2000),
+    "shapes_plain": _laptop(
+        NemConfig,
         dataset="shapes",
         train_examples=20_000,
         test_examples=2000,
-        **_LAPTOP
-        | {"cell": "gradient", "network": "dense", "state_size": 128, "iterations": 15, "train_iterations": 8}
-        | {"learning_rate": 1e-2, "scored_steps": 1, "detach_masks": False},
+        cell="gradient",
+        network="dense",
+        state_size=128,
+        iterations=15,
+        train_iterations=8,
+        learning_rate=1e-2,
+        scored_steps=1,
+        detach_masks=False,
     ),
-    "flying_shapes": SequenceConfig(dataset="flying_shapes", **_LAPTOP_VIDEO | {"train_frames": 10}),
-    "balls": SequenceConfig(
+    "flying_shapes": _laptop_video(dataset="flying_shapes", train_examples=4000, test_examples=200, train_frames=10),
+    "balls": _laptop_video(
         dataset="balls",
+        train_examples=6000,
+        test_examples=100,
+        test_frames=31,
         cell="relational",
         num_slots=5,
-        **_LAPTOP_VIDEO
-        | {"window": 18, "hidden_size": 48, "test_frames": 31, "train_iterations": 1, "iterations": 3}
-        | {"train_examples": 6000, "restarts": 2, "test_examples": 100},
+        restarts=2,
+        window=18,
+        hidden_size=48,
+        iterations=3,
+        train_iterations=1,
     ),
-    "general": NemConfig(num_slots=5, max_pixels=48 * 48, **_LAPTOP),
-    "video_general": SequenceConfig(
-        num_slots=5, max_pixels=64 * 64, **_LAPTOP_VIDEO | {"window": 20, "train_examples": 0, "test_examples": 0}
-    ),
+    "general": _laptop(NemConfig, num_slots=5, max_pixels=48 * 48),
+    "video_general": _laptop_video(num_slots=5, max_pixels=64 * 64, window=20),
     "shapes_paper": _PAPER_STILLS,
     "shapes_plain_paper": dataclasses.replace(_PAPER_STILLS, cell="gradient"),
     "flying_shapes_paper": _paper_video("flying_shapes", 21, state_size=100),

@@ -69,8 +69,10 @@ def _generalisation(draw: Draw, crowded: Draw, is_withheld: Callable[[Example], 
     }
 
 
-def _dsprites(description: str, splits: Mapping[str, Split], channels: int, **shape: int) -> GeneratedSet:
-    return GeneratedSet(description, splits, dsprites.SIDE, channels, False, dsprites.FACTORS, **shape)
+def _dsprites(
+    description: str, splits: Mapping[str, Split], channels: int, width: int = 0, frames: int = 0
+) -> GeneratedSet:
+    return GeneratedSet(description, splits, dsprites.SIDE, channels, False, dsprites.FACTORS, width, frames)
 
 
 def _textured(description: str, shifts: tuple[int, ...]) -> GeneratedSet:

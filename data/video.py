@@ -7,7 +7,7 @@ import itertools
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
@@ -119,7 +119,7 @@ def _opened(path: Path) -> Iterator[tuple[av.container.InputContainer, av.VideoS
 
 def _decoded(path: Path) -> Iterator[Example]:
     with _opened(path) as (container, stream):
-        count, packets, last_time, size = 0, 0, 0.0, {}
+        count, packets, last_time, size = 0, 0, 0.0, dict[str, Any]()
         for packet in container.demux(stream):
             packets += packet.size > 0
             if packet.is_corrupt:

@@ -70,10 +70,10 @@ class Iodine(RefinementModel):
         height, width, channels = self.image_shape
         self.start = self.add_weight(shape=(2 * self.latent_size,), initializer="zeros", autocast=False, name="start")
         sizes = ((height, width), channels + 1, self.decoder_filters, self.decoder_convolutions)
-        shared = {"kernel_size": self.kernel_size, "dtype": self.dtype_policy, "name": "decoder"}
+        shared: dict[str, Any] = {"kernel_size": self.kernel_size, "dtype": self.dtype_policy, "name": "decoder"}
         if self.decoder == "broadcast":
-            form = {"activation": "elu", "coordinates": True, "split_first_layer": self.split_first_layer}
-            self.painter = layers.BroadcastDecoder(*sizes, last_kernel_size=self.kernel_size, **form, **shared)
+            shared |= {"activation": "elu", "coordinates": True, "split_first_layer": self.split_first_layer}
+            self.painter = layers.BroadcastDecoder(*sizes, last_kernel_size=self.kernel_size, **shared)
         else:
             self.painter = layers.DeconvolutionDecoder(*sizes, **shared)
         self.painter.build((None, None, self.latent_size))

@@ -141,7 +141,7 @@ class Monet(ScopeModel):
         height, width, channels = self.image_shape
         self.attention.build((None, height, width, channels + 1))
         build_in_order(self.encoder, (None, height, width, channels + 1))
-        form = {"kernel_size": 3, "last_kernel_size": 1, "coordinates": True, "padding": "valid"}
+        form: dict[str, Any] = {"kernel_size": 3, "last_kernel_size": 1, "coordinates": True, "padding": "valid"}
         self.decoder = layers.BroadcastDecoder(
             (height, width), channels + 1, self.filters, 4, **form, dtype=self.dtype_policy, name="decoder"
         )

@@ -9,11 +9,13 @@ from objectwise.runner.startup import start_tensorflow
 def _run(app: App, flags: argparse.Namespace) -> None:
     commands.require_paths(flags.input)
     start_tensorflow()
+    from objectwise.models import NeuralEmSequence
     from objectwise.runner import trained
     from objectwise.runner.segmentation import predictions
 
     model, title = trained.load(app, flags.model, flags.overrides).model, f"{flags.model} on {flags.input}"
-    commands.end_prediction(flags, predictions.write(getattr(model, "still", model), flags.input, flags.output, title))
+    still = model.still if isinstance(model, NeuralEmSequence) else model
+    commands.end_prediction(flags, predictions.write(still, flags.input, flags.output, title))
 
 
 COMMAND = Command("split single images with a model of video", commands.add_predict_flags, _run)

@@ -84,7 +84,7 @@ def _embedding(scenes: list[objects.Scene]) -> report.Section:
     if len(np.unique(codes, axis=0)) < 5 or codes.shape[1] < 2:
         return report.Section("Embedding", "There are too few objects to embed.", [])
     tsne = manifold.TSNE(perplexity=min(30, len(codes) / 4), max_iter=500, random_state=0)
-    places, colourings = tsne.fit_transform(preprocessing.scale(codes.astype(float))), {}
+    places, colourings = tsne.fit_transform(preprocessing.scale(codes.astype(float))), dict[str, Any]()
     for name, values in targets.items():
         if name == "position":
             colourings |= {"x": values[:, 0], "y": values[:, 1]}

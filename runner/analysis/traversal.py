@@ -65,7 +65,8 @@ def _section(
     figures = [report.Figure("The image", {"": drawing.tile(example["image"])})]
     for index, figure in ranked(codes, kl)[:count]:
         changed = np.repeat(code[None], _STEPS, axis=0)
-        changed[:, index] = np.linspace(*np.quantile(codes[:, index], (0.02, 0.98)), _STEPS)
+        low, high = np.quantile(codes[:, index], (0.02, 0.98))
+        changed[:, index] = np.linspace(low, high, _STEPS)
         captions = (f"{step + 1}: {value:.2f}" for step, value in enumerate(changed[:, index]))
         tiles = dict(zip(captions, map(drawing.tile, draw(changed)), strict=True))
         figures.append(report.Figure(f"Latent {index}, {figure}", tiles))

@@ -20,7 +20,7 @@ _IMAGES = 4000
 class DisentangledImages(ImageDensity):
     def evaluate(self, model: LatentModel, source: Source, config: Any) -> dict[str, Any]:
         scores = super().evaluate(model, source, config)
-        if config.dataset != "sprites" or np.shape(next(source()).load().get("orientation")) != (1,):
+        if config.dataset != "sprites" or np.shape(next(source()).load().get("orientation", ())) != (1,):
             return scores
         # It needs many images and no particles, so it does not depend on how many the likelihood is of.
         split = sources.first(datasets.held_out_source(self, config, config.test_split, None), _IMAGES)

@@ -27,7 +27,7 @@ def write(model: VideoSegmentationModel, path: Path, output: Path, title: str) -
     videos = video.open_videos(path, labels=False)
     claim_output(path, output, "overlays")
     failures: list[str] = []
-    figures = []
+    figures: list[report.Figure] = []
     with files.whole_file(output / "objects.jsonl") as lines:
         for one in videos:
             shown = _write_video(model, one, output, lines, failures)
@@ -48,7 +48,7 @@ def _write_video(
     except UserError as error:
         failures.append(str(error))
         return {}
-    overlay, shown, spacing = output / f"overlays/{one.stem}.mp4", {}, 1
+    overlay, shown, spacing = output / f"overlays/{one.stem}.mp4", dict[int, np.ndarray](), 1
     for folder in (output / "masks" / one.stem, overlay.parent):
         files.make_folder(folder, "--output")
     with video.writer(overlay, rate) as append:

@@ -16,9 +16,8 @@ from objectwise.runner.video_segmentation.inference import follow
 
 def imagined_after(model: NeuralEmSequence, frames: np.ndarray) -> Iterator[Example]:
     """Yields the outputs for each frame after `frames` [T,H,W,C], without end."""
-    state = None
-    for result in follow(model, ({"image": frame} for frame in frames)):
-        state = result.outputs["state"][None]
+    *_, last = follow(model, ({"image": frame} for frame in frames))
+    state = last.outputs["state"][None]
     while True:
         outputs = run_traced(model.imagine, state)
         state = outputs["state"]

@@ -24,7 +24,8 @@ from objectwise.runner.video_segmentation.inference import follow
 
 def assess(model: VideoSegmentationModel, clips: Iterable[Example], length: int) -> Assessment:
     """Scores the first `length` frames of each clip as one image, so that a slot which changes object loses."""
-    whole, last, collapse, tiles, log_likelihoods = Scores(), Scores(), CollapseCheck(), [], []
+    whole, last, collapse, log_likelihoods = Scores(), Scores(), CollapseCheck(), []
+    tiles: list[dict[str, np.ndarray]] = []
     errors = collections.defaultdict(list)
     for clip in clips:
         results = list(follow(model, ({"image": frame} for frame in clip["frames"][:length])))
