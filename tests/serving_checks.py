@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from google.protobuf import empty_pb2, unknown_fields
+from helpers import scenes
 from tensorflow.core.framework import tensor_pb2
 from tensorflow.core.protobuf import saved_model_pb2
 
 from objectwise import exported
+from objectwise.exported import saved_model
 
 PYTHON_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
 
@@ -36,6 +38,9 @@ def meta_graph(folder):
 
 def default_request(folder):
     """Returns three examples for `serving_default`, with random bright pixels where it takes pictures."""
+    record = saved_model.read(folder).record
+    if record["app"] == "iodine":  # Its iterations do not settle on noise, and there they magnify rounding.
+        return {"image": np.stack([scene["image"] for scene in scenes(record["config"]["dataset"], 3)])}
     rng = np.random.default_rng(0)
     request = {key: array.repeat(3, axis=0) for key, array in warmup_requests(folder)["serving_default"].items()}
     return {k: (rng.random(x.shape) < 0.15) * np.uint8(255) if x.dtype == np.uint8 else x for k, x in request.items()}
