@@ -54,6 +54,7 @@ def _rules(config: dict[str, Any]) -> dict[str, Callable[[Example], np.ndarray]]
         }
     rules = {
         "colour alone": lambda x: baselines.by_color(x["image"]),
+        "exact colour": lambda x: baselines.by_exact_color(x["image"]),
         "k-means on colours": lambda x: baselines.color_clusters(x["image"], 1 + len(x["masks"])),
     }
     on_black = {"connected components": lambda x: baselines.connected_components(x["image"])}

@@ -17,6 +17,14 @@ def by_color(image: np.ndarray) -> np.ndarray:
     return levels @ 4 ** np.arange(image.shape[-1], dtype=np.int32)
 
 
+def by_exact_color(image: np.ndarray) -> np.ndarray:
+    """Gives each colour a group, the commonest first. The rarest share the last group that there is room for."""
+    packed = image.astype(np.int32) @ 256 ** np.arange(image.shape[-1], dtype=np.int32)
+    _, groups, counts = np.unique(packed, return_inverse=True, return_counts=True)
+    ranks = np.argsort(np.argsort(-counts, kind="stable"))
+    return np.minimum(ranks[groups], MAX_SLOTS - 1).reshape(packed.shape)
+
+
 def color_clusters(image: np.ndarray, count: int) -> np.ndarray:
     """Groups pixels by k-means on their colours."""
     colors = image.reshape(-1, image.shape[-1]).astype(float)

@@ -97,3 +97,9 @@ def test_baselines():
     image = np.array([[(255, 0, 0), (90, 0, 0), (0, 200, 0), (0, 0, 0), (255, 0, 0)]], np.uint8)
     assert baselines.connected_components(image).tolist() == [[1, 1, 1, 0, 2]]
     assert reference.adjusted_rand_score(baselines.by_color(image)[0], [1, 1, 2, 0, 1]) == 1
+
+
+def test_baselines_group_by_exact_colour_and_by_place():
+    image = np.array([[9, 9, 8, 0, 0, 0, 0, 9, 9]], np.uint8)[..., None]
+    assert baselines.by_exact_color(image).tolist() == [[1, 1, 2, 0, 0, 0, 0, 1, 1]]
+    assert baselines.place_clusters(image, 2).tolist() in ([[a, a, a, 0, 0, 0, 0, b, b]] for a, b in ((1, 2), (2, 1)))
