@@ -40,7 +40,9 @@ def test_c_matches_keras_and_names_the_shape_that_it_expects(name, program, tmp_
     request = default_request(folder)
     result = serve(program, folder, request, tmp_path)
     assert result.returncode == 0, result.stderr
-    for key, expected in keras_outputs(folder, request).items():
+    outputs = keras_outputs(folder, request)  # A later release's model may have more outputs.
+    for key in meta_graph(folder).signature_def["serving_default"].outputs:
+        expected = outputs[key]
         assert_close(np.fromfile(tmp_path / key, expected.dtype.name).reshape(expected.shape), expected, key)
 
     # As many elements as a valid request, so that only a check of the shape can notice.
