@@ -42,7 +42,7 @@ def main(argv: list[str]) -> None:
         "Data": f"{dataset.description} {dataset.terms}",
         "Scored on": f"the first {full['examples']:,} examples of the `{config.test_split}` split",
     }
-    subset = rescore.evaluate(name, 16 if config.slow_to_score else 100)
+    subset = rescore.evaluate(name, 16 if config.slow_to_score or dataset.input_key == "frames" else 100)
     cards.write(name, all_apps()[app_name].summary, facts, full, subset)
     entries = "".join(map(_ENTRY.format, exported.names()))
     (root / "models.config").write_text(f"model_config_list {{\n{entries}}}\n")

@@ -14,6 +14,8 @@ from objectwise.layers.em_cells import NemCell, SlotCell
 class EmNetwork(keras.Layer):
     """Feeds a cell all pixels of [B,K,H,W,C], and draws with one dense layer, or with a `NemCell`'s own weights."""
 
+    registers = False  # Whether it has `register`.
+
     def __init__(self, cell: SlotCell, **kwargs: Any) -> None:
         super().__init__(**kwargs | {"autocast": False})
         self.cell, self.memory_size = cell, cell.units
@@ -40,6 +42,10 @@ class EmNetwork(keras.Layer):
         """
         features = call_in_order(self.encoder, ops.reshape(errors, (-1, *self.image_shape)))
         return self.recur(ops.reshape(features, (-1, self.cell.num_slots, features.shape[-1])), memory)
+
+    def register(self, codes: Tensor, memory: Tensor, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        """Moves each cluster from where it was predicted to where the frame [B,P,C] shows it."""
+        return codes, memory
 
     def recur(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         output, (state,) = self.cell(features, ops.reshape(state, (-1, self.cell.state_size)))

@@ -24,6 +24,14 @@ def centre_of_mass(weights: Tensor) -> Tensor:
     return ops.stack(moments, axis=-1) / ops.maximum(ops.sum(profiles[0], axis=-1, keepdims=True), 1)
 
 
+def blur(images: Tensor, radius: float) -> Tensor:
+    """Returns Gaussian averages of [...,H,W]. Near a border, they are of the pixels that there are."""
+    places = (_from_middle(length) / radius for length in images.shape[-2:])
+    rows, columns = (ops.softmax(-0.5 * ops.square(x[:, None] - x)) for x in places)
+    across = ops.matmul(images, ops.transpose(columns))
+    return ops.swapaxes(ops.matmul(ops.swapaxes(across, -1, -2), ops.transpose(rows)), -1, -2)
+
+
 def _from_middle(count: int) -> Tensor:
     return ops.arange(count, dtype="float32") - (count - 1) / 2
 

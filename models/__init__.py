@@ -4,6 +4,7 @@ from objectwise.models.anchored_iodine import AnchoredIodine
 from objectwise.models.base import Model
 from objectwise.models.belief_net import SigmoidBeliefNet
 from objectwise.models.beta_vae import BetaVae
+from objectwise.models.classifier import Classifier
 from objectwise.models.discrete import DiscreteModel
 from objectwise.models.gaussian_mixture import GaussianMixture
 from objectwise.models.image_density import ImageDensityModel
@@ -20,6 +21,7 @@ from objectwise.models.rc import ReconstructionClustering
 from objectwise.models.segmentation import SegmentationModel
 from objectwise.models.slot_attention import AnchoredSlotAutoencoder, SlotAutoencoder
 from objectwise.models.spatial_mixture import SpatialMixture
+from objectwise.models.tagger import Tagger
 from objectwise.models.video_segmentation import VideoSegmentationModel
 
 __all__ = [
@@ -27,6 +29,7 @@ __all__ = [
     "AnchoredMonet",
     "AnchoredSlotAutoencoder",
     "BetaVae",
+    "Classifier",
     "DiscreteModel",
     "GaussianMixture",
     "ImageDensityModel",
@@ -45,5 +48,6 @@ __all__ = [
     "SigmoidBeliefNet",
     "SlotAutoencoder",
     "SpatialMixture",
+    "Tagger",
     "VideoSegmentationModel",
 ]

@@ -51,6 +51,14 @@ class Model(keras.Model):
         """Returns float32 values [B]: `loss`, a loss for each other group of variables, and anything worth logging."""
         raise NotImplementedError
 
+    def held_out_objective(self, batch: Tensors, noise: Tensors, step: tf.Tensor) -> Tensors:
+        """`objective` for validation. A model with batch norm overrides it, so that its averages do not move."""
+        return self.objective(batch, noise, step)
+
+    def call_inputs(self, inputs: Any) -> Any:
+        """Returns what `call` takes of what `fit` was given, where training needs more than inference."""
+        return inputs
+
     def noise_spec(self, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Noise]:
         """Returns the noise that `objective` needs for one example of these shapes."""
         return {}
@@ -77,7 +85,9 @@ class Model(keras.Model):
         replica = tf.distribute.get_replica_context()
         step = tf.cast(self.optimizer.iterations, tf.int64)
         with tf.GradientTape(persistent=True) as tape:
-            terms = self._track_objective(data, step, step * replica.num_replicas_in_sync + _replica_id(replica))
+            terms = self._track_objective(
+                self.objective, data, step, step * replica.num_replicas_in_sync + _replica_id(replica)
+            )
             losses = {
                 name: self.optimizer.scale_loss(tf.reduce_mean(terms[name]) / replica.num_replicas_in_sync)
                 for name in self.variable_groups()
@@ -93,9 +103,10 @@ class Model(keras.Model):
         return {"loss": self.loss_mean.result()}
 
     def test_step(self, data: Any) -> Tensors:
-        self._track_objective(data, tf.cast(self.optimizer.iterations, tf.int64), tf.constant(-1, tf.int64))
+        step = tf.cast(self.optimizer.iterations, tf.int64)
+        self._track_objective(self.held_out_objective, data, step, tf.constant(-1, tf.int64))
         inputs, labels, _ = keras.utils.unpack_x_y_sample_weight(data)
-        scores = {} if labels is None else self.compute_metrics(inputs, labels, self(inputs))
+        scores = {} if labels is None else self.compute_metrics(inputs, labels, self(self.call_inputs(inputs)))
         return scores | {"loss": self.loss_mean.result()}
 
     def get_metrics_result(self) -> Tensors:
@@ -104,14 +115,16 @@ class Model(keras.Model):
             return {"loss": self.loss_mean.result()}
         return super().get_metrics_result()
 
-    def _track_objective(self, data: Any, step: tf.Tensor, draw: tf.Tensor) -> Tensors:
+    def _track_objective(
+        self, objective: Callable[..., Tensors], data: Any, step: tf.Tensor, draw: tf.Tensor
+    ) -> Tensors:
         inputs, _, _ = keras.utils.unpack_x_y_sample_weight(data)
         batch = dict(inputs) if isinstance(inputs, Mapping) else {self.input_key: inputs}
         if not self.built:
-            self(inputs)
+            self(self.call_inputs(inputs))
         spec = self.noise_spec({key: tuple(value.shape[1:]) for key, value in batch.items()})
         noise = draw_noise(spec, tf.shape(batch[self.input_key])[0], tf.stack([tf.cast(self.seed, tf.int64), draw]))
-        terms = self.objective(batch, noise, step)
+        terms = objective(batch, noise, step)
         self.loss_mean.update_state(terms["loss"][:, None], sample_weight=tf.ones_like(terms["loss"])[:, None])
         return terms
 

@@ -9,7 +9,7 @@ import tensorflow as tf
 from tensorflow_probability import distributions as tfd
 
 from objectwise import layers
-from objectwise.layers import em_networks, windowed_network
+from objectwise.layers import em_networks, template_network, windowed_network
 from objectwise.layers.common import Shape, check_choice, check_positive, check_positive_integers, parse_sizes
 from objectwise.models import bright_objects, starts
 from objectwise.models.base import Tensors
@@ -40,11 +40,12 @@ class NeuralEm(SegmentationModel):
         num_slots: K, the clusters plus one. It and `iterations` may change after training.
         iterations: rounds of an M-step and an E-step.
         cell: "gradient" is N-EM, "rnn" is RNN-EM, and "relational" is R-NEM.
-        network: what is around the cell: "dense", "convolutional" or "windowed". N-EM has "dense".
+        network: what is around the cell: "dense", "convolutional", "windowed", or "template", which is for video
+            with Gaussian pixels. N-EM has "dense".
         state_size: the cell's units.
         hidden_size: the width of the dense layers of a convolutional or windowed network.
         filters: those of a convolutional network, with commas between them.
-        window: the side of a windowed network's window, in pixels.
+        window: the side of a windowed network's window, and four times the radius of the first masks, in pixels.
         pixel_distribution: "bernoulli" or "gaussian".
         pixel_scale: a Gaussian's standard deviation in the E-step. In the loss it is 1.
         noise_rate: the share of input pixels that are flipped or, if Gaussian, drawn anew. Inference has noise too.
@@ -88,8 +89,9 @@ class NeuralEm(SegmentationModel):
         check_positive_integers(iterations=iterations, state_size=state_size, hidden_size=hidden_size, window=window)
         check_positive(pixel_scale=pixel_scale)
         check_choice("cell", cell, ("gradient", "rnn", "relational"))
-        check_choice("network", network, ("dense", "convolutional", "windowed")[: 1 if cell == "gradient" else 3])
-        check_choice("pixel_distribution", pixel_distribution, ("bernoulli", "gaussian"))
+        networks = ("dense", "convolutional", "windowed", "template")
+        check_choice("network", network, networks[:1] if cell == "gradient" else networks)
+        check_choice("pixel_distribution", pixel_distribution, ("gaussian", "bernoulli")[: 1 + (network != "template")])
         if not 0 <= noise_rate < 0.5:
             raise ValueError(f"noise_rate must be at least 0 and under 0.5, not {noise_rate}.")
         self.iterations, self.cell, self.network, self.train_iterations = iterations, cell, network, train_iterations
@@ -98,6 +100,7 @@ class NeuralEm(SegmentationModel):
         self.prior_weight, self.scored_steps, self.detach_masks = prior_weight, scored_steps, detach_masks
         self.standardize, self.binary = standardize, pixel_distribution == "bernoulli"
         self.windowed = network == "windowed"
+        self.starts_as_spots = network in ("windowed", "template")
         self.m_step = self._make_network(self._make_cell())
 
     def _make_cell(self) -> keras.Layer:
@@ -114,6 +117,8 @@ class NeuralEm(SegmentationModel):
         if self.network == "convolutional":
             filters = parse_sizes("filters", self.filters)
             return em_networks.ConvolutionalNetwork(cell, filters, self.hidden_size, **shared)
+        if self.network == "template":
+            return template_network.TemplateNetwork(cell, **shared)
         if self.windowed:
             return windowed_network.WindowedNetwork(
                 cell, self.window, self.hidden_size, _OUTSIDE_LOGIT * self.binary, **shared
@@ -127,7 +132,9 @@ class NeuralEm(SegmentationModel):
 
     def start_noise(self) -> Noise:
         clusters = self.num_slots - 1
-        return Noise("uniform", (clusters,)) if self.windowed else Noise("normal", (clusters, self.pixels_shape[0]))
+        if self.starts_as_spots:
+            return Noise("uniform", (clusters,))
+        return Noise("normal", (clusters, self.pixels_shape[0]))
 
     def noise_spec(self, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Noise]:
         frames = shapes["frames"][0] if "frames" in shapes else 1
@@ -136,7 +143,7 @@ class NeuralEm(SegmentationModel):
         return {"start": self.start_noise()} | corruption
 
     def first_clusters(self, pixels: tf.Tensor, noise: tf.Tensor, active: tf.Tensor | None = None) -> Clusters:
-        if self.windowed:
+        if self.starts_as_spots:
             brightness = tf.reshape(tf.reduce_max(pixels, axis=-1), (-1, *self.image_shape[:2]))
             centres = starts.bright_places(brightness, noise)
             logits = starts.spots(centres, self.image_shape, self.window / 4)
@@ -200,9 +207,14 @@ class NeuralEm(SegmentationModel):
         def advance(index: tf.Tensor, before: Clusters, total: tf.Tensor) -> tuple[tf.Tensor, Clusters, tf.Tensor]:
             shown, target = (tf.gather(pixels, tf.maximum(index - rounds + ahead, 0), axis=1) for ahead in (0, 1))
             corruption = tf.gather(noise["corruption"], index, axis=1) if self.noise_rate else None
-            after = self.expect(*self.maximize(before, shown, corruption, index >= rounds), target)
+            codes, memory = self.maximize(before, shown, corruption, index >= rounds)
+            after = self.expect(codes, memory, target)
+            loss = self.two_term_loss(after, target)
+            if self.m_step.registers:
+                after = self.expect(*self.m_step.register(codes, memory, target), target)
+                loss += self.two_term_loss(after, target)
             scored = tf.cast(index >= steps - (self.scored_steps or steps), tf.float32)
-            return index + 1, _shaped_like(after, before), total + scored * self.two_term_loss(after, target)
+            return index + 1, _shaped_like(after, before), total + scored * loss
 
         first = (tf.constant(0), self.first_clusters(pixels[:, 0], noise["start"]), tf.zeros_like(pixels[:, 0, 0, 0]))
         return {"loss": tf.while_loop(lambda index, *_: index < steps, advance, first, maximum_iterations=steps)[2]}

@@ -19,7 +19,8 @@ class NeuralEmSequence(SequenceOfStills):
     """Iterates on the first frame as on a still image. From then on, each M-step predicts the next frame.
 
     The E-step shares a frame among the clusters by how well each predicted it. So `reconstruction` and `slots` are from
-    before the frame was seen, but for the first. `still` is a `NeuralEm` with the same weights, for single images.
+    before the frame was seen, but for the first. A "template" network is then moved to where the frame shows it,
+    before the E-step, and its `slots` are from after that. `still` is a `NeuralEm` with the same weights, for stills.
 
     Args:
         **kwargs: the arguments of `NeuralEm`.
@@ -54,13 +55,16 @@ class NeuralEmSequence(SequenceOfStills):
 
     def step(self, frame: tf.Tensor, state: tf.Tensor) -> Tensors:
         pixels, (codes, memory, clock) = self.still.whole(self.still.checked_pixels(frame)).values, self._split(state)
-        return with_segmentation(self._go_on(codes, self.still.expect(codes, memory, pixels), pixels, clock))
+        found, memory = self.still.m_step.register(codes, memory, pixels)
+        outputs = self._go_on(found, self.still.expect(found, memory, pixels), pixels, clock)
+        return with_segmentation(outputs | self._as_predicted(self.still.m_step.draw(codes), pixels))
 
     def imagine(self, state: tf.Tensor) -> Tensors:
         """A `step` with no frame: the model is shown its own prediction. Repeat it for a roll-out."""
         codes, memory, clock = self._split(state)
         brightest = self.still.means(bright_objects.union(self.still.m_step.draw(codes)))
         pixels = tf.cast(brightest > FAINTEST, tf.float32) if self.still.binary else brightest
+        codes, memory = self.still.m_step.register(codes, memory, pixels)
         clusters = self.still.expect(codes, memory, pixels)
         shown = tf.reduce_sum(clusters.shares[..., None] * self.still.means(clusters.drawn), axis=1)
         return with_segmentation(self._go_on(codes, clusters, shown, clock))
@@ -69,15 +73,20 @@ class NeuralEmSequence(SequenceOfStills):
         size = self.still.m_step.memory_size
         return state[..., size:-1], state[..., :size], state[..., -1:]
 
+    def _as_predicted(self, drawn: tf.Tensor, pixels: tf.Tensor) -> Tensors:
+        brightest = bright_objects.union(drawn)
+        error = tf.reduce_sum(self.still.misfit(brightest, pixels), axis=1)
+        return {"reconstruction": self.still.picture(brightest), "prediction_error": error}
+
     def _go_on(self, codes: tf.Tensor, clusters: Clusters, pixels: tf.Tensor, clock: tf.Tensor) -> Tensors:
         """Describes this frame, and predicts the next."""
         still = self.still
-        error = tf.reduce_sum(still.misfit(bright_objects.union(clusters.drawn), pixels), axis=1)
         noise = still.fixed_corruption(tf.cast(clock[:, 0, 0], tf.int32))
         next_codes, memory = still.maximize(clusters, pixels, noise, moving=1.0)
-        return still.describe(codes, clusters, pixels) | {
+        return {
+            **still.describe(codes, clusters, pixels),
+            **self._as_predicted(clusters.drawn, pixels),
             "prediction": still.picture(bright_objects.union(still.m_step.draw(next_codes))),
-            "prediction_error": error,
             "state": tf.concat([memory, next_codes, (clock + 1) % NOISE_PERIOD], axis=-1),
         }
 

@@ -1,8 +1,9 @@
 """The settings that every app shares. An app's subclass adds those of its model."""
 
 import dataclasses
+import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from objectwise.data.errors import UserError, unknown_name
@@ -19,12 +20,14 @@ class Stage(NamedTuple):
         until: the step at which it ends.
         dataset, split: its generated data, which `--data` replaces.
         transform: changes each batch of arrays, for instance by cutting sequences shorter.
+        arrange: changes the stream of the model's inputs before training, for instance by repeating some.
     """
 
     until: int
     dataset: str
     split: str
     transform: "Callable[[Example], Example] | None" = None
+    arrange: "Callable[[Iterator[Example]], Iterator[Example]] | None" = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -112,6 +115,24 @@ class ImageConfig(Config):
             raise UserError(f"--config.channels must be 1 (grey) or 3 (colour), not {self.channels}.")
         if not self.max_pixels:
             raise UserError("--config.max_pixels must be more than 0.")
+
+
+@dataclasses.dataclass(frozen=True)
+class ClassConfig(ImageConfig):
+    """Adds the names of the classes, with commas between them, and how many `labels` training may use: 0 is all."""
+
+    class_names: str = ""
+    labels: int = 0
+
+    def names(self) -> list[str]:
+        return self.class_names.split(",")
+
+    def labelled_stage(self, with_others: bool) -> Stage:
+        """Returns a last stage on the labelled examples, and `with_others` on as many unlabelled ones."""
+        from objectwise.data import classes
+
+        arrange = functools.partial(classes.few_labels, count=self.labels, with_others=with_others)
+        return Stage(self.steps, self.dataset, self.train_split, arrange=arrange)
 
 
 @dataclasses.dataclass(frozen=True)

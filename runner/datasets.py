@@ -41,11 +41,16 @@ def scored_source(task: Task, config: Config, data: Path | None, mnist_dir: Path
     return own_source(task, config, data, training=False)
 
 
-def spooled(task: Task, config: Config, source: Source, folder: Path | None) -> tuple[Config, Spool]:
+def spooled(
+    task: Task, config: Config, source: Source, folder: Path | None, stage: Stage | None = None
+) -> tuple[Config, Spool]:
     """Returns the configuration adapted to some training data, and what the model sees of that data."""
     config = task.adapt(config, source)
     items = progress_bar(source(), desc="reading", unit=" examples", delay=2, leave=False)
-    return config, Spool((task.model_inputs(item.load(), config) for item in items), config.validation_examples, folder)
+    inputs = (task.model_inputs(item.load(), config) for item in items)
+    return config, Spool(
+        stage.arrange(inputs) if stage and stage.arrange else inputs, config.validation_examples, folder
+    )
 
 
 def review_examples(task: Task, config: Config, own_data: Spool | None, mnist_dir: Path | None) -> list[Example]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -9,9 +10,14 @@ import numpy as np
 
 from objectwise.data import images, sources
 from objectwise.data.example import Example, Source
+from objectwise.models.images import ImageModel
 from objectwise.runner.config import ImageConfig
+from objectwise.runner.tracing import run_traced
 
+MAX_BATCH = 64
+_MAX_INPUT_BYTES = 4_000_000  # Of full-size images that wait for their batch.
 _IMAGES_TO_MEASURE = 64
+Tag = TypeVar("Tag")
 ConfigT = TypeVar("ConfigT", bound=ImageConfig)
 
 
@@ -29,6 +35,26 @@ def fitted_to(config: ConfigT, source: Source) -> ConfigT:
         image_width=config.image_width or max(round(width * scale), 1),
         channels=config.channels or int(shapes[:, 2].max()),
     )
+
+
+def run_on_images(
+    model: ImageModel, tagged: Iterable[tuple[Tag, Example]], batch_size: int = MAX_BATCH
+) -> Iterator[tuple[Tag, Example, Example]]:
+    """Yields each example of any size with its tag and its outputs, in order and in bounded memory."""
+
+    def run(batch: list[tuple[Tag, Example]]) -> Iterator[tuple[Tag, Example, Example]]:
+        outputs = run_traced(model, np.stack([images.fit(example["image"], model.image_shape) for _, example in batch]))
+        for index, (tag, example) in enumerate(batch):
+            yield tag, example, {key: value[index] for key, value in outputs.items()}
+
+    waiting: list[tuple[Tag, Example]] = []
+    for pair in tagged:
+        waiting.append(pair)
+        if len(waiting) == batch_size or sum(example["image"].nbytes for _, example in waiting) > _MAX_INPUT_BYTES:
+            yield from run(waiting)
+            waiting = []
+    if waiting:
+        yield from run(waiting)
 
 
 class ImageInputs:

@@ -43,7 +43,7 @@ class Loop:
         self.progress, self.saved_step = Progress(), 0
         self.best_weights: dict[str, np.ndarray] = {}
         self.monitor: Monitor | None = None
-        self._objective = graph_function(stepper.model.objective, reduce_retracing=True)
+        self._objective = graph_function(stepper.model.held_out_objective, reduce_retracing=True)
 
     def restore(self, checkpoint: Checkpoint) -> None:
         for name, variable in self.stepper.variables().items():

@@ -1,11 +1,13 @@
 """What `predict` does for every task: it guards the inputs, and goes on past a bad one."""
 
+import errno
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
-from objectwise.data import folders
+from objectwise.data import files, folders
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Item, Source
 from objectwise.runner.monitor import progress_bar
@@ -30,6 +32,20 @@ def readable(source: Source, failures: list[str]) -> Iterator[tuple[Item, Exampl
                 failures.append(str(error))
     except UserError as error:  # A file of many examples broke off: those before the break still count.
         failures.append(str(error))
+
+
+def saved(picture: Image.Image, path: Path, item: Item, failures: list[str]) -> bool:
+    """Writes an item's PNG, or adds a message to `failures` if its name is at fault."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with files.whole_file(path, durable=False) as file:
+            picture.save(file, "PNG")
+    except OSError as error:
+        if error.errno not in (errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR, errno.EEXIST):
+            raise
+        failures.append(f"{item.name}: its result cannot be written ({error.strerror}). Rename it.")
+        return False
+    return True
 
 
 def rounded(values: np.ndarray) -> list[float]:

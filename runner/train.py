@@ -155,11 +155,11 @@ class _Run:
         """Returns the configuration adapted to the data, and each stage's examples. Stages may share them."""
         options, spools, by_data = self.options, [], dict[Any, Spool]()
         for stage in config.stages():
-            key = options.data or (stage.dataset, stage.split)
+            key = (options.data or (stage.dataset, stage.split), stage.arrange)
             if key not in by_data:
                 source = datasets.training_source(self.task, config, stage, options.data, options.mnist_dir)
                 folder = self.folder.path if self.cluster.is_chief else None
-                config, by_data[key] = datasets.spooled(self.task, config, source, folder)
+                config, by_data[key] = datasets.spooled(self.task, config, source, folder, stage)
                 self.cleanup.callback(by_data[key].close)
             spools.append(by_data[key])
         return config, spools

@@ -1,7 +1,7 @@
 """Writes what `predict` finds: a mask and a line of `objects.jsonl` for each image, and the report."""
 
-import errno
 import json
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,7 @@ def claim_output(path: Path, output: Path, *more_names: str) -> None:
     output_folder.claim(output, ("masks", "objects.jsonl", "report.html", *more_names), predicting.input_paths(path))
 
 
-def write(model: SegmentationModel, path: Path, output: Path, title: str) -> list[str]:
+def write(model: SegmentationModel, path: Path, output: Path, title: str, class_names: Sequence[str] = ()) -> list[str]:
     """Returns one message for each image that could not be done."""
     source = sources.open_source(path, labels=False)
     claim_output(path, output)
@@ -34,27 +34,26 @@ def write(model: SegmentationModel, path: Path, output: Path, title: str) -> lis
     with files.whole_file(output / "objects.jsonl") as lines:
         for item, result in segment(model, predicting.readable(source, failures)):
             mask = f"masks/{item.stem}.png"
-            try:
-                (output / mask).parent.mkdir(parents=True, exist_ok=True)
-                with files.whole_file(output / mask, durable=False) as file:
-                    pictures.palette_picture(result.segmentation).save(file, "PNG")
-            except OSError as error:
-                if error.errno not in (errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR, errno.EEXIST):
-                    raise
-                failures.append(f"{item.name}: its mask cannot be written ({error.strerror}). Rename it.")
+            if not predicting.saved(pictures.palette_picture(result.segmentation), output / mask, item, failures):
                 continue
-            lines.write(json.dumps({"image": item.name, "mask": mask, **describe(result)}).encode() + b"\n")
+            found = describe(result, class_names)
+            lines.write(json.dumps({"image": item.name, "mask": mask, **found}).encode() + b"\n")
             done += 1
             if len(shown) < predicting.SHOWN:
-                shown.append(report.Figure(item.name, pictures.tiles(result)))
+                caption = f"{item.name}: {likeliest(found['classes'])}" if class_names else item.name
+                shown.append(report.Figure(caption, pictures.tiles(result)))
     summary = f"{done} images were split into slots. {len(shown)} are shown; masks/ and objects.jsonl hold all."
     report.write(output / "report.html", title, [report.Section("Images", summary, shown)], failures)
     return failures
 
 
-def describe(result: Segmented) -> dict[str, Any]:
+def likeliest(classes: Mapping[str, float]) -> str:
+    return ", ".join(f"{name} ({classes[name]:.2f})" for name in sorted(classes, key=lambda name: -classes[name])[:2])
+
+
+def describe(result: Segmented, class_names: Sequence[str] = ()) -> dict[str, Any]:
     height, width = result.segmentation.shape
-    objects = []
+    objects: list[dict[str, Any]] = []
     for slot, box in enumerate(ndimage.find_objects(result.segmentation + 1)):
         if box is not None:
             rows, columns = box
@@ -67,4 +66,9 @@ def describe(result: Segmented) -> dict[str, Any]:
                 }
             )
     log_likelihood = float(result.outputs["log_likelihood"])
-    return {"width": width, "height": height, "log_likelihood": log_likelihood, "objects": objects}
+    found = {"width": width, "height": height, "log_likelihood": log_likelihood, "objects": objects}
+    if class_names:
+        found["classes"] = dict(zip(class_names, predicting.rounded(result.outputs["classes"]), strict=True))
+        for entry in objects:
+            entry["class"] = [*class_names, None][result.outputs["slot_classes"][entry["slot"]].argmax()]
+    return found

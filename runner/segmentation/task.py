@@ -1,6 +1,6 @@
 """Joins reading, scoring and drawing into the `Task` that the runner calls."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from objectwise.runner.image_inputs import ImageInputs
 from objectwise.runner.monitor import progress_bar
 from objectwise.runner.segmentation import pictures, predictions
 from objectwise.runner.segmentation.collapse import CollapseCheck
-from objectwise.runner.segmentation.inference import segment
+from objectwise.runner.segmentation.inference import Segmented, segment
 from objectwise.runner.segmentation.scores import Scores
 from objectwise.runner.task import Review
 
@@ -37,7 +37,12 @@ class Assessment(NamedTuple):
         return self.scores | self.counts
 
 
-def assess(model: SegmentationModel, examples: Iterable[Example], num_drawn: int = 0) -> Assessment:
+def assess(
+    model: SegmentationModel,
+    examples: Iterable[Example],
+    num_drawn: int = 0,
+    also: Callable[[Segmented], None] | None = None,
+) -> Assessment:
     scores, collapse, tiles = Scores(), CollapseCheck(), []
     count, log_likelihood = 0, 0.0
     for index, result in segment(model, enumerate(examples)):
@@ -45,6 +50,8 @@ def assess(model: SegmentationModel, examples: Iterable[Example], num_drawn: int
         collapse.add(result.outputs["masks"], result.outputs["slots"])
         if "label" in result.example:
             scores.add(result.example["label"], result.segmentation)
+        if also:
+            also(result)
         if index < num_drawn:
             tiles.append(pictures.tiles(result))
     means = scores.result() | {"log_likelihood": log_likelihood / count}
