@@ -94,14 +94,14 @@ _BRIGHT = TaggerConfig(
 _TEXTURES: dict[str, Any] = _SCHEDULE | {
     "mapping": "texture",
     "start": "staggered",
-    "widths": "64,256,128",
+    "widths": "64,256",
     "num_slots": 3,
     "train_iterations": 4,
-    "steps": 6000,
+    "steps": 3000,
 }
 _DIGITS: dict[str, Any] = {"dataset": "textured_mnist2", "class_names": "0,1,2,3,4,5,6,7,8,9"}
 _NAMING = NamingConfig(head="mask", head_widths="128", unlabelled_share=0.4, **_TEXTURES, **_DIGITS)
-_baseline = functools.partial(BaselineConfig, **_SCHEDULE | _DIGITS | {"steps": 6000, "learning_rate": 2e-3})
+_baseline = functools.partial(BaselineConfig, **_SCHEDULE | _DIGITS | {"steps": 10_000, "learning_rate": 2e-3})
 
 _EPOCH = 500
 _PAPER: dict[str, Any] = {"batch_size": 100, "adam_epsilon": 1e-8, "decay": "none", "normalization": "batch"}

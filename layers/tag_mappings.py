@@ -122,17 +122,16 @@ class WindowedMapping(Mapping):
 
 
 class TextureMapping(Mapping):
-    """A narrow `Ladder` fills the image with the texture under a group's mask. The next mask is where that fits.
+    """Fills the image with the learned textures that best match the pixels under a group's mask.
 
-    The mask's logits are a learned sum of local averages, and a dense layer's idea of the outline.
+    The next mask is where that fits: a learned sum of local averages, and a dense layer's idea of the outline.
     """
 
-    def __init__(self, widths: Sequence[int], normalization: str, rounds: int, **kwargs: Any) -> None:
+    def __init__(self, width: int, textures: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.width, self.code_size, policy = widths[0], 2 * widths[0], self.dtype_policy
-        self.project = Projection(widths[0], "layer", dtype=policy, name="project")
-        self.ladder = Ladder(widths[1:], normalization, "relu", True, rounds, dtype=policy, name="ladder")
-        self.outline = NormalizedDense(widths[0], "relu", dtype=policy, name="outline")
+        self.width, self.textures, self.code_size = width, textures, 2 * width
+        self.project = Projection(width, "layer", dtype=self.dtype_policy, name="project")
+        self.outline = NormalizedDense(width, "relu", dtype=self.dtype_policy, name="outline")
 
     def build(self, planes_shape: Shape) -> None:
         self.channels, self.size = planes_shape[1], tuple(planes_shape[2:])
@@ -141,23 +140,14 @@ class TextureMapping(Mapping):
         self.to_mask = keras.layers.Dense(area, kernel_initializer="zeros", dtype=policy, name="to_mask")
         self.project.build((None, self.channels * area))
         self.outline.build((None, area))
-        for layer in (self.ladder, self.to_drawn, self.to_mask):
+        for layer in (self.to_drawn, self.to_mask):
             layer.build((None, self.width))
         self.local_weights = self.add_weight((2, 1 + len(_RADII)), "zeros", name="local_weights", autocast=False)
-        import os
-
-        self.dic = os.environ.get("DIC")
-        if self.dic:
-            self.atoms = self.add_weight(
-                (self.width, int(self.dic)), keras.initializers.RandomNormal(0, 0.125), name="atoms"
-            )
+        self.bank = self.add_weight((self.width, self.textures), "lecun_normal", name="bank")
 
     def call(self, group: Group, round_index: int = -1, training: bool = False) -> tuple[Tensor, Tensor, Tensor]:
         seen = self.project(_flat(ops.stop_gradient(group.mask) * (group.pixels - 0.5)))
-        if self.dic:
-            texture = 8 * ops.matmul(ops.softmax(ops.matmul(seen, self.atoms)), ops.transpose(self.atoms))
-        else:
-            texture = self.ladder(seen, round_index=round_index, training=training)["reconstruction"]
+        texture = math.sqrt(self.width) * ops.matmul(ops.softmax(ops.matmul(seen, self.bank)), ops.transpose(self.bank))
         drawn = 0.5 + 0.25 * ops.reshape(ops.cast(self.to_drawn(texture), "float32"), (-1, self.channels, *self.size))
         misfit = ops.stop_gradient(ops.mean(ops.square(group.pixels - drawn), axis=1, keepdims=True))
         fit, mask = ([x, *(windows.blur(x, r) for r in _RADII)] for x in (-10 * misfit, ops.stop_gradient(group.mask)))

@@ -20,19 +20,19 @@ def paste(windows: Tensor, centres: Tensor, size: tuple[int, ...]) -> Tensor:
 def centre_of_mass(weights: Tensor) -> Tensor:
     """Returns (row, column) [...,2] from the middle of [...,H,W]. With under a pixel of mass, it nears the middle."""
     profiles = ops.sum(weights, axis=-1), ops.sum(weights, axis=-2)
-    moments = [ops.sum(profile * _from_middle(profile.shape[-1]), axis=-1) for profile in profiles]
+    moments = [ops.sum(profile * from_middle(profile.shape[-1]), axis=-1) for profile in profiles]
     return ops.stack(moments, axis=-1) / ops.maximum(ops.sum(profiles[0], axis=-1, keepdims=True), 1)
 
 
 def blur(images: Tensor, radius: float) -> Tensor:
     """Returns Gaussian averages of [...,H,W]. Near a border, they are of the pixels that there are."""
-    places = (_from_middle(length) / radius for length in images.shape[-2:])
+    places = (from_middle(length) / radius for length in images.shape[-2:])
     rows, columns = (ops.softmax(-0.5 * ops.square(x[:, None] - x)) for x in places)
     across = ops.matmul(images, ops.transpose(columns))
     return ops.swapaxes(ops.matmul(ops.swapaxes(across, -1, -2), ops.transpose(rows)), -1, -2)
 
 
-def _from_middle(count: int) -> Tensor:
+def from_middle(count: int) -> Tensor:
     return ops.arange(count, dtype="float32") - (count - 1) / 2
 
 
@@ -40,9 +40,9 @@ def _samplers(centres: Tensor, side: int, size: tuple[int, ...]) -> list[Tensor]
     """Returns the weight that each row of a window gives each row of the image, and the same for columns."""
     samplers = []
     for axis, length in enumerate(size):
-        places = (centres[..., axis, None] + _from_middle(side))[..., None]
-        below = ops.stop_gradient(ops.floor(places - _from_middle(length)[0])) + _from_middle(length)[0]
+        places = (centres[..., axis, None] + from_middle(side))[..., None]
+        below = ops.stop_gradient(ops.floor(places - from_middle(length)[0])) + from_middle(length)[0]
         # Unlike relu(1 - |distance|), this has the right gradient at whole pixels too.
-        lower, upper = (ops.cast(_from_middle(length) == below + step, "float32") for step in (0, 1))
+        lower, upper = (ops.cast(from_middle(length) == below + step, "float32") for step in (0, 1))
         samplers.append(lower + (places - below) * (upper - lower))
     return samplers

@@ -38,7 +38,8 @@ class Tagger(Labelled, SegmentationModel):
         iterations: rounds of the mapping.
         mapping: "ladder", as published; "windowed", for bright objects on black; "texture"; or any Keras layer from
             [N,H,W,2C+2] (pixels, mask, error, likelihood ratio) to [N,H,W,C+1] (pixels, mask logits).
-        widths: of the mapping's first layer and of the Ladder's levels, with commas between them.
+        widths: of the mapping's first layer and of the Ladder's levels, with commas between them. For
+            "texture", that layer's width and the number of textures.
         normalization: "layer" or "batch". Outside training, batch norm uses a moving average for each round.
         window: the side of a windowed mapping's window, and four times the radius of spots, in pixels.
         start: the first masks. "random", as published; "spots" on bright pixels; or "staggered", where group 0 has
@@ -113,13 +114,15 @@ class Tagger(Labelled, SegmentationModel):
 
     def _make_network(self) -> tag_mappings.Mapping:
         widths, shared = parse_sizes("widths", self.widths), {"dtype": self.dtype_policy, "name": "network"}
+        if len(widths) < 2 or (self.mapping == "texture" and len(widths) > 2):
+            raise ValueError(f'widths needs at least two numbers, and just two for "texture", not {self.widths!r}.')
         if isinstance(self.mapping, keras.Layer):
             return tag_mappings.LayerMapping(self.mapping, **shared)
         check_choice("mapping", self.mapping, ("ladder", "windowed" if self.binary else "texture"))
         if self.mapping == "windowed":
             return tag_mappings.WindowedMapping(widths, self.normalization, self.window, self.rounds, **shared)
         if self.mapping == "texture":
-            return tag_mappings.TextureMapping(widths, self.normalization, self.rounds, **shared)
+            return tag_mappings.TextureMapping(widths[0], widths[-1], **shared)
         return tag_mappings.LadderMapping(widths, self.normalization, self.binary, self.rounds, **shared)
 
     def build(self, image_shape: Shape) -> None:
