@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from objectwise.data import generated, grammar, mixture, mnist
+from objectwise.data import forces, generated, grammar, mixture, mnist, wanderers
 from objectwise.data.errors import unknown_name
 from objectwise.data.example import Example
 
@@ -45,6 +45,18 @@ def _drawn(
     return DataSet(description, _OWN_TERMS, input_key, sizes, examples)
 
 
+def _clips(description: str, draws: Mapping[str, Callable[[np.random.Generator], Example]]) -> DataSet:
+    """Each key of `draws` ends the names of three splits. Real numbers make two equal clips too unlikely to check."""
+    roles = {"train": 20_000, "validation": 200, "test": 1_000}
+    sizes = {role + ending: size for ending in draws for role, size in roles.items()}
+
+    def examples(split: str, seed: int, mnist_dir: str | Path | None) -> Iterator[Example]:
+        rng, draw = np.random.default_rng([seed, *f"clips/{split}".encode()]), draws["".join(split.partition("_")[1:])]
+        return (draw(rng) for _ in range(sizes[split]))
+
+    return DataSet(description, _OWN_TERMS, "frames", sizes, examples)
+
+
 def _digits(split: str, seed: int, mnist_dir: str | Path | None) -> Iterator[Example]:
     return ({"image": image[..., None]} for image in mnist.load_digits(split, mnist_dir).images)
 
@@ -57,6 +69,15 @@ SETS = {name: _scenes(name, scenes) for name, scenes in generated.SETS.items()} 
         {"train": 50_000, "validation": 10_000, "test": 10_000},
         _digits,
         needs_digits=True,
+    ),
+    "wanderers": _clips("Jointed things on a cluttered ground, in 12 frames of 96×96.", {"": wanderers.clip}),
+    "repulsion": _clips(
+        "Four discs that repel each other, in 16 frames of 64×64, after Fuchs et al. (2019).",
+        {"": functools.partial(forces.clip, randomness=None)},
+    ),
+    "forces": _clips(
+        "Four discs whose changing colours say which attract, in 16 frames of 64×64, after Fuchs et al. (2019).",
+        {"": forces.clip} | {f"_{x}": functools.partial(forces.clip, randomness=x / 100) for x in forces.RANDOMNESS},
     ),
     "gaussian_mixture": _drawn("Numbers from 20 Gaussians, after Le et al. (2019).", "value", mixture.values, 400_000),
     "astronomers": _drawn(

@@ -46,7 +46,7 @@ def from_examples(examples: Callable[[], Iterable[Example]]) -> Source:
 
 def first(source: Source, count: int) -> Source:
     """Returns a source's first examples, or all if `count` is 0."""
-    return lambda: itertools.islice(source(), count or None)
+    return (lambda: itertools.islice(source(), count)) if count else source
 
 
 def with_few_objects(source: Source, most: int, path: Path) -> Source:

@@ -1,8 +1,9 @@
-"""Reads text files that have one example on each line: a sentence, or a number."""
+"""Reads text files: a sentence or a number on each line, or a table as people and spreadsheets save it."""
 
 import codecs
 import csv
 import functools
+import math
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -16,6 +17,7 @@ from objectwise.data.grammar import Grammar
 
 _SUFFIXES = (".txt", ".csv", ".tsv")
 _LARGEST = 1e15  # Its square must fit in float32.
+_ONLY_A_NUMBER = re.compile(r"[-−+]?([\d.,]+(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
 _LIKE_A_NUMBER = re.compile(r"\W*(\d|nan$|inf$|infinity$|n/?a$|null$)", re.IGNORECASE)
 
 
@@ -29,6 +31,39 @@ def sentences(path: Path, grammar: Grammar) -> Source:
 def numbers(path: Path) -> Source:
     """Returns the `value` [1] of each line of a file, or of a folder's text files. A first line may be a heading."""
     return _source(path, "number", _number, is_heading=lambda line: not _LIKE_A_NUMBER.match(line))
+
+
+def number(cell: str) -> float:
+    """Returns NaN for anything but a number."""
+    try:
+        return float(cell.replace("−", "-"))
+    except ValueError:
+        return math.nan
+
+
+def table(path: Path, cure: str) -> tuple[str, list[tuple[int, list[str]]]]:
+    """Returns the last line above the numbers, and each row's line number and cells.
+
+    Cells are parted by tabs, semicolons, commas or spaces. Lines at the top that are mostly words are a heading.
+    """
+    heading, rows = "", list[tuple[int, list[str]]]()
+    for line_number, line in _lines(path, cure):
+        mark = next((mark for mark in "\t;," if mark in line), " ")
+        cells = [cell.strip() for cell in next(csv.reader([line], delimiter=mark, skipinitialspace=True))]
+        if len(list(filter(None, cells))) == 1 and mark != " ":  # A spreadsheet that took the whole row for one cell.
+            cells = "".join(cells).split()
+        while cells and not cells[-1]:
+            cells.pop()
+        if not rows and 2 * sum(bool(_ONLY_A_NUMBER.fullmatch(cell)) for cell in cells) <= len(cells):
+            heading = line
+            continue
+        if doubtful := next((cell for cell in cells if re.fullmatch(r"[-−+]?[\d.]+,[\d.,]+", cell)), None):
+            raise UserError(
+                f"{path}, line {line_number}: the comma in {doubtful!r} could mark decimals or thousands. "
+                "Write numbers with a decimal point and no other separator."
+            )
+        rows.append((line_number, cells))
+    return heading, rows
 
 
 def _number(line: str, where: str) -> Example:

@@ -30,6 +30,7 @@ class Video(NamedTuple):
     stem: str
     frames: Callable[[], Iterator[Example]]
     rate: Callable[[], fractions.Fraction] = lambda: DEFAULT_RATE
+    path: Path = Path()  # The file, or the folder of frames.
 
 
 def natural_order(name: str) -> list[tuple[str, int]]:
@@ -61,7 +62,8 @@ def open_videos(path: Path, labels: bool = True) -> list[Video]:
     stems = list(folders.distinct_stems([*names, *named]))
     videos = [_from_file(root / name, name, stem) for name, stem in zip(names, stems, strict=False)]
     for (folder, frames), stem in zip(by_folder.items(), stems[len(names) :], strict=True):
-        videos.append(Video(stem if folder == "." else folder, stem, functools.partial(_stills, root, frames, labels)))
+        stills = functools.partial(_stills, root, frames, labels)
+        videos.append(Video(stem if folder == "." else folder, stem, stills, path=root / folder))
     if not videos:
         raise UserError(f"{path}: holds no video and no frames (hidden files and masks/ do not count). Give {_KINDS}.")
     return videos
@@ -97,7 +99,7 @@ def _from_file(path: Path, name: str, stem: str) -> Video:
         with _opened(path) as (_, stream):
             return stream.average_rate or DEFAULT_RATE
 
-    return Video(name, stem, functools.partial(_decoded, path), rate)
+    return Video(name, stem, functools.partial(_decoded, path), rate, path)
 
 
 @contextlib.contextmanager

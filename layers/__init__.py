@@ -6,10 +6,13 @@ from objectwise.layers.broadcast_decoder import BroadcastDecoder
 from objectwise.layers.deconvolution_decoder import DeconvolutionDecoder
 from objectwise.layers.denoising import DenoisingAutoencoder, SaltAndPepper
 from objectwise.layers.em_cells import NemCell, RelationalCell, RnnEmCell
+from objectwise.layers.gaussian_attention import GaussianAttention
 from objectwise.layers.ladder import Ladder
 from objectwise.layers.position_embedding import PositionEmbedding
 from objectwise.layers.refiner import Refiner
+from objectwise.layers.set_attention import SetAttention
 from objectwise.layers.slot_attention import SlotAttention
+from objectwise.layers.zoneout import ZoneoutLSTMCell
 
 __all__ = [
     "AnchoredDecoder",
@@ -17,6 +20,7 @@ __all__ = [
     "BroadcastDecoder",
     "DeconvolutionDecoder",
     "DenoisingAutoencoder",
+    "GaussianAttention",
     "Ladder",
     "NemCell",
     "PositionEmbedding",
@@ -24,5 +28,7 @@ __all__ = [
     "RelationalCell",
     "RnnEmCell",
     "SaltAndPepper",
+    "SetAttention",
     "SlotAttention",
+    "ZoneoutLSTMCell",
 ]

@@ -7,6 +7,7 @@ from objectwise.models.beta_vae import BetaVae
 from objectwise.models.classifier import Classifier
 from objectwise.models.discrete import DiscreteModel
 from objectwise.models.gaussian_mixture import GaussianMixture
+from objectwise.models.hart import Hart, Mohart
 from objectwise.models.image_density import ImageDensityModel
 from objectwise.models.iodine import Iodine
 from objectwise.models.iodine_sequence import IodineSequence
@@ -32,12 +33,14 @@ __all__ = [
     "Classifier",
     "DiscreteModel",
     "GaussianMixture",
+    "Hart",
     "ImageDensityModel",
     "ImportanceWeightedAutoencoder",
     "Iodine",
     "IodineSequence",
     "LatentModel",
     "Model",
+    "Mohart",
     "Monet",
     "NeuralEm",
     "NeuralEmSequence",

@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from objectwise.layers.common import Shape, check_axes
 from objectwise.models.base import Endpoint, Model, Tensors, graph_function
+from objectwise.models.streams import whole_clip
 
 _KERAS_ARGUMENTS = ("name", "trainable", "dtype", "seed")
 
@@ -36,7 +37,7 @@ class VideoSegmentationModel(Model):
         raise NotImplementedError
 
     def call(self, frames: tf.Tensor) -> Tensors:
-        return _whole_clip(self.start, self.step, frames)
+        return whole_clip(self.start, self.step, frames)
 
     def endpoints(self) -> dict[str, Endpoint]:
         frame = tf.TensorSpec((None, *self.image_shape), tf.uint8)
@@ -46,7 +47,7 @@ class VideoSegmentationModel(Model):
         blank = tf.zeros((1, *self.image_shape), tf.uint8)
         return {
             "serving_default": Endpoint(
-                lambda frames: _whole_clip(start, step, frames),
+                lambda frames: whole_clip(start, step, frames),
                 {"frames": tf.stack([blank, blank], axis=1)},
                 {"frames": (None, None, *self.image_shape)},
             ),
@@ -75,18 +76,3 @@ class SequenceOfStills(VideoSegmentationModel):
 
 def own_arguments(model: Model) -> dict[str, Any]:
     return {name: value for name, value in model.get_config().items() if name not in _KERAS_ARGUMENTS}
-
-
-def _whole_clip(start: tf.function, step: tf.function, frames: tf.Tensor) -> Tensors:
-    first, count = dict(start(frames[:, 0])), frames.shape[1] or tf.shape(frames)[1]
-    first_state = first.pop("state")
-
-    def advance(index: tf.Tensor, state: tf.Tensor, found: dict[str, tf.TensorArray]) -> tuple[object, ...]:
-        outputs = step(frames[:, index], state)
-        written = {key: array.write(index, outputs[key]) for key, array in found.items()}
-        return index + 1, tf.ensure_shape(outputs["state"], state.shape), written
-
-    arrays = {key: tf.TensorArray(x.dtype, count, element_shape=x.shape).write(0, x) for key, x in first.items()}
-    loop = {"maximum_iterations": count, "parallel_iterations": 1}
-    *_, arrays = tf.while_loop(lambda index, *_: index < count, advance, (tf.constant(1), first_state, arrays), **loop)
-    return {key: tf.experimental.numpy.swapaxes(array.stack(), 0, 1) for key, array in arrays.items()}

@@ -58,6 +58,7 @@ class Config:
     patience: int = 0
     # Later fields are keywords only, so that those of subclasses keep their positions.
     adam_beta_1: float = dataclasses.field(default=0.9, kw_only=True)
+    momentum: float = dataclasses.field(default=0.0, kw_only=True)
 
     # What `evaluate`, `export` and `predict` may change: settings that no weight depends on.
     inference_fields: ClassVar[tuple[str, ...]] = ("dataset", "test_split", "test_examples", "data_seed", "max_objects")
@@ -75,8 +76,9 @@ class Config:
         for name in ("steps", "batch_size", "validation_examples", "half_life", "validate_every", "learning_rate"):
             if getattr(self, name) == 0:
                 raise UserError(f"--config.{name} must be more than 0.")
-        if self.adam_beta_1 >= 1:
-            raise UserError(f"--config.adam_beta_1 must be less than 1, not {self.adam_beta_1}.")
+        for name in ("adam_beta_1", "momentum"):
+            if getattr(self, name) >= 1:
+                raise UserError(f"--config.{name} must be less than 1, not {getattr(self, name)}.")
         decays = ("cosine", "exponential", "tripling", "none")
         for name, valid in (("optimizer", ("adam", "adagrad", "rmsprop", "sgd")), ("decay", decays)):
             if getattr(self, name) not in valid:
@@ -149,6 +151,52 @@ class VideoConfig(ImageConfig):
         for name in ("train_frames", "test_frames"):
             if not getattr(self, name):
                 raise UserError(f"--config.{name} must be more than 0.")
+
+
+@dataclasses.dataclass(frozen=True)
+class Curriculum(Config):
+    """Clips start with `first_frames`, unless that is 0, and gain `more_frames` after every `stage_steps`."""
+
+    train_frames: int = 12
+    first_frames: int = 0
+    more_frames: int = 1
+    stage_steps: int = 1000
+
+    def stages(self) -> tuple[Stage, ...]:
+        def cut(length: int) -> "Callable[[Example], Example]":
+            return lambda batch: {key: array[:, :length] for key, array in batch.items()}
+
+        lengths = range(self.first_frames or self.train_frames, self.train_frames, max(self.more_frames, 1))
+        shorter = (Stage(n * self.stage_steps, self.dataset, self.train_split, cut(x)) for n, x in enumerate(lengths, 1))
+        return (*shorter, *super().stages())
+
+
+@dataclasses.dataclass(frozen=True)
+class TrackingConfig(Curriculum):
+    """Adds how annotated video is cut into clips. `docs/tracking.md` explains the fields."""
+
+    num_objects: int = 1
+    crop_size: int = 96
+    clips: int = 5000
+    generated_share: float = 0.0
+    train_share: float = 1.0
+    held_out: str = ""
+    trained_on: str = ""
+    test_frames: int = 30
+    test_from: float = -1.0
+    test_until: float = 1.0
+
+    inference_fields = (*Config.inference_fields, "test_frames", "test_from", "test_until")
+    signed_fields = ("test_from",)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, lowest in {"train_frames": 2, "test_frames": 2, "num_objects": 1, "crop_size": 8, "clips": 1}.items():
+            if getattr(self, name) < lowest:
+                raise UserError(f"--config.{name} must be at least {lowest}.")
+        for name in ("generated_share", "train_share", "test_from", "test_until"):
+            if getattr(self, name) > 1:
+                raise UserError(f"--config.{name} is a share, so it must be at most 1, not {getattr(self, name)}.")
 
 
 @dataclasses.dataclass(frozen=True)

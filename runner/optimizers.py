@@ -30,5 +30,7 @@ def build_optimizer(config: Config) -> keras.Optimizer:
     shared = {"learning_rate": Schedule(config), "weight_decay": config.weight_decay or None, "name": config.optimizer}
     if config.optimizer == "adam":
         return keras.optimizers.Adam(beta_1=config.adam_beta_1, epsilon=config.adam_epsilon, **shared)
-    others = {"adagrad": keras.optimizers.Adagrad, "rmsprop": keras.optimizers.RMSprop, "sgd": keras.optimizers.SGD}
-    return others[config.optimizer](**shared)
+    if config.optimizer == "adagrad":
+        return keras.optimizers.Adagrad(**shared)
+    kind = keras.optimizers.RMSprop if config.optimizer == "rmsprop" else keras.optimizers.SGD
+    return kind(momentum=config.momentum, **shared)

@@ -15,6 +15,18 @@ from objectwise.runner.monitor import progress_bar
 SHOWN = 48  # How many examples a report has.
 
 
+class Spread:
+    """Keeps the `pictures` of at most `count` frames, evenly spread over a video whose length is not known."""
+
+    def __init__(self, count: int) -> None:
+        self.count, self.spacing, self.pictures = count, 1, dict[int, np.ndarray]()
+
+    def wants(self, index: int) -> bool:
+        self.spacing *= 1 + (index == self.spacing * self.count)
+        self.pictures = {number: picture for number, picture in self.pictures.items() if number % self.spacing == 0}
+        return index % self.spacing == 0
+
+
 def input_paths(path: Path) -> Iterator[Path]:
     """Yields a path, and the links below it, which may lead out of it."""
     yield path

@@ -48,7 +48,7 @@ def _write_video(
     except UserError as error:
         failures.append(str(error))
         return {}
-    overlay, shown, spacing = output / f"overlays/{one.stem}.mp4", dict[int, np.ndarray](), 1
+    overlay, shown = output / f"overlays/{one.stem}.mp4", predicting.Spread(_FRAMES_SHOWN)
     for folder in (output / "masks" / one.stem, overlay.parent):
         files.make_folder(folder, "--output")
     with video.writer(overlay, rate) as append:
@@ -60,14 +60,12 @@ def _write_video(
                 line = {"video": one.name, "frame": index, "mask": mask, **describe(result)}
                 lines.write(json.dumps(line).encode() + b"\n")
                 append(_overlay(result))
-                spacing *= 1 + (index == spacing * _FRAMES_SHOWN)
-                shown = {number: tile for number, tile in shown.items() if number % spacing == 0}
-                if index % spacing == 0:
+                if shown.wants(index):
                     tiles = pictures.tiles(result)
-                    shown[index] = np.vstack([tiles["image"], tiles["slots"]])
+                    shown.pictures[index] = np.vstack([tiles["image"], tiles["slots"]])
         except UserError as error:
             failures.append(str(error))
-    return {f"frame {number}": tile for number, tile in shown.items()}
+    return {f"frame {number}": tile for number, tile in shown.pictures.items()}
 
 
 def _overlay(result: Segmented) -> np.ndarray:

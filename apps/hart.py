@@ -1,0 +1,97 @@
+"""HART: `objectwise hart`. `docs/models/hart.md` explains the presets."""
+
+import dataclasses
+from typing import TYPE_CHECKING, Any
+
+from objectwise.apps.commands import track
+from objectwise.runner import App, cli
+from objectwise.runner.config import TrackingConfig
+
+if TYPE_CHECKING:
+    from objectwise.models import Model
+
+
+@dataclasses.dataclass(frozen=True)
+class HartConfig(TrackingConfig):
+    """Adds the arguments of `models.Hart`."""
+
+    glimpse_size: int = 32
+    v1: str = "small"
+    dorsal: str = "template"
+    ventral_maps: int = 2
+    hidden_size: int = 64
+    zoneout: float = 0.05
+    dropout: float = 0.0
+    spatial_loss: bool = True
+    appearance_loss: bool = True
+    filter_decay: float = 1e-4
+    positions: bool = False
+    lookahead: int = 0
+    blackout_rate: float = 0.0
+    jitter: float = 0.0
+
+    def make_model(self, **keras_arguments: Any) -> "Model":
+        from objectwise.models import Hart
+
+        return Hart(**self.fields_beyond(TrackingConfig), **keras_arguments)
+
+
+LAPTOP: dict[str, Any] = {
+    "steps": 3000,
+    "batch_size": 12,
+    "learning_rate": 3e-3,
+    "warmup_steps": 50,
+    "clip_norm": 2.0,
+    "weight_decay": 0.02,
+    "validate_every": 5000,
+    "validation_examples": 24,
+    "first_frames": 4,
+    "more_frames": 8,
+    "stage_steps": 1500,
+    "blackout_rate": 0.3,
+    "jitter": 0.04,
+}
+STREETS: dict[str, Any] = {"train_share": 0.7, "held_out": "KITTI-17", "generated_share": 0.3}
+PAPER: dict[str, Any] = {"optimizer": "rmsprop", "momentum": 0.9, "decay": "none", "warmup_steps": 1000, "positions": True}
+_PAPER: dict[str, Any] = PAPER | {
+    "dorsal": "dynamic",
+    "ventral_maps": 5,
+    "hidden_size": 100,
+    "steps": 400_000,
+    "clips": 10_000,
+    "train_frames": 30,
+    "first_frames": 5,
+    "stage_steps": 12_000,
+}
+_KITTI = HartConfig(
+    v1="alexnet",
+    glimpse_size=56,
+    dropout=0.25,
+    batch_size=10,
+    learning_rate=3.33e-6,
+    crop_size=192,
+    train_share=0.8,
+    test_frames=60,
+    **_PAPER,
+)
+
+PRESETS = {
+    "generic": HartConfig(dataset="wanderers", train_examples=4000, test_examples=200, **LAPTOP),
+    "pedestrians": HartConfig(**LAPTOP, **STREETS),
+    "general": HartConfig(generated_share=0.3, **LAPTOP),
+    "kth_paper": HartConfig(v1="kth", glimpse_size=28, batch_size=16, learning_rate=3.33e-5, **_PAPER),
+    "kitti_paper": _KITTI,
+    "kitti_app_att_paper": dataclasses.replace(_KITTI, appearance_loss=False),
+    "kitti_spatial_att_paper": dataclasses.replace(_KITTI, dorsal="none", spatial_loss=False, appearance_loss=False),
+}
+
+APP = App(
+    name="hart",
+    summary="HART follows any object through video from its first box.",
+    task_name="objectwise.runner.tracking:Tracking",
+    presets=PRESETS,
+    commands={"predict": track.PREDICT},
+)
+
+if __name__ == "__main__":
+    cli.main(APP)

@@ -1,0 +1,69 @@
+"""MOHART: `objectwise mohart`. `docs/models/mohart.md` explains the presets."""
+
+import dataclasses
+from typing import TYPE_CHECKING, Any
+
+from objectwise.apps import hart
+from objectwise.apps.commands import track
+from objectwise.runner import App, cli
+from objectwise.runner.config import TrackingConfig
+
+if TYPE_CHECKING:
+    from objectwise.models import Model
+
+
+@dataclasses.dataclass(frozen=True)
+class MohartConfig(hart.HartConfig):
+    """Adds how the trackers are joined."""
+
+    relations: str = "attention"
+    heads: int = 4
+    offsets: bool = True
+
+    def make_model(self, **keras_arguments: Any) -> "Model":
+        from objectwise.models import Mohart
+
+        return Mohart(**self.fields_beyond(TrackingConfig), num_objects=self.num_objects, **keras_arguments)
+
+
+_TOY: dict[str, Any] = {"glimpse_size": 16, "num_objects": 4, "positions": True, "blackout_rate": 0.0, "jitter": 0.0}
+_TOY |= {"train_examples": 3000, "test_examples": 200, "first_frames": 0, "train_frames": 8, "batch_size": 8}
+_FORCES = MohartConfig(dataset="forces", lookahead=1, **hart.LAPTOP | _TOY)
+_CROWDS: dict[str, Any] = hart.LAPTOP | {"num_objects": 3, "batch_size": 6, "crop_size": 112, "clips": 4000}
+_PAPER = MohartConfig(
+    v1="mohart",
+    dorsal="none",
+    ventral_maps=0,
+    hidden_size=128,
+    offsets=False,
+    num_objects=5,
+    steps=100_000,
+    batch_size=10,
+    learning_rate=5e-6,
+    train_frames=30,
+    crop_size=192,
+    clips=10_000,
+    train_share=0.7,
+    **hart.PAPER,
+)
+
+PRESETS = {
+    "forces": _FORCES,
+    "repulsion": dataclasses.replace(_FORCES, dataset="repulsion", lookahead=3, train_frames=12),
+    "pedestrians": MohartConfig(**_CROWDS, **hart.STREETS),
+    "general": MohartConfig(generated_share=0.3, **_CROWDS),
+    "mot_paper": _PAPER,
+    "drone_paper": dataclasses.replace(_PAPER, num_objects=10, batch_size=32, steps=50_000),
+    "forces_paper": dataclasses.replace(_PAPER, dataset="forces", lookahead=1, num_objects=4, train_frames=16),
+}
+
+APP = App(
+    name="mohart",
+    summary="MOHART follows several objects at once, with trackers that tell each other what they see.",
+    task_name="objectwise.runner.tracking:Tracking",
+    presets=PRESETS,
+    commands={"predict": track.PREDICT},
+)
+
+if __name__ == "__main__":
+    cli.main(APP)

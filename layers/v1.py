@@ -1,0 +1,49 @@
+"""The convolutional networks that can be a tracker's V1."""
+
+from typing import Any
+
+import keras
+
+from objectwise.layers.common import Shape, Tensor, build_in_order, check_choice
+
+# Filters, kernel, stride, padding, and whether max-pooling follows.
+_STACKS = {
+    "small": ((16, 4, 2, "same", False), (16, 3, 1, "same", False)),
+    "kth": ((32, 5, 1, "same", True), (64, 5, 1, "same", False)),
+    "alexnet": ((96, 11, 1, "same", True), (256, 5, 1, "same", True), (384, 3, 1, "same", False)),
+    "mohart": ((32, 5, 2, "valid", False), (32, 5, 1, "same", False), (64, 5, 2, "same", False)),
+}
+
+
+def named_v1(name: str, side: int, **kwargs: Any) -> keras.Layer:
+    """Returns one of our stacks, or "APPLICATION:LAYER": an untrained `keras.applications` model, up to a layer."""
+    application, _, last = name.partition(":")
+    if not last:
+        check_choice("v1", name, tuple(_STACKS))
+        return _Stack(name, **kwargs)
+    check_choice("v1's application", application, [x for x in dir(keras.applications) if x[0].isupper()])
+    whole = getattr(keras.applications, application)(include_top=False, weights=None, input_shape=(side, side, 3))
+    return keras.Model(whole.input, whole.get_layer(last).output, name=kwargs["name"])
+
+
+class _Stack(keras.Layer):
+    """A convolution that keeps the shape has a skip connection."""
+
+    def __init__(self, kind: str, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        policy, activation, self.stack = self.dtype_policy, "elu" if kind == "mohart" else "relu", list[keras.Layer]()
+        for index, (*arguments, pooled) in enumerate(_STACKS[kind]):
+            self.stack.append(keras.layers.Conv2D(*arguments, activation=activation, dtype=policy, name=f"conv_{index}"))
+            self.stack += [keras.layers.MaxPooling2D(dtype=policy, name=f"pool_{index}")] * pooled
+
+    def build(self, inputs_shape: Shape) -> None:
+        self.found_shape = build_in_order(self.stack, inputs_shape)
+
+    def call(self, inputs: Tensor) -> Tensor:
+        for layer in self.stack:
+            outputs = layer(inputs)
+            inputs = outputs + inputs if outputs.shape[1:] == inputs.shape[1:] else outputs
+        return inputs
+
+    def compute_output_shape(self, inputs_shape: Shape) -> Shape:
+        return (inputs_shape[0], *self.found_shape[1:])
