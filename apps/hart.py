@@ -52,7 +52,13 @@ LAPTOP: dict[str, Any] = {
     "jitter": 0.04,
 }
 STREETS: dict[str, Any] = {"train_share": 0.7, "held_out": "KITTI-17", "generated_share": 0.3}
-PAPER: dict[str, Any] = {"optimizer": "rmsprop", "momentum": 0.9, "decay": "none", "warmup_steps": 1000, "positions": True}
+PAPER: dict[str, Any] = {
+    "optimizer": "rmsprop",
+    "momentum": 0.9,
+    "decay": "none",
+    "warmup_steps": 1000,
+    "positions": True,
+}
 _PAPER: dict[str, Any] = PAPER | {
     "dorsal": "dynamic",
     "ventral_maps": 5,

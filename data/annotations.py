@@ -93,7 +93,9 @@ def _table(path: Path) -> Iterator[Sighting]:
         raise found[0].refusal("the heading names a far corner, but this format has a width and a height. Convert it.")
     for index, row in enumerate(found):
         if len(row.cells) != len(found[0].cells):
-            raise row.refusal(f"has {len(row.cells)} values, but line {found[0].line} has {len(found[0].cells)}. Mend it.")
+            raise row.refusal(
+                f"has {len(row.cells)} values, but line {found[0].line} has {len(found[0].cells)}. Mend it."
+            )
         yield from parse(row, index)
 
 
@@ -157,11 +159,15 @@ def _detrac(path: Path) -> list[Sighting]:
         opened.append((tag, own))
         if tag == "box" and above.keys() >= {"frame", "target"}:
             sides = (own.get(key, "") for key in ("left", "top", "width", "height"))
-            row = _Row([above["frame"].get("num", ""), above["target"].get("id", ""), *sides], parser.CurrentLineNumber, path)
+            row = _Row(
+                [above["frame"].get("num", ""), above["target"].get("id", ""), *sides], parser.CurrentLineNumber, path
+            )
             found.append(Sighting(row.whole(0, "frame", 1) - 1, row.whole(1, "identity", 0), row.sized(2, 0), row.line))
 
     def refuse_entities(*_: object) -> None:
-        raise UserError(f"{path}, line {parser.CurrentLineNumber}: has a DOCTYPE, whose entities are not read. Remove it.")
+        raise UserError(
+            f"{path}, line {parser.CurrentLineNumber}: has a DOCTYPE, whose entities are not read. Remove it."
+        )
 
     parser.StartElementHandler, parser.EndElementHandler = start, lambda _: opened.pop()
     parser.StartDoctypeDeclHandler = refuse_entities

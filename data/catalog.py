@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from objectwise.data import forces, generated, grammar, mixture, mnist, wanderers
+from objectwise.data import forces, generated, grammar, mixture, mnist, multi_mnist, wanderers
 from objectwise.data.errors import unknown_name
 from objectwise.data.example import Example
 
 _OWN_TERMS = "Objectwise generates this data, and it is under its licence, Apache-2.0."
 _MNIST = "MNIST (LeCun, Cortes and Burges), which states no terms."
+_FROM_MNIST = f"Objectwise generates these scenes from {_MNIST}"
 
 
 class DataSet(NamedTuple):
@@ -27,7 +28,7 @@ class DataSet(NamedTuple):
 
 
 def _scenes(name: str, scenes: generated.GeneratedSet) -> DataSet:
-    terms = f"Objectwise generates these scenes from {_MNIST}" if scenes.needs_digits else _OWN_TERMS
+    terms = _FROM_MNIST if scenes.needs_digits else _OWN_TERMS
     sizes = {split: chosen.size for split, chosen in scenes.splits.items()}
     examples = functools.partial(generated.generate, name)
     return DataSet(scenes.description, terms, scenes.input_key, sizes, examples, scenes.needs_digits)
@@ -57,10 +58,39 @@ def _clips(description: str, draws: Mapping[str, Callable[[np.random.Generator],
     return DataSet(description, _OWN_TERMS, "frames", sizes, examples)
 
 
+def _few_digits(
+    description: str, input_key: str, draw: Callable[..., Example], **more: Callable[..., Example]
+) -> DataSet:
+    """Each split has digits of its own, but all share the empty scene. The `more` splits have the test digits."""
+    sizes = {"train": 60_000, "validation": 2_000, "test": 10_000} | dict.fromkeys(more, 1_000)
+
+    def examples(split: str, seed: int, mnist_dir: str | Path | None) -> Iterator[Example]:
+        digits = mnist.load_digits("test" if split in more else split, mnist_dir)
+        rng = np.random.default_rng([seed, *f"multi_mnist/{split}".encode()])
+        return (more.get(split, draw)(rng, digits) for _ in range(sizes[split]))
+
+    return DataSet(description, _FROM_MNIST, input_key, sizes, examples, needs_digits=True)
+
+
+def _frames_of(clips: DataSet) -> DataSet:
+    def examples(split: str, seed: int, mnist_dir: str | Path | None) -> Iterator[Example]:
+        for clip in clips.examples(split, seed, mnist_dir):
+            for index in range(multi_mnist.FRAMES):
+                yield {"image" if key == "frames" else key: values[index] for key, values in clip.items()}
+
+    sizes = {split: size * multi_mnist.FRAMES for split, size in clips.sizes.items()}
+    return clips._replace(
+        description="The frames of moving_mnist, in order.", input_key="image", sizes=sizes, examples=examples
+    )
+
+
 def _digits(split: str, seed: int, mnist_dir: str | Path | None) -> Iterator[Example]:
     return ({"image": image[..., None]} for image in mnist.load_digits(split, mnist_dir).images)
 
 
+_MOVING_MNIST = _few_digits(
+    "Up to two moving MNIST digits, in 10 frames of 50×50, after Kosiorek et al. (2018).", "frames", multi_mnist.moving
+)
 SETS = {name: _scenes(name, scenes) for name, scenes in generated.SETS.items()} | {
     "mnist": DataSet(
         "Handwritten digits, 28×28.",
@@ -69,6 +99,19 @@ SETS = {name: _scenes(name, scenes) for name, scenes in generated.SETS.items()} 
         {"train": 50_000, "validation": 10_000, "test": 10_000},
         _digits,
         needs_digits=True,
+    ),
+    "multi_mnist": _few_digits(
+        "Up to two MNIST digits, 50×50, after Eslami et al. (2016).",
+        "image",
+        multi_mnist.still,
+        touching=multi_mnist.touching,
+    ),
+    "moving_mnist": _MOVING_MNIST,
+    "moving_mnist_frames": _frames_of(_MOVING_MNIST),
+    "moving_mnist_harder": _few_digits(
+        "Up to two moving MNIST digits that come and go, in 10 frames of 50×50, after Kosiorek et al. (2018).",
+        "frames",
+        functools.partial(multi_mnist.moving, come_and_go=True),
     ),
     "wanderers": _clips("Jointed things on a cluttered ground, in 12 frames of 96×96.", {"": wanderers.clip}),
     "repulsion": _clips(

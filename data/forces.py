@@ -34,7 +34,9 @@ def _collide(places: np.ndarray, velocities: np.ndarray) -> None:
 
 def clip(rng: Rng, randomness: float | None = 1.0) -> Example:
     """Each disc draws its colour anew with probability `randomness` in each frame. With None, all are red and repel."""
-    places = SIDE * (np.array([(1, 1), (1, 3), (3, 1), (3, 3)])[rng.permutation(DISCS)] / 4 + rng.uniform(-0.16, 0.16, (DISCS, 2)))
+    places = SIDE * (
+        np.array([(1, 1), (1, 3), (3, 1), (3, 3)])[rng.permutation(DISCS)] / 4 + rng.uniform(-0.16, 0.16, (DISCS, 2))
+    )
     strength, power = (4.0, 1.0) if randomness is None else (9.0, 0.5)
     velocities, kinds = rng.normal(0, 1, (DISCS, 2)), rng.integers(2, size=DISCS) * (randomness is not None)
     paths, colours = [], []

@@ -91,8 +91,17 @@ def _sightings(one: video.Video, name: str, tables: Sequence[Path]) -> list[Sigh
 
 
 def find(path: Path, cure: str = _WHERE) -> list[Annotated]:
-    """Returns the videos at a path that have boxes."""
-    videos, found = video.open_videos(path, labels=False), dict[Path, Annotated]()
+    """Returns the videos at a path that have boxes. There must be one."""
+    videos = video.open_videos(path, labels=False)
+    if not (found := with_boxes(path, videos)):
+        raise UserError(f"{path}: holds no boxes. {cure}")
+    for left_out in sorted({one.path for one in videos} - {one.video.path for one in found}):
+        logging.warning("%s has no boxes or repeats another video, and is left out.", left_out)
+    return found
+
+
+def with_boxes(path: Path, videos: Sequence[video.Video]) -> list[Annotated]:
+    found: dict[Path, Annotated] = {}
     near = folders.files(path) if path.is_dir() else path.parent.iterdir()
     tables = [file.absolute() for file in near if file.suffix.lower() in _SUFFIXES]
     for one in videos:
@@ -100,8 +109,4 @@ def find(path: Path, cure: str = _WHERE) -> list[Annotated]:
         if sightings := _sightings(one, name, tables):
             # MOT17 has each video three times, once for each detector.
             found.setdefault(Path(re.sub(r"-(DPM|FRCNN|SDP)\b", "", str(one.path))), Annotated(name, one, sightings))
-        elif len(videos) > 1:
-            logging.warning("%s has no boxes, and is left out.", one.path)
-    if not found:
-        raise UserError(f"{path}: holds no boxes. {cure}")
     return list(found.values())

@@ -27,7 +27,7 @@ class Cut(NamedTuple):
     objects: int
 
 
-def _stacked(boxes: Sequence[Boxes], identities: Sequence[int]) -> np.ndarray:
+def stacked(boxes: Sequence[Boxes], identities: Sequence[int]) -> np.ndarray:
     rows = [[now.get(identity, (0, 0, 0, 0)) for identity in identities] for now in boxes]
     return np.array(rows, np.float32).reshape(len(boxes), len(identities), 4)
 
@@ -38,7 +38,7 @@ def windows(sequence: Annotated, length: int, start: int, stop: int) -> Iterator
     for first in range(start, max(stop - length + 1, min(start + 1, stop)), length):
         pixels, boxes = zip(*itertools.islice(frames, length), strict=True)
         if len(pixels) > 1 and any(boxes[0].keys() & later.keys() for later in boxes[1:]):
-            yield first, {"frames": np.stack(pixels), "boxes": _stacked(boxes, list(boxes[0]))}
+            yield first, {"frames": np.stack(pixels), "boxes": stacked(boxes, list(boxes[0]))}
 
 
 def augmented(sequence: Annotated, stop: int, cut: Cut, count: int, rng: Rng) -> Iterator[Example]:
@@ -56,7 +56,7 @@ def augmented(sequence: Annotated, stop: int, cut: Cut, count: int, rng: Rng) ->
 
 def _cropped(pictures: Sequence[Image.Image], boxes: Sequence[Boxes], cut: Cut, rng: Rng) -> Example:
     """Films one object and its nearest neighbours with a camera that may pan, shake and zoom."""
-    tracks = _stacked(boxes, list(boxes[0]))
+    tracks = stacked(boxes, list(boxes[0]))
     centres, anchor = tracks[..., :2] + tracks[..., 2:] / 2, rng.integers(tracks.shape[1])
     nearest = np.argsort(np.linalg.norm(centres[0] - centres[0, anchor], axis=-1))[: cut.objects]
     size, path = np.sqrt(tracks[0, anchor, 2:].prod()), centres[tracks[:, anchor, 2] > 0, anchor]

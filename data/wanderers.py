@@ -38,7 +38,9 @@ def _thing(rng: Rng, frames: int) -> np.ndarray:
     swings = rng.uniform(0, 0.25) * rng.random((_PARTS, 2)) ** 2 * (np.arange(_PARTS) > 0)[:, None]
     parts = np.concatenate([centres - radii, centres + radii], axis=-1)
     low, high = np.tile(parts[:, :2].min(axis=0), 2), np.tile(parts[:, 2:].max(axis=0), 2)
-    return ((parts - low) / (high - low) - 0.5) * rng.uniform(0.75, 1, 2)[[0, 1, 0, 1]] + np.tile(swings * np.sin(phases), 2)
+    return ((parts - low) / (high - low) - 0.5) * rng.uniform(0.75, 1, 2)[[0, 1, 0, 1]] + np.tile(
+        swings * np.sin(phases), 2
+    )
 
 
 def clip(rng: Rng, cut: Cut = CUT) -> Example:
@@ -46,7 +48,9 @@ def clip(rng: Rng, cut: Cut = CUT) -> Example:
     count, size = max(_THINGS, cut.objects), side * rng.uniform(0.12, 0.24)
     aspect = np.exp(rng.normal(-0.2, 0.25, (count, 1)) * (1, -1))
     sizes = size * aspect * np.exp(rng.normal(0, 0.15, (count, 1)) + rng.normal(0, 0.008, (count, 1)) * time)
-    speeds = rng.uniform(0.02, 0.14) * (rng.normal(size=(count, 2)) + rng.normal(0, 0.2, (cut.frames, count, 2)).cumsum(0))
+    speeds = rng.uniform(0.02, 0.14) * (
+        rng.normal(size=(count, 2)) + rng.normal(0, 0.2, (cut.frames, count, 2)).cumsum(0)
+    )
     paths = (speeds * sizes * (1, 0.5)).cumsum(axis=0)
     centres = side * rng.uniform(0.18, 0.82, (count, 2)) + paths - paths.mean(axis=0)
     moves, zooms = track_clips.camera(rng, cut.frames)
@@ -59,7 +63,9 @@ def clip(rng: Rng, cut: Cut = CUT) -> Example:
     post = np.tile(side * rng.uniform(0.2, 0.8, 2), 2) + np.outer((-1, 1), size * rng.uniform(0.05, (0.4, 1.2))).ravel()
     order, (post_colour,), has_post, frames = rng.permutation(count), _colours(rng, 1, 128, 60), rng.random() < 0.4, []
     for now, (corner, zoom) in enumerate(zip(corners, zooms, strict=True)):
-        view = np.clip([*(corner + side / 2), *(corner + side / 2 + side * zoom)], (0, 0, 1, 1), 2 * side - np.array((1, 1, 0, 0)))
+        view = np.clip(
+            [*(corner + side / 2), *(corner + side / 2 + side * zoom)], (0, 0, 1, 1), 2 * side - np.array((1, 1, 0, 0))
+        )
         picture = ground.resize((_FINE * side,) * 2, Image.Resampling.BILINEAR, tuple(view))
         pen = ImageDraw.Draw(picture)
         for index in order:

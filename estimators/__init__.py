@@ -13,6 +13,7 @@ from objectwise.estimators.diagnostics import (
     evidence,
     signal_to_noise,
 )
+from objectwise.estimators.filtering import Filtered, fivo_step
 from objectwise.estimators.relaxations import concrete, relax
 from objectwise.estimators.reweighted import defensive_logits, defensive_wake_wake, wake_sleep, wake_wake
 from objectwise.estimators.score_function import Controlled, nvil, reinforce, vimco
@@ -20,6 +21,7 @@ from objectwise.estimators.score_function import Controlled, nvil, reinforce, vi
 __all__ = [
     "Controlled",
     "Evidence",
+    "Filtered",
     "Targets",
     "ciwae",
     "concrete",
@@ -30,6 +32,7 @@ __all__ = [
     "effective_sample_size",
     "elbo",
     "evidence",
+    "fivo_step",
     "iwae",
     "miwae",
     "nvil",

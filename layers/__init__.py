@@ -12,6 +12,7 @@ from objectwise.layers.position_embedding import PositionEmbedding
 from objectwise.layers.refiner import Refiner
 from objectwise.layers.set_attention import SetAttention
 from objectwise.layers.slot_attention import SlotAttention
+from objectwise.layers.spatial_transformer import InverseSpatialTransformer, SpatialTransformer
 from objectwise.layers.zoneout import ZoneoutLSTMCell
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "DeconvolutionDecoder",
     "DenoisingAutoencoder",
     "GaussianAttention",
+    "InverseSpatialTransformer",
     "Ladder",
     "NemCell",
     "PositionEmbedding",
@@ -30,5 +32,6 @@ __all__ = [
     "SaltAndPepper",
     "SetAttention",
     "SlotAttention",
+    "SpatialTransformer",
     "ZoneoutLSTMCell",
 ]

@@ -39,7 +39,9 @@ class Relations(keras.Layer):
             messages = ops.relu(ops.cast(self.join(features), "float32")) * presence[..., None]
             return ops.max(ops.where(present, messages, 0), axis=1, keepdims=True) + ops.zeros_like(features[..., :1])
         count = ops.shape(features)[1]
-        padded = ops.pad(ops.where(present, features * presence[..., None], 0), [(0, 0), (0, self.most - count), (0, 0)])
+        padded = ops.pad(
+            ops.where(present, features * presence[..., None], 0), [(0, 0), (0, self.most - count), (0, 0)]
+        )
         joined = self.join(ops.reshape(padded, (-1, self.most * features.shape[-1])))
         return ops.reshape(joined, (-1, self.most, self.units))[:, :count]
 

@@ -15,12 +15,12 @@ _STACKS = {
 }
 
 
-def named_v1(name: str, side: int, **kwargs: Any) -> keras.Layer:
+def named_v1(kind: str, side: int, **kwargs: Any) -> keras.Layer:
     """Returns one of our stacks, or "APPLICATION:LAYER": an untrained `keras.applications` model, up to a layer."""
-    application, _, last = name.partition(":")
+    application, _, last = kind.partition(":")
     if not last:
-        check_choice("v1", name, tuple(_STACKS))
-        return _Stack(name, **kwargs)
+        check_choice("v1", kind, tuple(_STACKS))
+        return _Stack(kind, **kwargs)
     check_choice("v1's application", application, [x for x in dir(keras.applications) if x[0].isupper()])
     whole = getattr(keras.applications, application)(include_top=False, weights=None, input_shape=(side, side, 3))
     return keras.Model(whole.input, whole.get_layer(last).output, name=kwargs["name"])
@@ -33,7 +33,9 @@ class _Stack(keras.Layer):
         super().__init__(**kwargs)
         policy, activation, self.stack = self.dtype_policy, "elu" if kind == "mohart" else "relu", list[keras.Layer]()
         for index, (*arguments, pooled) in enumerate(_STACKS[kind]):
-            self.stack.append(keras.layers.Conv2D(*arguments, activation=activation, dtype=policy, name=f"conv_{index}"))
+            self.stack.append(
+                keras.layers.Conv2D(*arguments, activation=activation, dtype=policy, name=f"conv_{index}")
+            )
             self.stack += [keras.layers.MaxPooling2D(dtype=policy, name=f"pool_{index}")] * pooled
 
     def build(self, inputs_shape: Shape) -> None:

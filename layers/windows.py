@@ -36,13 +36,17 @@ def from_middle(count: int) -> Tensor:
     return ops.arange(count, dtype="float32") - (count - 1) / 2
 
 
+def bilinear_weights(places: Tensor, length: int) -> Tensor:
+    """Returns what each of `length` pixels gives to `places` [...], which count pixels from the first: [...,length]."""
+    places, pixels = places[..., None], ops.arange(length, dtype="float32")
+    below = ops.stop_gradient(ops.floor(places))
+    # Unlike relu(1 - |distance|), this has the right gradient at whole pixels too.
+    lower, upper = (ops.cast(pixels == below + step, "float32") for step in (0, 1))
+    return lower + (places - below) * (upper - lower)
+
+
 def _samplers(centres: Tensor, side: int, size: tuple[int, ...]) -> list[Tensor]:
     """Returns the weight that each row of a window gives each row of the image, and the same for columns."""
-    samplers = []
-    for axis, length in enumerate(size):
-        places = (centres[..., axis, None] + from_middle(side))[..., None]
-        below = ops.stop_gradient(ops.floor(places - from_middle(length)[0])) + from_middle(length)[0]
-        # Unlike relu(1 - |distance|), this has the right gradient at whole pixels too.
-        lower, upper = (ops.cast(from_middle(length) == below + step, "float32") for step in (0, 1))
-        samplers.append(lower + (places - below) * (upper - lower))
-    return samplers
+    return [
+        bilinear_weights(centres[..., axis, None] + from_middle(side) + (n - 1) / 2, n) for axis, n in enumerate(size)
+    ]

@@ -52,7 +52,9 @@ class ZoneoutLSTMCell(keras.Layer):
         if training and noise is None:
             noise = keras.random.uniform((*ops.shape(hidden)[:-1], 2 * self.units), seed=self.generator)
         kept = [self.rate] * 2 if noise is None else ops.split(ops.cast(noise < self.rate, output.dtype), 2, axis=-1)
-        return output, [new + keep * (old - new) for new, old, keep in zip((output, new_memory), states, kept, strict=True)]
+        return output, [
+            new + keep * (old - new) for new, old, keep in zip((output, new_memory), states, kept, strict=True)
+        ]
 
     def compute_output_spec(self, inputs: Tensor, states: Tensor, **_: Any) -> tuple[Tensor, list[Tensor]]:
         output, *states = (keras.KerasTensor((*inputs.shape[:-1], self.units), self.compute_dtype) for _ in range(3))

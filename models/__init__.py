@@ -1,5 +1,6 @@
 """One Keras model per method. Importing this package registers them all for `keras.saving.load_model`."""
 
+from objectwise.models.air import Air
 from objectwise.models.anchored_iodine import AnchoredIodine
 from objectwise.models.base import Model
 from objectwise.models.belief_net import SigmoidBeliefNet
@@ -22,10 +23,13 @@ from objectwise.models.rc import ReconstructionClustering
 from objectwise.models.segmentation import SegmentationModel
 from objectwise.models.slot_attention import AnchoredSlotAutoencoder, SlotAutoencoder
 from objectwise.models.spatial_mixture import SpatialMixture
+from objectwise.models.sqair import Sqair
 from objectwise.models.tagger import Tagger
 from objectwise.models.video_segmentation import VideoSegmentationModel
+from objectwise.models.vrnn import Vrnn
 
 __all__ = [
+    "Air",
     "AnchoredIodine",
     "AnchoredMonet",
     "AnchoredSlotAutoencoder",
@@ -51,6 +55,8 @@ __all__ = [
     "SigmoidBeliefNet",
     "SlotAutoencoder",
     "SpatialMixture",
+    "Sqair",
     "Tagger",
     "VideoSegmentationModel",
+    "Vrnn",
 ]

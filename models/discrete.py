@@ -138,11 +138,7 @@ class DiscreteModel(LatentModel):
         return estimators.defensive_wake_wake(log_joint, log_q, *defensive)
 
     def variable_groups(self) -> dict[str, list[keras.Variable]]:
-        if self.estimator not in _CONTROLLED:
-            return super().variable_groups()
-        of_control = {id(variable) for variable in self.control.trainable_variables}
-        others = [variable for variable in self.trainable_variables if id(variable) not in of_control]
-        return {"loss": others, "control_loss": self.control.trainable_variables}
+        return self.groups_with_control(self.control) if self.estimator in _CONTROLLED else super().variable_groups()
 
     def get_config(self) -> dict[str, Any]:
         names = ("estimator", "delta", "first_temperature", "last_temperature", "annealing_steps", "control_size")

@@ -15,7 +15,7 @@ from objectwise.models import tracking_losses
 from objectwise.models.base import Endpoint, Model, Tensors, graph_function
 from objectwise.models.bright_objects import cross_entropy
 from objectwise.models.noise import Noise
-from objectwise.models.streams import whole_clip
+from objectwise.models.streams import shaped_like, whole_clip
 from objectwise.models.tracking_losses import around, centres
 
 _DORSAL = {"template": dorsal.TemplateFilters, "dynamic": dorsal.DynamicFilters, "none": dorsal.Dorsal}
@@ -154,7 +154,9 @@ class Hart(Model):
             self.relate.build((None, None, 2 * size))
         self.lstm.build((None, joined))
         self.decide.build((None, size + joined + cues))
-        self.margin = self.add_weight((2,), "zeros", name="margin", dtype="float32", autocast=False)
+        self.margin = self.add_weight(
+            (2,), "zeros", "float32", self.dorsal != "template", autocast=False, name="margin"
+        )
         self.loss_weights_log = self.add_weight((3,), "zeros", name="loss_weights", dtype="float32", autocast=False)
         self.state_sizes = (1, 1, 4, 4, 2, size, size, self.locate.memory_size)
 
@@ -169,11 +171,15 @@ class Hart(Model):
         expected = track.expected
         if "jitter" in noise:
             moved = tf.where(first, 0.0, self.jitter * noise["jitter"] * noise["lit"])
-            expected = around(centres(expected) + moved[..., :2] * expected[..., 2:], expected[..., 2:] * tf.exp(moved[..., 2:]))
+            expected = around(
+                centres(expected) + moved[..., :2] * expected[..., 2:], expected[..., 2:] * tf.exp(moved[..., 2:])
+            )
         size = tf.stop_gradient(expected[..., 2:])
         # A template fills half its glimpse. Otherwise the margin is learned, and gradients pass through the glimpse.
         templated = self.dorsal == "template"
-        attention = around(centres(expected), expected[..., 2:] * (2.0 if templated else 1 + tf.nn.softplus(self.margin)))
+        attention = around(
+            centres(expected), expected[..., 2:] * (2.0 if templated else 1 + tf.nn.softplus(self.margin))
+        )
         glimpses = self.attend(frame, tf.stop_gradient(attention) if templated else attention)
         maps, visible = self._features(glimpses / (255 if frame.dtype.is_integer else 1), noise)
 
@@ -247,7 +253,9 @@ class Hart(Model):
         """Returns [B,T], which is 0 for black frames. The first two are always lit, to show the velocity."""
         chosen, start, count = tf.split(uniform, 3, axis=-1)
         since = tf.range(length, dtype=tf.float32) - 2 - tf.floor(start * max(length - 2, 1))
-        return 1 - tf.cast((chosen < self.blackout_rate) & (since >= 0) & (since < count * _LONGEST_BLACKOUT), tf.float32)
+        return 1 - tf.cast(
+            (chosen < self.blackout_rate) & (since >= 0) & (since < count * _LONGEST_BLACKOUT), tf.float32
+        )
 
     def objective(self, batch: Tensors, noise: Tensors, step: tf.Tensor) -> Tensors:
         frames, truths = batch["frames"], tf.cast(batch["boxes"], tf.float32)
@@ -276,7 +284,7 @@ class Hart(Model):
             presence = later * begun.given[..., 0] * cross_entropy(glance.presence_logit, there)
             rest = presence + self.filter_decay * there * self._by_object(glance.located.penalty, truth)
             terms = tf.reduce_sum(tf.stack([tracking, spatial, appearance, rest], axis=-1), axis=1)
-            return index + 1, tf.nest.map_structure(lambda a, b: tf.ensure_shape(a, b.shape), track, before), totals + terms
+            return index + 1, shaped_like(track, before), totals + terms
 
         first = (tf.constant(0), begun, 0 * truths[:, 0, 0])
         totals = tf.while_loop(lambda index, *_: index < length, one_frame, first, maximum_iterations=length)[2]
@@ -308,7 +316,9 @@ class Hart(Model):
         return self._outputs(*self.advance(frame, track, tf.constant(False), {}))
 
     def call(self, inputs: Tensors) -> Tensors:
-        if not (isinstance(inputs, Mapping) and inputs.keys() >= {"frames", "boxes"} and inputs["frames"].shape[4:] == [3]):
+        if not (
+            isinstance(inputs, Mapping) and inputs.keys() >= {"frames", "boxes"} and inputs["frames"].shape[4:] == [3]
+        ):
             raise ValueError('A tracker takes {"frames": [B,T,H,W,3], "boxes": [B,K,4]}.')
         boxes = inputs["boxes"][:, 0] if inputs["boxes"].shape.rank == 4 else inputs["boxes"]
         return whole_clip(lambda frame: self.start(frame, boxes), self.step, inputs["frames"])

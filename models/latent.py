@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import keras
 import tensorflow as tf
 
 from objectwise import estimators
@@ -28,6 +29,10 @@ class LatentModel(Model):
         """Returns the noise that makes one particle for one example."""
         raise NotImplementedError
 
+    def noise_for(self, shape: tuple[int, ...]) -> Noise:
+        """`particle_noise` for an example of this shape. A model of clips needs it for each frame."""
+        return self.particle_noise()
+
     def log_weights(self, observed: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
         """Returns log p(x, z) - log q(z | x), float32 [K,B], for the particles that `noise` [K,B,...] makes."""
         raise NotImplementedError
@@ -49,7 +54,7 @@ class LatentModel(Model):
     def evidence(self, inputs: tf.Tensor, particles: int, seed: tf.Tensor, at_once: int = 250) -> estimators.Evidence:
         """Estimates log p(x) with any number of particles. The stateless `seed` [2] also draws x."""
         observation_seed, particle_seed = tf.unstack(tf.random.split(seed, 2))
-        batch_size, one = inputs.shape[0] or tf.shape(inputs)[0], self.particle_noise()
+        batch_size, one = inputs.shape[0] or tf.shape(inputs)[0], self.noise_for(tuple(inputs.shape[1:]))
         observed = self.observe(inputs, draw_noise(self.observation_noise(), batch_size, observation_seed))
 
         def draw_log_weights(count: int, call: tf.Tensor) -> tf.Tensor:
@@ -57,6 +62,12 @@ class LatentModel(Model):
             return self.log_weights(observed, swap_particles(draw_noise(spec, batch_size, call_seed)[""]))
 
         return estimators.evidence(draw_log_weights, particles, at_once)
+
+    def groups_with_control(self, control: keras.Layer) -> dict[str, list[keras.Variable]]:
+        """Returns `variable_groups` for an estimator whose baseline or control variate has a loss of its own."""
+        of_control = {id(variable) for variable in control.trainable_variables}
+        others = [variable for variable in self.trainable_variables if id(variable) not in of_control]
+        return {"loss": others, "control_loss": control.trainable_variables}
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"particles": self.particles, "served_particles": self.served_particles}

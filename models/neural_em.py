@@ -17,6 +17,7 @@ from objectwise.models.images import unit_pixels
 from objectwise.models.noise import Noise, fixed_noise
 from objectwise.models.segmentation import SegmentationModel, only_active
 from objectwise.models.spatial_mixture import SpatialMixture, normalize_logits, sum_channels
+from objectwise.models.streams import shaped_like
 
 NOISE_PERIOD = 8  # Steps, after which inference uses its fixed noise again.
 FAINTEST = 0.1  # Darker pixels are the background.
@@ -214,7 +215,7 @@ class NeuralEm(SegmentationModel):
                 after = self.expect(*self.m_step.register(codes, memory, target), target)
                 loss += self.two_term_loss(after, target)
             scored = tf.cast(index >= steps - (self.scored_steps or steps), tf.float32)
-            return index + 1, _shaped_like(after, before), total + scored * loss
+            return index + 1, shaped_like(after, before), total + scored * loss
 
         first = (tf.constant(0), self.first_clusters(pixels[:, 0], noise["start"]), tf.zeros_like(pixels[:, 0, 0, 0]))
         return {"loss": tf.while_loop(lambda index, *_: index < steps, advance, first, maximum_iterations=steps)[2]}
@@ -231,7 +232,7 @@ class NeuralEm(SegmentationModel):
 
         def iterate(index: tf.Tensor, before: Clusters) -> tuple[tf.Tensor, Clusters]:
             codes, memory = self.maximize(before, pixels, self.fixed_corruption(index), 0.0)
-            return codes, _shaped_like(self.expect(codes, memory, pixels, active), before)
+            return codes, shaped_like(self.expect(codes, memory, pixels, active), before)
 
         count, first = self.iterations - 1, (tf.constant(0), self.first_clusters(pixels, noise, active))
         loop = {"maximum_iterations": count, "parallel_iterations": 1}
@@ -267,7 +268,3 @@ class NeuralEm(SegmentationModel):
         pixels = ("pixel_distribution", "pixel_scale", "noise_rate")
         steps = ("iterations", "train_iterations", "prior_weight", "scored_steps", "detach_masks")
         return super().get_config() | {name: getattr(self, name) for name in (*networks, *pixels, *steps)}
-
-
-def _shaped_like(after: Clusters, before: Clusters) -> Clusters:
-    return Clusters(*(tf.ensure_shape(new, old.shape) for new, old in zip(after, before, strict=True)))

@@ -41,7 +41,9 @@ def appearance(mask_logits: tf.Tensor, attention: tf.Tensor, truth: tf.Tensor) -
     )
     inside = rows[..., None] * columns[..., None, :]
     costs = cross_entropy(mask_logits, inside)
-    return sum(tf.reduce_sum(x * costs, (-2, -1)) / (2 * tf.reduce_sum(x, (-2, -1)) + 1e-3) for x in (inside, 1 - inside))
+    return sum(
+        tf.reduce_sum(x * costs, (-2, -1)) / (2 * tf.reduce_sum(x, (-2, -1)) + 1e-3) for x in (inside, 1 - inside)
+    )
 
 
 def response(logits: tf.Tensor, cells: tf.Tensor) -> tf.Tensor:

@@ -5,8 +5,8 @@ from typing import Any
 import tensorflow as tf
 
 from objectwise.layers.common import Shape, check_axes
-from objectwise.models.base import Endpoint, Model, Tensors, graph_function
-from objectwise.models.streams import whole_clip
+from objectwise.models import streams
+from objectwise.models.base import Endpoint, Model, Tensors
 
 _KERAS_ARGUMENTS = ("name", "trainable", "dtype", "seed")
 
@@ -37,23 +37,10 @@ class VideoSegmentationModel(Model):
         raise NotImplementedError
 
     def call(self, frames: tf.Tensor) -> Tensors:
-        return whole_clip(self.start, self.step, frames)
+        return streams.whole_clip(self.start, self.step, frames)
 
     def endpoints(self) -> dict[str, Endpoint]:
-        frame = tf.TensorSpec((None, *self.image_shape), tf.uint8)
-        start = graph_function(self.start, input_signature=[frame])  # One graph each, for streams and for clips.
-        state = tf.TensorSpec((None, *start.get_concrete_function().structured_outputs["state"].shape[1:]))
-        step = graph_function(self.step, input_signature=[frame, state])
-        blank = tf.zeros((1, *self.image_shape), tf.uint8)
-        return {
-            "serving_default": Endpoint(
-                lambda frames: whole_clip(start, step, frames),
-                {"frames": tf.stack([blank, blank], axis=1)},
-                {"frames": (None, None, *self.image_shape)},
-            ),
-            "start": Endpoint(start, {"frame": blank}),
-            "step": Endpoint(step, {"frame": blank, "state": start(blank)["state"]}),
-        }
+        return streams.endpoints(self)
 
 
 class SequenceOfStills(VideoSegmentationModel):

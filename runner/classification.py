@@ -108,7 +108,7 @@ class NamedSegmentation(ClassInputs):
                 everywhere.add(np.where(label < IGNORED - 1, label + 1, label), result.segmentation)
 
         found = task.assess(model, examples, drawn, add)
-        whole = {"ami_with_background": x for key, x in everywhere.result().items() if key == "ami"}
+        whole = {f"{key}_with_background": x for key, x in everywhere.result().items() if key == "ami"}
         counts = {"examples_with_classes": len(errors.missed)}
         return found._replace(scores=errors.result() | whole | found.scores, counts=found.counts | counts)
 

@@ -79,10 +79,15 @@ class Config:
         for name in ("adam_beta_1", "momentum"):
             if getattr(self, name) >= 1:
                 raise UserError(f"--config.{name} must be less than 1, not {getattr(self, name)}.")
-        decays = ("cosine", "exponential", "tripling", "none")
+        decays = ("cosine", "exponential", "tripling", "thirds", "none")
         for name, valid in (("optimizer", ("adam", "adagrad", "rmsprop", "sgd")), ("decay", decays)):
             if getattr(self, name) not in valid:
                 raise unknown_name(f"--config.{name}", getattr(self, name), valid)
+
+    def check_shares(self, *names: str) -> None:
+        for name in names:
+            if getattr(self, name) > 1:
+                raise UserError(f"--config.{name} is a share, so it must be at most 1, not {getattr(self, name)}.")
 
     def make_model(self, **keras_arguments: Any) -> "Model":
         """Returns the model. Import it here, so that listing the presets needs no TensorFlow."""
@@ -167,7 +172,9 @@ class Curriculum(Config):
             return lambda batch: {key: array[:, :length] for key, array in batch.items()}
 
         lengths = range(self.first_frames or self.train_frames, self.train_frames, max(self.more_frames, 1))
-        shorter = (Stage(n * self.stage_steps, self.dataset, self.train_split, cut(x)) for n, x in enumerate(lengths, 1))
+        shorter = (
+            Stage(n * self.stage_steps, self.dataset, self.train_split, cut(x)) for n, x in enumerate(lengths, 1)
+        )
         return (*shorter, *super().stages())
 
 
@@ -194,9 +201,7 @@ class TrackingConfig(Curriculum):
         for name, lowest in {"train_frames": 2, "test_frames": 2, "num_objects": 1, "crop_size": 8, "clips": 1}.items():
             if getattr(self, name) < lowest:
                 raise UserError(f"--config.{name} must be at least {lowest}.")
-        for name in ("generated_share", "train_share", "test_from", "test_until"):
-            if getattr(self, name) > 1:
-                raise UserError(f"--config.{name} is a share, so it must be at most 1, not {getattr(self, name)}.")
+        self.check_shares("generated_share", "train_share", "test_from", "test_until")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -215,3 +220,40 @@ class DensityConfig(Config):
         super().__post_init__()
         if not self.test_particles:
             raise UserError("--config.test_particles must be more than 0.")
+
+
+@dataclasses.dataclass(frozen=True)
+class CanvasConfig(ImageConfig, DensityConfig):
+    """Adds the arguments of a `CanvasModel`, and how many of the scored examples get a likelihood."""
+
+    particles: int = 4
+    pixel_distribution: str = "gaussian"
+    pixel_scale: float = 0.3
+    test_particles: int = 100
+    likelihood_examples: int = 100
+
+    inference_fields = (*ImageConfig.inference_fields, "test_particles", "likelihood_examples")
+    slow_to_score = False
+
+    def model_arguments(self) -> dict[str, Any]:
+        own = {name: getattr(self, name) for name in ("particles", "pixel_distribution", "pixel_scale")}
+        return own | self.fields_beyond(ClipConfig)
+
+
+@dataclasses.dataclass(frozen=True)
+class ClipConfig(CanvasConfig, Curriculum, VideoConfig):
+    """Adds which part of a user's video is used. With a `frame_width`, it is cut into crops of what moves."""
+
+    frame_width: int = 0
+    clips: int = 8000
+    train_share: float = 1.0
+    test_from: float = 0.0
+    test_until: float = 1.0
+
+    inference_fields = (*CanvasConfig.inference_fields, "test_frames", "frame_width", "test_from", "test_until")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.check_shares("train_share", "test_from", "test_until")
+        if self.frame_width and not (self.image_height and self.image_width and self.channels == 1):
+            raise UserError("--config.frame_width needs image_height and image_width for the crops, and channels=1.")

@@ -56,7 +56,9 @@ class Monitor:
             tf.summary.image("validation/examples", review.picture[None])
         for warning in review.warnings:
             # Slots always start out alike. A warning is repeated at the end, where it will be read.
-            if is_last or (4 * step >= self.steps and warning not in self.warned):
+            if is_last or (
+                step >= min(self.steps / 4, review.trusted_from or self.steps) and warning not in self.warned
+            ):
                 self.bar.clear()
                 logging.warning(warning)
                 self.warned.add(warning)

@@ -22,6 +22,8 @@ class Schedule(keras.optimizers.schedules.LearningRateSchedule):
         if config.decay == "tripling":  # Burda et al., 2016: eight stretches of 1, 3, 9, … parts in 3,280.
             ends = [config.steps * (3**count - 1) / 6560 for count in range(1, 8)]
             return rate * 10 ** (-tf.reduce_sum(tf.cast(done >= ends, tf.float32)) / 7)
+        if config.decay == "thirds":  # Kosiorek et al., 2018: a third as much after a fifth of the run, and after half.
+            return rate / 3 ** tf.reduce_sum(tf.cast(done >= [config.steps / 5, config.steps / 2], tf.float32))
         return rate * 0.5 ** (done / config.half_life) if config.decay == "exponential" else rate
 
 

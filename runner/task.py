@@ -16,6 +16,7 @@ class Review(NamedTuple):
     scores: dict[str, float]
     picture: np.ndarray  # uint8 [H,W,3]
     warnings: list[str]
+    trusted_from: int | None = None  # The step from which its warnings count, if that is before a quarter of the run.
 
 
 class Task(Protocol):

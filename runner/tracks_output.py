@@ -34,7 +34,9 @@ def drawn(now: Tracked, side: int | None = None) -> np.ndarray:
     shape = (*(max(round(scale * length), 1) for length in now.frame.shape[:2]), 3)
     picture = Image.fromarray(images.fit(now.frame, shape))
     pen = ImageDraw.Draw(picture)
-    for identity, (left, top, width, height), presence in zip(now.identities, scale * now.boxes, now.presence, strict=True):
+    for identity, (left, top, width, height), presence in zip(
+        now.identities, scale * now.boxes, now.presence, strict=True
+    ):
         colour, thickness = tuple(PALETTE[1 + identity % 24].tolist()), 1 + (presence > 0.5) * (max(shape) // 400)
         pen.rectangle((left, top, left + width, top + height), outline=colour, width=int(thickness))
         pen.text((left + 3, top + 1), str(identity), colour)

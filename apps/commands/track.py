@@ -20,7 +20,14 @@ def _box(text: str) -> tuple[float, ...]:
 def _flags(parser: argparse.ArgumentParser) -> None:
     commands.add_predict_flags(parser)
     add = parser.add_mutually_exclusive_group().add_argument
-    add("--box", type=_box, action="append", default=[], metavar="X,Y,W,H", help="in the first frame, from 0; repeatable")
+    add(
+        "--box",
+        type=_box,
+        action="append",
+        default=[],
+        metavar="X,Y,W,H",
+        help="in the first frame, from 0; repeatable",
+    )
     add("--boxes", type=commands.path_flag, metavar="FILE", help="annotations: each identity starts at its first box")
 
 

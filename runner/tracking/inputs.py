@@ -42,7 +42,9 @@ class TrainingClips:
         config, rng = self.config, np.random.default_rng(self.config.data_seed)
         cut = track_clips.Cut(config.train_frames, config.crop_size, config.num_objects)
         total = min(config.clips, _CLIPS_A_FRAME * sum(map(self.stop, self.videos)))
-        weights = [math.sqrt(self.stop(one)) for one in self.videos]  # So that one long video does not drown the others.
+        weights = [
+            math.sqrt(self.stop(one)) for one in self.videos
+        ]  # So that one long video does not drown the others.
         for one, weight in zip(self.videos, weights, strict=True):
             count = math.ceil(total * (1 - config.generated_share) * weight / sum(weights))
             yield from track_clips.augmented(one, self.stop(one), cut, count, rng)
@@ -60,7 +62,11 @@ def scored_windows(path: Path, config: TrackingConfig) -> Source:
     videos = sequences.find(path)
 
     def windows(one: Annotated) -> Iterator[Item]:
-        share = config.train_share % 1 * (_tag(one) in config.trained_on.split(",")) if config.test_from < 0 else config.test_from
+        share = (
+            config.train_share % 1 * (_tag(one) in config.trained_on.split(","))
+            if config.test_from < 0
+            else config.test_from
+        )
         start, stop = int(share * one.length), int(config.test_until * one.length)
         if not share and _tag(one) in config.trained_on.split(","):
             logging.warning("%s was trained on, so its score flatters the model.", one.name)
@@ -100,6 +106,8 @@ class TrackingInputs:
 
     def model_inputs(self, example: Example, config: TrackingConfig) -> Example:
         if len(self.with_boxes(example, config)["frames"]) < config.train_frames:
-            raise UserError(f"--config.train_frames={config.train_frames}: the clips have only {len(example['frames'])}.")
+            raise UserError(
+                f"--config.train_frames={config.train_frames}: the clips have only {len(example['frames'])}."
+            )
         clip = {key: example[key][: config.train_frames] for key in self.input_keys}
         return clip | {"boxes": clip["boxes"][:, : config.num_objects]}

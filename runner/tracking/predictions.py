@@ -22,13 +22,17 @@ def write(
     if boxes or file:
         one, *others = video.open_videos(path, labels=False)
         if others:
-            raise UserError(f"--input={path}: holds {1 + len(others)} videos, but the boxes are for one. Give that one.")
+            raise UserError(
+                f"--input={path}: holds {1 + len(others)} videos, but the boxes are for one. Give that one."
+            )
         boxes = annotations.for_video(annotations.read(file), sequences.name_of(one)) if file else boxes
         if not boxes:
             raise UserError(f"--boxes={file}: has no boxes for {sequences.name_of(one)}. Keep the video's name.")
         pairs = [(one, boxes)]
     else:
-        pairs = [(found.video, found.sightings) for found in sequences.find(path, "Give --box=X,Y,W,H or --boxes=FILE.")]
+        pairs = [
+            (found.video, found.sightings) for found in sequences.find(path, "Give --box=X,Y,W,H or --boxes=FILE.")
+        ]
     inputs = [*predicting.input_paths(path), *([file] if file else [])]
     return tracks_output.write([(one, _tracks(model, one, given)) for one, given in pairs], inputs, output, title)
 

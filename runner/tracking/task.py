@@ -27,7 +27,9 @@ def _column(model: Hart, clip: Example) -> dict[str, np.ndarray]:
     boxes, tile = outputs.get("future_boxes", outputs["boxes"]), functools.partial(tracks_output.drawn, side=140)
     shown = np.linspace(0, len(boxes) - 1, 4).round().astype(int)
     return {
-        str(row): tile(tracks_output.Tracked(clip["frames"][t], given.tolist(), boxes[t, given], outputs["presence"][t, given]))
+        str(row): tile(
+            tracks_output.Tracked(clip["frames"][t], given.tolist(), boxes[t, given], outputs["presence"][t, given])
+        )
         for row, t in enumerate(shown)
     }
 

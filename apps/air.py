@@ -1,0 +1,99 @@
+"""Attend, Infer, Repeat: `objectwise air`. `docs/models/air.md` explains the presets."""
+
+import dataclasses
+from typing import TYPE_CHECKING, Any
+
+from objectwise.apps.commands import generate, sweep
+from objectwise.runner import App, Config, cli
+from objectwise.runner.config import CanvasConfig
+
+if TYPE_CHECKING:
+    from objectwise.models import Model
+
+
+@dataclasses.dataclass(frozen=True)
+class AirConfig(CanvasConfig):
+    """Adds the arguments of `models.Air`."""
+
+    num_objects: int = 3
+    object_height: int = 22
+    object_width: int = 20
+    size_spread: float = 0.1
+    glimpse_height: int = 20
+    glimpse_width: int = 20
+    what_size: int = 16
+    hidden_size: int = 128
+    depth: int = 1
+    filters: str = ""
+    guided: bool = True
+    presence_prior: float = 0.0
+    estimator: str = "vimco"
+    object_cost: float = 0.0
+    presence_cost: float = 0.0
+    annealing_steps: int = 500
+
+    inference_fields = (*CanvasConfig.inference_fields, "num_objects")
+    swept_estimators = ("vimco", "ww", "nvil")
+    swept_particles = (2, 5, 10)
+
+    def make_model(self, **keras_arguments: Any) -> "Model":
+        from objectwise.models import Air
+
+        return Air(**self.model_arguments(), **keras_arguments)
+
+    def for_group(self, loss_name: str) -> Config:
+        return dataclasses.replace(self, clip_norm=0.0) if loss_name == "control_loss" else self
+
+
+LAPTOP: dict[str, Any] = {
+    "channels": 1,
+    "steps": 3000,
+    "batch_size": 16,
+    "learning_rate": 2e-3,
+    "warmup_steps": 50,
+    "clip_norm": 300.0,
+    "validate_every": 500,
+    "validation_examples": 64,
+    "object_cost": 40.0,
+}
+PAPER: dict[str, Any] = {
+    "channels": 1,
+    "steps": 2_000_000,
+    "batch_size": 32,
+    "particles": 5,
+    "optimizer": "rmsprop",
+    "momentum": 0.9,
+    "learning_rate": 1e-5,
+    "warmup_steps": 1000,
+    "decay": "thirds",
+    "test_particles": 1000,
+    "likelihood_examples": 10_000,
+}
+PAPER_OBJECTS: dict[str, Any] = {"guided": False, "what_size": 50, "hidden_size": 256, "depth": 2, "size_spread": 0.3}
+_DIGITS = AirConfig(dataset="multi_mnist", train_examples=30_000, test_examples=3000, **LAPTOP)
+_PAPER = AirConfig(dataset="multi_mnist", presence_prior=0.01, **PAPER, **PAPER_OBJECTS)
+
+PRESETS = {
+    "multi_mnist": _DIGITS,
+    "multi_mnist_bernoulli": dataclasses.replace(_DIGITS, pixel_distribution="bernoulli"),
+    "moving_mnist": dataclasses.replace(
+        _DIGITS, dataset="moving_mnist_frames", test_examples=5000, likelihood_examples=500
+    ),
+    "general": AirConfig(num_objects=5, size_spread=0.3, max_pixels=64 * 64, **LAPTOP | {"channels": 0}),
+    "multi_mnist_paper": _PAPER,
+    "multi_mnist_bernoulli_paper": dataclasses.replace(
+        _PAPER, pixel_distribution="bernoulli", estimator="ww", test_particles=5000
+    ),
+    "moving_mnist_paper": dataclasses.replace(_PAPER, dataset="moving_mnist_frames"),
+}
+
+APP = App(
+    name="air",
+    summary="Attend, Infer, Repeat counts and locates bright objects without labels.",
+    task_name="objectwise.runner.counting:Counting",
+    presets=PRESETS,
+    commands=generate.COMMANDS | {"sweep": sweep.COMMAND},
+)
+
+if __name__ == "__main__":
+    cli.main(APP)

@@ -1,0 +1,97 @@
+"""Sequential AIR: `objectwise sqair`. `docs/models/sqair.md` explains the presets."""
+
+import dataclasses
+from typing import TYPE_CHECKING, Any
+
+from objectwise.apps import air
+from objectwise.apps.commands import generate
+from objectwise.runner import App, cli
+from objectwise.runner.config import ClipConfig
+
+if TYPE_CHECKING:
+    from objectwise.models import Model
+
+
+@dataclasses.dataclass(frozen=True)
+class SqairConfig(air.AirConfig, ClipConfig):
+    """Adds the arguments of `models.Sqair`, and how many objects `predict` allows in a fixed camera's whole scene."""
+
+    reach: int = 12
+    staying_bias: float = 5.0
+    scene_objects: int = 12
+
+    inference_fields = (*ClipConfig.inference_fields, "num_objects", "scene_objects", "reach")
+
+    def make_model(self, **keras_arguments: Any) -> "Model":
+        from objectwise.models import Sqair
+
+        arguments = self.model_arguments()
+        del arguments["scene_objects"]
+        return Sqair(**arguments, **keras_arguments)
+
+
+_LAPTOP: dict[str, Any] = air.LAPTOP | {
+    "steps": 4000,
+    "batch_size": 10,
+    "particles": 3,
+    "validate_every": 1000,
+    "validation_examples": 30,
+    "train_frames": 5,
+    "first_frames": 1,
+    "more_frames": 4,
+    "stage_steps": 2500,
+}
+_DIGITS = SqairConfig(
+    dataset="moving_mnist", train_examples=15_000, test_examples=500, likelihood_examples=50, **_LAPTOP
+)
+_CCTV: dict[str, Any] = {"frame_width": 256, "image_height": 64, "image_width": 64, "test_frames": 5}
+_WALKERS = SqairConfig(
+    object_height=30,
+    object_width=14,
+    glimpse_width=10,
+    size_spread=0.15,
+    what_size=8,
+    reach=6,
+    staying_bias=2.0,
+    **_CCTV | _LAPTOP | {"presence_cost": 40.0, "object_cost": 20.0, "likelihood_examples": 16},
+)
+_PAPER = SqairConfig(
+    dataset="moving_mnist", train_frames=10, first_frames=3, stage_steps=100_000, **air.PAPER, **air.PAPER_OBJECTS
+)
+_CONVOLUTIONAL = dataclasses.replace(_PAPER, filters="16,32,32,64", hidden_size=128)
+
+PRESETS = {
+    "moving_mnist": _DIGITS,
+    "moving_mnist_harder": dataclasses.replace(
+        _DIGITS, dataset="moving_mnist_harder", staying_bias=2.0, presence_cost=5.0
+    ),
+    "pedestrians": dataclasses.replace(_WALKERS, train_share=0.7, test_from=0.7),
+    "general": SqairConfig(size_spread=0.3, max_pixels=64 * 64, **_LAPTOP | {"channels": 0, "presence_cost": 5.0}),
+    "cctv": _WALKERS,
+    "moving_mnist_paper": _PAPER,
+    "moving_mnist_conv_paper": _CONVOLUTIONAL,
+    "pedestrians_paper": dataclasses.replace(
+        _CONVOLUTIONAL,
+        dataset="",
+        filters="16,32,64,64",
+        glimpse_height=28,
+        glimpse_width=12,
+        object_height=28,
+        object_width=12,
+        train_frames=5,
+        clips=3500,
+        steps=315_000,
+        **_CCTV | {"frame_width": 240},
+    ),
+}
+
+APP = App(
+    name="sqair",
+    summary="Sequential AIR discovers, counts and tracks objects in video without labels, and predicts their future.",
+    task_name="objectwise.runner.counting:ClipCounting",
+    presets=PRESETS,
+    commands=generate.COMMANDS,
+)
+
+if __name__ == "__main__":
+    cli.main(APP)
