@@ -155,7 +155,7 @@ class Hart(Model):
         self.lstm.build((None, joined))
         self.decide.build((None, size + joined + cues))
         self.margin = self.add_weight(
-            (2,), "zeros", "float32", self.dorsal != "template", autocast=False, name="margin"
+            (2,), "zeros", "float32", trainable=self.dorsal != "template", autocast=False, name="margin"
         )
         self.loss_weights_log = self.add_weight((3,), "zeros", name="loss_weights", dtype="float32", autocast=False)
         self.state_sizes = (1, 1, 4, 4, 2, size, size, self.locate.memory_size)

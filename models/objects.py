@@ -139,7 +139,12 @@ class ObjectModel(CanvasModel):
         self.find_presence = self.mlp("find_presence", size + self.what_size + 1, 1)
         self.trust = self.add_weight((2,), "zeros", name="trust", dtype="float32", autocast=False)
         self.count_logits = self.add_weight(
-            (2, _PRIOR_COUNTS), "zeros", "float32", not self.presence_prior, autocast=False, name="count_logits"
+            (2, _PRIOR_COUNTS),
+            "zeros",
+            "float32",
+            trainable=not self.presence_prior,
+            autocast=False,
+            name="count_logits",
         )
         if self.estimator == "nvil":
             self.baseline = self.mlp("baseline", math.prod(self.image_shape), 1)
