@@ -27,7 +27,14 @@ class MohartConfig(hart.HartConfig):
 
 
 _TOY: dict[str, Any] = {"glimpse_size": 16, "num_objects": 4, "positions": True, "blackout_rate": 0.0, "jitter": 0.0}
-_TOY |= {"train_examples": 3000, "test_examples": 200, "first_frames": 0, "train_frames": 8, "batch_size": 8}
+_TOY |= {
+    "train_examples": 3000,
+    "test_examples": 200,
+    "first_frames": 0,
+    "train_frames": 8,
+    "batch_size": 8,
+    "steps": 1500,
+}
 _FORCES = MohartConfig(dataset="forces", lookahead=1, **hart.LAPTOP | _TOY)
 _CROWDS: dict[str, Any] = hart.LAPTOP | {"num_objects": 3, "batch_size": 6, "crop_size": 112, "clips": 4000}
 _PAPER = MohartConfig(

@@ -9,12 +9,14 @@ from objectwise import exported
 from objectwise.apps import all_apps
 from objectwise.exported import cards
 
-from . import measure
+from . import measure, real_data
 
 
 def evaluate(name: str, examples: int) -> dict[str, float]:
     owner = next(app.name for app in all_apps().values() if name in (f"{app.name}_{preset}" for preset in app.presets))
-    flags = (f"--model={name}", f"--examples={examples}", *measure.digit_flags())
+    real = real_data.MODELS.get(name)
+    data = [f"--data={real_data.folder() / real.scored}"] if real else measure.digit_flags()
+    flags = (f"--model={name}", f"--examples={examples}", *data)
     return json.loads(measure.objectwise(owner, "evaluate", *flags).stdout)
 
 

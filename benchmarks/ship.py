@@ -12,7 +12,7 @@ from objectwise.apps import all_apps
 from objectwise.data import catalog
 from objectwise.exported import cards
 
-from . import measure, rescore
+from . import measure, real_data, rescore
 
 _EXAMPLES = flags.DEFINE_integer("examples", None, "How many to score for the card: 0 is all. Default: the preset's.")
 _ENTRY = '  config {{\n    name: "{0}"\n    base_path: "/models/{0}"\n    model_platform: "tensorflow"\n  }}\n'
@@ -26,23 +26,31 @@ def main(argv: list[str]) -> None:
     if name in exported.names():
         raise SystemExit(f"{name} is shipped already. Remove its folder to replace it.")
     config = all_apps()[app_name].preset(preset)
-    dataset = catalog.SETS[config.dataset]
+    real = real_data.MODELS.get(name)
     commit = subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], text=True).strip()
-    training = measure.objectwise(
-        app_name, "train", f"--preset={preset}", f"--run_dir={run_dir}", *measure.digit_flags()
-    )
+    data = [f"--data={real_data.folder() / real.trained}"] if real else measure.digit_flags()
+    training = measure.objectwise(app_name, "train", f"--preset={preset}", f"--run_dir={run_dir}", *data)
     measure.objectwise(app_name, "export", f"--run_dir={run_dir}", f"--output={root / name}")
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    scored = f"`--data=DATA/{real.scored}`" if real else f"the `{config.test_split}` split"
+    if real:
+        (root / name / "LICENSE").write_text(real_data.LICENCE.format(sources=real.sources))
+        about, few = f"Seven tenths of {real.sources}. It shows people. **For non-commercial use**: see LICENSE.", 3
+    else:
+        dataset = catalog.SETS[config.dataset]
+        about = f"{dataset.description} {dataset.terms}"
+        few = 16 if config.slow_to_score or dataset.input_key == "frames" else 100
     full = rescore.evaluate(name, config.test_examples if _EXAMPLES.value is None else _EXAMPLES.value)
+    given = f" --data=DATA/{real.trained}" if real else ""
     facts = {
-        "Command": f"`objectwise {app_name} train --preset={preset} --seed=0 --run_dir=runs/{name}`",
+        "Command": f"`objectwise {app_name} train --preset={preset}{given} --seed=0 --run_dir=runs/{name}`",
         "Commit": commit,
         "Time": f"{json.loads(training.stdout)['seconds']:.0f} s of training, in {training.peak_megabytes:.0f} MB",
         "Hardware": f"{cores} core(s) of an {measure.processor()} processor, no GPU",
-        "Data": f"{dataset.description} {dataset.terms}",
-        "Scored on": f"the first {full['examples']:,} examples of the `{config.test_split}` split",
+        "Data": about,
+        "Scored on": f"the first {full['examples']:,} examples of {scored}",
     }
-    subset = rescore.evaluate(name, 16 if config.slow_to_score or dataset.input_key == "frames" else 100)
+    subset = rescore.evaluate(name, few)
     cards.write(name, all_apps()[app_name].summary, facts, full, subset)
     entries = "".join(map(_ENTRY.format, exported.names()))
     (root / "models.config").write_text(f"model_config_list {{\n{entries}}}\n")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from objectwise import exported
 
-_COUNTS = ("examples", "labelled_examples", "particles")
+_COUNTS = ("examples", "labelled_examples", "examples_with_classes", "particles")
 
 
 def write(
@@ -30,6 +30,12 @@ def read_counts(name: str) -> dict[str, int]:
     """Returns how many test examples the card's scores are of, under `full` and `subset`."""
     full, subset = re.findall(r"first ([\d,]+) ", _read(name))[-2:]
     return {"full": int(full.replace(",", "")), "subset": int(subset)}
+
+
+def read_data(name: str) -> str | None:
+    """Returns the path, below a folder of real data, that the card's scores are of. Generated data has none."""
+    found = re.search(r"examples of `--data=DATA/(\S+)`", _read(name))
+    return found[1] if found else None
 
 
 def _read(name: str) -> str:

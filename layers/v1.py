@@ -3,6 +3,7 @@
 from typing import Any
 
 import keras
+from keras import ops
 
 from objectwise.layers.common import Shape, Tensor, build_in_order, check_choice
 
@@ -26,16 +27,31 @@ def named_v1(kind: str, side: int, **kwargs: Any) -> keras.Layer:
     return keras.Model(whole.input, whole.get_layer(last).output, name=kwargs["name"])
 
 
+class _PatchConvolution(keras.layers.Conv2D):
+    """A "same" convolution as one matrix product. Inside a loop, XLA's own gradient is ten times slower on a CPU."""
+
+    def convolution_op(self, inputs: Tensor, kernel: Tensor) -> Tensor:
+        (side, _, channels, filters), stride = kernel.shape, self.strides[0]
+        height, width = (-(-length // stride) for length in inputs.shape[1:3])
+        spare = [(cells - 1) * stride + side - n for cells, n in zip((height, width), inputs.shape[1:3], strict=True)]
+        padded = ops.pad(inputs, [(0, 0), *((count // 2, count - count // 2) for count in spare), (0, 0)])
+        # Neighbouring columns lie together in memory, so `stride` of them are taken at once.
+        rows = ops.reshape(padded, (-1, padded.shape[1], padded.shape[2] // stride, stride * channels))
+        corners = ((top, left) for top in range(side) for left in range(side // stride))
+        patches = [rows[:, y : y + (height - 1) * stride + 1 : stride, x : x + width] for y, x in corners]
+        flat = ops.reshape(ops.concatenate(patches, axis=-1), (-1, side * side * channels))
+        return ops.reshape(ops.matmul(flat, ops.reshape(kernel, (-1, filters))), (-1, height, width, filters))
+
+
 class _Stack(keras.Layer):
     """A convolution that keeps the shape has a skip connection."""
 
     def __init__(self, kind: str, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         policy, activation, self.stack = self.dtype_policy, "elu" if kind == "mohart" else "relu", list[keras.Layer]()
+        convolution = _PatchConvolution if kind == "small" else keras.layers.Conv2D
         for index, (*arguments, pooled) in enumerate(_STACKS[kind]):
-            self.stack.append(
-                keras.layers.Conv2D(*arguments, activation=activation, dtype=policy, name=f"conv_{index}")
-            )
+            self.stack.append(convolution(*arguments, activation=activation, dtype=policy, name=f"conv_{index}"))
             self.stack += [keras.layers.MaxPooling2D(dtype=policy, name=f"pool_{index}")] * pooled
 
     def build(self, inputs_shape: Shape) -> None:

@@ -22,11 +22,11 @@ def evaluate(name, *flags):
     return run(app, "evaluate", f"--model={name}", *flags).json
 
 
-SLOW_APPS = ("iodine", "monet", "nem", "slot_attention_multi")  # Whose inference takes long to trace.
+QUICK = ("beta_vae", "iwae", "rc", "rws", "slot_attention_tetrominoes")  # The others' inference takes long to trace.
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[pytest.mark.slow] * name.startswith(SLOW_APPS)) for name in exported.names()]
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (not name.startswith(QUICK))) for name in exported.names()]
 )
 class TestEveryShippedModel:
     def test_it_serves(self, name):
@@ -34,7 +34,9 @@ class TestEveryShippedModel:
 
     def test_it_scores_as_its_card_says(self, name, request):
         flags = [f"--examples={cards.read_counts(name)['subset']}"]
-        if catalog.SETS[saved_model.read(saved_model.locate(name)).record["config"]["dataset"]].needs_digits:
+        if path := cards.read_data(name):
+            flags.append(f"--data={request.getfixturevalue('real_data') / path}")
+        elif catalog.SETS[saved_model.read(saved_model.locate(name)).record["config"]["dataset"]].needs_digits:
             flags.append(f"--mnist_dir={request.getfixturevalue('real_data') / 'mnist'}")
         found, stated = evaluate(name, *flags), cards.read_scores(name)["subset"]
         assert {key: found[key] for key in stated} == pytest.approx(stated, abs=0.01, rel=0.01)
