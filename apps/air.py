@@ -47,7 +47,7 @@ class AirConfig(CanvasConfig):
 
 LAPTOP: dict[str, Any] = {
     "channels": 1,
-    "steps": 3000,
+    "steps": 2500,
     "batch_size": 16,
     "learning_rate": 2e-3,
     "warmup_steps": 50,

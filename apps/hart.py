@@ -37,7 +37,7 @@ class HartConfig(TrackingConfig):
 
 
 LAPTOP: dict[str, Any] = {
-    "steps": 3000,
+    "steps": 2200,
     "batch_size": 12,
     "learning_rate": 3e-3,
     "warmup_steps": 50,
@@ -47,7 +47,7 @@ LAPTOP: dict[str, Any] = {
     "validation_examples": 24,
     "first_frames": 4,
     "more_frames": 8,
-    "stage_steps": 1500,
+    "stage_steps": 1000,
     "blackout_rate": 0.3,
     "jitter": 0.04,
 }
@@ -82,7 +82,7 @@ _KITTI = HartConfig(
 )
 
 PRESETS = {
-    "generic": HartConfig(dataset="wanderers", train_examples=4000, test_examples=200, **LAPTOP),
+    "generic": HartConfig(dataset="wanderers", train_examples=3000, test_examples=100, **LAPTOP),
     "pedestrians": HartConfig(**LAPTOP, **STREETS),
     "general": HartConfig(generated_share=0.3, **LAPTOP),
     "kth_paper": HartConfig(v1="kth", glimpse_size=28, batch_size=16, learning_rate=3.33e-5, **_PAPER),

@@ -36,7 +36,7 @@ _TOY |= {
     "steps": 1500,
 }
 _FORCES = MohartConfig(dataset="forces", lookahead=1, **hart.LAPTOP | _TOY)
-_CROWDS: dict[str, Any] = hart.LAPTOP | {"num_objects": 3, "batch_size": 6, "crop_size": 112, "clips": 4000}
+_CROWDS: dict[str, Any] = hart.LAPTOP | {"num_objects": 3, "batch_size": 6, "crop_size": 112}
 _PAPER = MohartConfig(
     v1="mohart",
     dorsal="none",

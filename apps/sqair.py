@@ -31,18 +31,18 @@ class SqairConfig(air.AirConfig, ClipConfig):
 
 
 _LAPTOP: dict[str, Any] = air.LAPTOP | {
-    "steps": 4000,
+    "steps": 2400,
     "batch_size": 10,
     "particles": 3,
-    "validate_every": 1000,
+    "validate_every": 800,
     "validation_examples": 30,
     "train_frames": 5,
     "first_frames": 1,
     "more_frames": 4,
-    "stage_steps": 2500,
+    "stage_steps": 1600,
 }
 _DIGITS = SqairConfig(
-    dataset="moving_mnist", train_examples=15_000, test_examples=500, likelihood_examples=50, **_LAPTOP
+    dataset="moving_mnist", train_examples=10_000, test_examples=500, likelihood_examples=50, **_LAPTOP
 )
 _CCTV: dict[str, Any] = {"frame_width": 256, "image_height": 64, "image_width": 64, "test_frames": 5}
 _WALKERS = SqairConfig(
@@ -53,7 +53,7 @@ _WALKERS = SqairConfig(
     what_size=8,
     reach=6,
     staying_bias=2.0,
-    **_CCTV | _LAPTOP | {"presence_cost": 40.0, "object_cost": 20.0, "likelihood_examples": 16},
+    **_CCTV | _LAPTOP | {"presence_cost": 160.0, "object_cost": 20.0, "likelihood_examples": 16},
 )
 _PAPER = SqairConfig(
     dataset="moving_mnist", train_frames=10, first_frames=3, stage_steps=100_000, **air.PAPER, **air.PAPER_OBJECTS

@@ -29,13 +29,13 @@ class VrnnConfig(ClipConfig):
 
 
 _LAPTOP = VrnnConfig(
-    steps=2500, batch_size=16, particles=3, train_frames=5, learning_rate=2e-3, warmup_steps=50, clip_norm=300.0
+    steps=1500, batch_size=16, particles=3, train_frames=5, learning_rate=2e-3, warmup_steps=50, clip_norm=300.0
 )
 _PAPER = VrnnConfig(dataset="moving_mnist", latent_size=165, depth=3, train_frames=10, **air.PAPER | {"decay": "none"})
 
 PRESETS = {
     "moving_mnist": dataclasses.replace(
-        _LAPTOP, dataset="moving_mnist", train_examples=15_000, test_examples=50, validation_examples=32
+        _LAPTOP, dataset="moving_mnist", train_examples=10_000, test_examples=50, validation_examples=32
     ),
     "general": dataclasses.replace(_LAPTOP, max_pixels=64 * 64),
     "moving_mnist_paper": _PAPER,

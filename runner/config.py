@@ -184,7 +184,7 @@ class TrackingConfig(Curriculum):
 
     num_objects: int = 1
     crop_size: int = 96
-    clips: int = 5000
+    clips: int = 4000
     generated_share: float = 0.0
     train_share: float = 1.0
     held_out: str = ""

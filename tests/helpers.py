@@ -28,6 +28,8 @@ _SMALL = {"batch_size": 6, "train_examples": 24, "validation_examples": 4, "test
 _SMALL |= {"steps": 6, "restarts": 2, "iterations": 2, "hidden_size": 16}
 _SMALL |= {"particles": 4, "served_particles": 4, "test_particles": 64, "width": 8}
 _SMALL |= {"train_iterations": 1, "train_frames": 2, "test_frames": 2, "state_size": 8}
+_SMALL |= {"first_frames": 0, "clips": 24, "crop_size": 32, "glimpse_size": 16, "likelihood_examples": 2}
+_SMALL |= {"widths": "16,8", "depth": 1}
 
 
 class Result(NamedTuple):
@@ -142,6 +144,25 @@ def write_labelled_clips(folder, count=6):
         for kind, key in (("images", "frames"), ("masks", "label")):
             for number, pixels in enumerate(clip[key][:2]):
                 save_image(folder / kind / f"{index}/{number}.png", pixels[::4, ::2])
+    return folder
+
+
+def write_classes(folder):
+    for index, scene in enumerate(scenes("tetrominoes", 6)):
+        save_image(folder / ("cat", "dog", "cat+dog")[index % 3] / f"{index}.png", scene["image"][:20])
+    return folder
+
+
+def write_tracks(folder, count=6, length=2):
+    """Writes sequences in MOTChallenge's layout. A textured 12×16 block moves 2 pixels right in each frame."""
+    block = np.random.default_rng(0).integers(100, 256, (4, 3, 3), np.uint8).repeat(4, 0).repeat(4, 1)
+    for sequence in (folder / f"street{index}" for index in range(count)):
+        for frame in range(length):
+            pixels = np.full((48, 96, 3), 20, np.uint8)
+            pixels[10:26, 8 + 2 * frame : 20 + 2 * frame] = block
+            save_image(sequence / f"img1/{frame + 1:06}.png", pixels)
+        (sequence / "gt").mkdir()
+        (sequence / "gt/gt.txt").write_text("".join(f"{t + 1},7,{9 + 2 * t},11,12,16,1,1,1\n" for t in range(length)))
     return folder
 
 

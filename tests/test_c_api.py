@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from helpers import ROOT
-from serving_checks import assert_close, default_request, keras_outputs, meta_graph
+from serving_checks import assert_close, default_request, meta_graph
 
 from objectwise import exported
 from objectwise.exported import saved_model
@@ -35,14 +35,13 @@ def serve(program, folder, request, scratch):
 
 
 @pytest.mark.parametrize("name", exported.names())
-def test_c_matches_keras_and_names_the_shape_that_it_expects(name, program, tmp_path):
+def test_c_matches_python_and_names_the_shape_that_it_expects(name, program, tmp_path):
     folder = saved_model.locate(name)
     request = default_request(folder)
     result = serve(program, folder, request, tmp_path)
     assert result.returncode == 0, result.stderr
-    outputs = keras_outputs(folder, request)  # A later release's model may have more outputs.
-    for key in meta_graph(folder).signature_def["serving_default"].outputs:
-        expected = outputs[key]
+    # `check_export` compares these with Keras's.
+    for key, expected in tf.saved_model.load(str(folder)).signatures["serving_default"](**request).items():
         assert_close(np.fromfile(tmp_path / key, expected.dtype.name).reshape(expected.shape), expected, key)
 
     # As many elements as a valid request, so that only a check of the shape can notice.

@@ -1,5 +1,6 @@
 """What the runner promises for every app. An app joins by existing; a new task adds a line to USER_DATA."""
 
+import dataclasses
 import json
 import os
 import signal
@@ -16,16 +17,19 @@ from helpers import (
     small,
     weights,
     workers,
+    write_classes,
     write_labelled_clips,
     write_labelled_folder,
     write_lines,
+    write_tracks,
 )
 from serving_checks import check_export
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from objectwise.apps import all_apps
-from objectwise.runner import checkpoints
+from objectwise.runner import checkpoints, trained
 from objectwise.runner.loop import Loop
+from objectwise.runner.optimizers import build_optimizer
 from objectwise.runner.stepper import Stepper
 
 # Six examples of each task's own, and the key under which `evaluate` counts them.
@@ -34,6 +38,12 @@ USER_DATA = {
     "ImageDensity": (lambda folder: write_labelled_folder(folder, scale=(1, 2)), "examples"),
     "DisentangledImages": (lambda folder: write_labelled_folder(folder, scale=(1, 2)), "examples"),
     "VideoSegmentation": (write_labelled_clips, "labelled_examples"),
+    "NamedSegmentation": (write_classes, "examples_with_classes"),
+    "Classification": (write_classes, "labelled_examples"),
+    "Counting": (lambda folder: write_labelled_folder(folder, scale=(1, 2)), "examples"),
+    "ClipCounting": (write_tracks, "examples"),
+    "ClipDensity": (write_tracks, "examples"),
+    "Tracking": (write_tracks, "examples"),
     "NumberDensity": (lambda folder: write_lines(folder, range(-3, 3)), "examples"),
     "SentenceDensity": (
         lambda folder: write_lines(folder, ["ears saw stars", "stars saw ears with saw"] * 3),
@@ -179,6 +189,29 @@ def test_bad_input_is_refused(app, flags, reference, tmp_path):
         assert_refused(run(app, "predict", f"--model={reference}", f"--input={path}", f"--output={tmp_path}"), path)
     other = next(other for other in all_apps().values() if other.name != app.name)
     assert_refused(run(other, "evaluate", f"--model={reference}"), reference, f"objectwise {app.name}")
+
+
+@pytest.mark.slow
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(
+    ("name", "preset"),
+    [(app.name, preset) for app in all_apps().values() for preset in app.presets if preset.endswith("_paper")],
+)
+def test_a_paper_preset_takes_a_step(name, preset):
+    app, rng = all_apps()[name], np.random.default_rng(0)
+    config, task = app.presets[preset], app.task_for(app.presets[preset])
+    if task.input_keys[0] not in ("image", "frames"):
+        pytest.skip("The grammar's and the mixture's presets are trained in their own tests.")
+    sizes = {"image_height": 32, "image_width": 32, "channels": 1}
+    changes = {key: getattr(config, key) or size for key, size in sizes.items() if hasattr(config, key)}
+    config = dataclasses.replace(config, **changes, **({"train_frames": 2} if "frames" in task.input_keys else {}))
+    model, shape = trained.build_model(app, config), task.input_shape(config)
+    batch = {task.input_keys[0]: rng.integers(2, size=(2, *shape), dtype=np.uint8) * 255}
+    batch |= {"classes": np.eye(10, dtype="float32")[:2], "boxes": np.full((2, 2, 1, 4), 20, "float32")}
+    before = model.get_weights()
+    model.compile(build_optimizer(config), jit_compile=False)
+    assert np.isfinite(model.train_on_batch({key: batch[key] for key in task.input_keys}))
+    assert any((old != new).any() for old, new in zip(before, model.get_weights(), strict=False))
 
 
 def test_every_preset_builds_its_model(app):

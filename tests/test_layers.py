@@ -4,10 +4,10 @@ import keras
 import numpy as np
 import pytest
 from keras import ops
-from scipy import ndimage, special
+from scipy import ndimage, signal, special
 
 from objectwise import layers
-from objectwise.layers import geometry, windows
+from objectwise.layers import dorsal, geometry, v1, windows
 
 # Each layer's arguments, and the shapes of one example's inputs.
 CASES = {
@@ -16,6 +16,8 @@ CASES = {
     "BroadcastDecoder": ({"image_size": (5, 7), "filters": 4, "num_convolutions": 1, "num_doublings": 1}, [(3, 6)]),
     "DeconvolutionDecoder": ({"image_size": (5, 7), "filters": 4, "num_doublings": 1, "hidden_size": 4}, [(3, 6)]),
     "DenoisingAutoencoder": ({"hidden_size": 5}, [(12,)]),
+    "GaussianAttention": ({"size": (3, 4)}, [(9, 7, 2), (2, 4)]),
+    "InverseSpatialTransformer": ({"size": (5, 7)}, [(2, 3, 4, 2), (2, 2, 3)]),
     "Ladder": ({"widths": (4,), "bounded_gates": True}, [(12,)]),
     "NemCell": ({"num_slots": 3, "units": 4}, [(3, 5), (12,)]),
     "PositionEmbedding": ({}, [(4, 6, 5)]),
@@ -23,7 +25,10 @@ CASES = {
     "RelationalCell": ({"num_slots": 3, "units": 4, "gate_size": 3, "geometry_size": 2}, [(3, 5), (12,)]),
     "RnnEmCell": ({"num_slots": 3, "units": 4}, [(3, 5), (12,)]),
     "SaltAndPepper": ({"rate": 0.3}, [(12,)]),
+    "SetAttention": ({"units": 4, "heads": 2}, [(3, 5), (8, 6), (8,), (3, 8, 2)]),
     "SlotAttention": ({"num_slots": 3, "slot_size": 8, "iterations": 2, "mlp_size": 8}, [(10, 5)]),
+    "SpatialTransformer": ({"size": (3, 4)}, [(9, 7, 2), (2, 4)]),
+    "ZoneoutLSTMCell": ({"units": 4}, [(5,), [(4,), (4,)]]),
 }
 numpy = ops.convert_to_numpy
 
@@ -32,13 +37,17 @@ def normal(*shape, seed=0):
     return np.random.default_rng(seed).normal(size=shape).astype("float32")
 
 
+def arrays_of(shapes):
+    return [arrays_of(shape) if isinstance(shape, list) else normal(2, *shape) for shape in shapes]
+
+
 def make(name, **more):
     arguments, shapes = CASES[name]
-    return getattr(layers, name)(**arguments, **more), [normal(2, *shape) for shape in shapes]
+    return getattr(layers, name)(**arguments, **more), arrays_of(shapes)
 
 
 def functional(layer, arrays):
-    inputs = [keras.Input(array.shape[1:]) for array in arrays]
+    inputs = keras.tree.map_structure(lambda array: keras.Input(array.shape[1:]), arrays)
     return inputs, layer(*inputs)
 
 
@@ -218,3 +227,85 @@ def test_a_ladder_equals_its_equations(normalization, axis):
     found = ladder(inputs, training=True)
     np.testing.assert_allclose(numpy(found["top"]), top, atol=1e-4)
     np.testing.assert_allclose(numpy(found["reconstruction"]), combine(inputs, above, ladder.combinators[0]), atol=1e-3)
+
+
+def interpolated(image, rows, columns):
+    planes = [
+        ndimage.map_coordinates(x, [rows, columns], order=1, mode="grid-constant") for x in image.transpose(2, 0, 1)
+    ]
+    return np.stack(planes, axis=-1)
+
+
+@pytest.mark.parametrize("affine", [False, True])
+def test_spatial_transformers_equal_scipy(affine):
+    image, glimpse, box = normal(9, 12, 2), normal(4, 5, 2, seed=1), np.array([-1.3, 2.4, 8.1, 7.7], "float32")
+    matrix = np.diag([*box[2:] / (12, 9), 1]).astype("float32")
+    matrix[:2, 2] = (2 * box[:2] + box[2:]) / (12, 9) - 1
+    matrix[0, 1], matrix[1, 0] = 0.3 * affine, -0.2 * affine
+    pose = (matrix[:2] if affine else box)[None, None]
+    for layer, source, size, mapping in (
+        (layers.SpatialTransformer, image, (4, 5), matrix),
+        (layers.InverseSpatialTransformer, glimpse, (9, 12), np.linalg.inv(matrix)),
+    ):
+        y, x = (2 * np.indices(size) + 1) / np.reshape(size, (2, 1, 1)) - 1
+        across, down, _ = (np.tensordot(mapping, [x, y, np.ones(size)], 1) + 1) / 2
+        expected = interpolated(source, down * source.shape[0] - 0.5, across * source.shape[1] - 0.5)
+        found = layer(size)(source[None] if source is image else source[None, None], pose)
+        np.testing.assert_allclose(numpy(found)[0, 0], expected, atol=1e-4)
+
+
+def test_gaussian_attention_equals_the_full_filter_bank_and_averages_a_large_box():
+    image, box = normal(30, 40, 2), np.array([12.3, 9.6, 9.0, 7.0], "float32")
+    across, down = (
+        special.softmax(
+            -0.5 * ((np.arange(n) + 0.5 - start - (np.arange(8)[:, None] + 0.5) * extent / 8) / 0.6) ** 2, 1
+        )
+        for n, start, extent in ((40, box[0], box[2]), (30, box[1], box[3]))
+    )
+    found = layers.GaussianAttention((8, 8))(image[None], box[None, None])
+    np.testing.assert_allclose(numpy(found)[0, 0], np.einsum("ih,hwc,jw->ijc", down, image, across), atol=1e-3)
+    ramp = np.tile(np.arange(900, dtype="float32")[:, None] + 0.5, (1, 600, 1, 1))
+    found = layers.GaussianAttention((8, 8))(ramp, np.array([[[200, 100, 400, 300]]], "float32"))
+    np.testing.assert_allclose(numpy(found)[0, 0, 3, :, 0], 225 + 50 * np.arange(8), atol=2)
+
+
+def test_set_attention_equals_its_equations_and_ignores_absent_members():
+    layer, queries, members = layers.SetAttention(4, heads=2), normal(1, 3, 5), normal(1, 4, 6, seed=1)
+    members[0, 3] = np.nan
+    found = numpy(layer(queries, members, np.array([[1, 0.5, 1, 0]], "float32")))
+    q, k, v = (
+        numpy(f(x)).reshape(3, 2, 2)
+        for f, x in ((layer.query, queries), (layer.key, members[:, :3]), (layer.value, members[:, :3]))
+    )
+    weights = special.softmax(np.einsum("qhf,mhf->hqm", q, k) / np.sqrt(2) + np.log([1, 0.5, 1]), axis=-1)
+    np.testing.assert_allclose(found[0], np.einsum("hqm,mhf->qhf", weights, v).reshape(3, 4), atol=1e-5)
+    assert not numpy(layer(queries, members, np.zeros((1, 4), "float32"))).any()
+
+
+def test_zoneout_is_an_lstm_that_keeps_some_of_its_state():
+    cell, (inputs, states) = make("ZoneoutLSTMCell", rate=0.25)
+    plain, mean = keras.layers.LSTMCell(4), cell(inputs, states)[1]
+    plain.build(inputs.shape)
+    plain.set_weights([*cell.get_weights()[:2], np.repeat([0.0, 1, 0, 0], 4)])
+    expected, old = np.stack([numpy(x) for x in plain(inputs, states)[1]]), np.stack(states)
+    np.testing.assert_allclose([numpy(x) for x in mean], 0.75 * expected + 0.25 * old, atol=1e-5)
+    noise = np.tile(np.array([0.1, 0.9], "float32"), (2, 4))
+    drawn = [numpy(x) for x in cell(inputs, states, noise=noise)[1]]
+    np.testing.assert_allclose(drawn, np.where([1, 0, 1, 0], old, expected), atol=1e-5)
+
+
+@pytest.mark.parametrize("side", [8, 9])
+def test_v1s_matrix_products_equal_convolutions(side):
+    stack, inputs = v1.named_v1("small", side), normal(2, side, side, 3)
+    found = numpy(stack(inputs))
+    first, second = (layer.kernel for layer in stack.stack)
+    hidden = ops.relu(ops.conv(inputs, first, 2, "same"))
+    np.testing.assert_allclose(found, numpy(hidden + ops.relu(ops.conv(hidden, second, 1, "same"))), atol=1e-4)
+
+
+def test_a_templates_quarters_equal_scipys_correlation():
+    layer, maps, template = dorsal.TemplateFilters(4), normal(1, 8, 8, 3), normal(1, 4, 4, 3, seed=1)
+    layer.build(maps.shape)
+    for quarter, found in enumerate(numpy(layer._correlate(maps, template))[0]):
+        part = template[0] * np.kron(np.eye(4)[quarter].reshape(2, 2), np.ones((2, 2)))[..., None]
+        np.testing.assert_allclose(found, signal.correlate(maps[0], part, "valid").ravel(), atol=1e-4)

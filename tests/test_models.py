@@ -23,6 +23,7 @@ SMALL = {
     "AnchoredIodine": {"latent_size": 4, "hidden_size": 8, "scored_pixels": 20, "refined_pixels": 30},
     "Monet": {"filters": 2, "blocks": 2, "latent_size": 4},
     "AnchoredMonet": {"latent_size": 4, "hidden_size": 8, "scored_pixels": 20},
+    "Tagger": {"widths": "8,4"},
     "NeuralEm": {"network": "windowed", "window": 4, "state_size": 4, "hidden_size": 8},
 }
 MARKS = {"ReconstructionClustering": [], "SlotAutoencoder": [], "AnchoredSlotAutoencoder": [pytest.mark.slow]}

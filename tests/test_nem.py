@@ -80,6 +80,17 @@ def test_a_stream_equals_the_clip_and_the_training_pass_and_never_sees_the_futur
     np.testing.assert_allclose(trained, served, rtol=1e-4)
 
 
+def test_a_template_is_found_again_although_its_move_was_not_foreseen():
+    clip = np.zeros((1, 3, 12, 14, 1), "float32")
+    for index, (top, left) in enumerate([(3, 4), (5, 3), (4, 5)]):
+        clip[0, index, top : top + 4, left : left + 4, 0] = np.tri(4)
+    settings = {"network": "template", "pixel_distribution": "gaussian", "num_slots": 2, "noise_rate": 0}
+    outputs = built(models.NeuralEmSequence, clip, **settings)(clip)
+    np.testing.assert_allclose(outputs["slots"][0, 2, 1, -12 * 14 :], clip[0, 2].ravel(), atol=0.15)
+    np.testing.assert_allclose(outputs["reconstruction"][:, 2], outputs["prediction"][:, 1], atol=1e-6)
+    assert outputs["prediction_error"][0, 2] > 2
+
+
 @pytest.mark.slow
 def test_a_model_of_video_fits_and_survives_a_keras_file(tmp_path):
     model = built(models.NeuralEmSequence, CLIPS, pixel_distribution="gaussian", standardize=True)
