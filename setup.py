@@ -45,6 +45,7 @@ setup(
     ],
     extras_require={
         "gpu": ["tensorflow[and-cuda]>=2.22,<3"],
+        "benchmark": ["motmetrics>=1.4,<2", "opencv-contrib-python-headless>=4.10,<6"],
         "dev": [
             "build>=1.2,<2",
             "hypothesis>=6.100,<7",

@@ -28,7 +28,7 @@ class MohartConfig(hart.HartConfig):
 
 _TOY: dict[str, Any] = {"glimpse_size": 16, "num_objects": 4, "positions": True, "blackout_rate": 0.0, "jitter": 0.0}
 _TOY |= {
-    "train_examples": 3000,
+    "train_examples": 2000,
     "test_examples": 200,
     "first_frames": 0,
     "train_frames": 8,

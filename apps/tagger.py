@@ -4,7 +4,7 @@ import dataclasses
 import functools
 from typing import TYPE_CHECKING, Any
 
-from objectwise.apps.commands import denoise
+from objectwise.apps.commands import analysis, denoise
 from objectwise.runner import App, ImageConfig, Stage, cli
 from objectwise.runner.config import ClassConfig
 
@@ -132,7 +132,7 @@ APP = App(
     summary="Tagger groups pixels by learning to denoise them, and names the groups from few labels.",
     task_name="objectwise.runner.segmentation:Segmentation",
     presets=PRESETS,
-    commands={"denoise": denoise.COMMAND},
+    commands={"denoise": denoise.COMMAND} | {name: analysis.FOR_SLOTS[name] for name in ("probe", "inspect")},
 )
 
 if __name__ == "__main__":

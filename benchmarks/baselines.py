@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from absl import app
-from scipy import stats
+from scipy import ndimage, stats
 
 from objectwise import exported
 from objectwise.data import catalog, generated, grammar, mixture
@@ -36,6 +36,20 @@ def _density_baselines() -> dict[str, float]:
         "astronomers: rule_kl of equal probabilities": rule_kl(np.ones(len(truth))),
         "astronomers: rule_kl of counting rules in the true trees": rule_kl(counts),
     }
+
+
+def _counting_baselines() -> dict[str, float]:
+    """Counts the connected components of at least 25 pixels."""
+    found = {}
+    sets = (("multi_mnist", "test", 3000), ("multi_mnist", "touching", 1000), ("moving_mnist_frames", "test", 5000))
+    for name, split, count in sets:
+        right = [
+            np.sum(np.bincount(ndimage.label(x["image"][..., 0], np.ones((3, 3)))[0].ravel())[1:] >= 25)
+            == np.sum(x["digits"] >= 0)
+            for x in itertools.islice(catalog.SETS[name].examples(split, 0, measure.MNIST_DIR.value), count)
+        ]
+        found[f"{name}, {split}: count_accuracy of connected components"] = float(np.mean(right))
+    return found
 
 
 def _last_frame(scene: Example) -> Example:
@@ -80,7 +94,7 @@ def main(argv: list[str]) -> None:
     if argv[1:]:
         return
     print()
-    for name, score in _density_baselines().items():
+    for name, score in (_density_baselines() | _counting_baselines()).items():
         print(f"{name}: {score:.4f}")
 
 

@@ -25,7 +25,13 @@ _REVIEWS = {
     "iwae": ["mnist"],
     "rws": ["gmm", "pcfg", "sbn"],
     "beta_vae": ["sprites"],
-    "nem": ["flying_shapes", "balls"],
+    "nem": ["flying_shapes", "flying_mnist", "balls"],
+    "tagger": ["shapes", "textured_mnist"],
+    "air": ["multi_mnist"],
+    "sqair": ["moving_mnist"],
+    "vrnn": ["moving_mnist"],
+    "hart": ["generic"],
+    "mohart": ["forces"],
 }
 _FOLDER = Path(__file__).parents[1] / "docs/images"
 

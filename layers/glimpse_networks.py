@@ -11,16 +11,17 @@ from objectwise.layers.common import Shape, Tensor, build_in_order, call_in_orde
 
 
 class Encoder(keras.Layer):
-    """Takes [N,H,W,C] through 3×3 convolutions, of which the first two halve it, and dense layers. All have ELU."""
+    """Takes [N,H,W,C] through 3×3 convolutions and dense layers, all with ELU.
+
+    The first two convolutions halve the picture or, of more than four, every second one.
+    """
 
     def __init__(self, filters: Sequence[int], widths: Sequence[int], **kwargs: Any) -> None:
         super().__init__(**kwargs)
         shared = {"activation": "elu", "dtype": self.dtype_policy}
+        strides = [1 + (index % 2 if len(filters) > 4 else index < 2) for index in range(len(filters))]
         self.stack = [
-            *(
-                keras.layers.Conv2D(n, 3, 1 + (i < 2), "same", name=f"conv_{i}", **shared)
-                for i, n in enumerate(filters)
-            ),
+            *(keras.layers.Conv2D(n, 3, strides[i], "same", name=f"conv_{i}", **shared) for i, n in enumerate(filters)),
             keras.layers.Flatten(dtype=self.dtype_policy, name="flatten"),
             *(keras.layers.Dense(n, name=f"dense_{i}", **shared) for i, n in enumerate(widths)),
         ]

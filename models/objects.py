@@ -53,7 +53,7 @@ class ObjectModel(CanvasModel):
         size_spread: the prior's standard deviation of the log of each.
         glimpse_height, glimpse_width: the pixels with which an object is read and drawn.
         what_size: the length of an object's code.
-        hidden_size, depth: the width of all hidden layers and RNNs, and how many dense layers an encoder has.
+        hidden_size, depth: the width of all hidden layers and RNNs, and the dense layers of an encoder or decoder.
         filters: makes the encoders and the decoder convolutional. These are the encoders', with commas between them.
         guided: look first where the image is brightest once the earlier objects are taken out of it, rather than where
             an RNN says. Such a model can be built for another image size.
@@ -104,9 +104,7 @@ class ObjectModel(CanvasModel):
         self.convolutions = parse_sizes("filters", filters) if filters else []
 
     def mlp(self, name: str, inputs: int, outputs: int, last_initializer: str = "zeros") -> Mlp:
-        network = Mlp(
-            [*[self.hidden_size] * self.depth, outputs], last_initializer, "elu", dtype=self.dtype_policy, name=name
-        )
+        network = Mlp([self.hidden_size, outputs], last_initializer, "elu", dtype=self.dtype_policy, name=name)
         network.build((None, inputs))
         return network
 

@@ -39,6 +39,7 @@ def normal(*shape):
 @pytest.mark.parametrize("guided", [False, True])
 def test_airs_weights_equal_their_equations(guided):
     model, image = built(models.Air, guided=guided, presence_prior=0.3), tf.constant(CLIPS[0, :1].repeat(50, 0))
+    model.trust.assign([-0.4, 0])  # So that a guided model, too, sometimes stops.
     noise = normal(50, *model.particle_noise().shape)
     objects, weighed = model._infer(image, noise)[0], model.weigh(image, noise)
     presence, where, what = (x.numpy() for x in objects)
@@ -157,14 +158,22 @@ def test_it_fits_and_survives_a_keras_file(kind, settings, tmp_path):
         (air, "multi_mnist_paper", 1.7),
         (sqair, "moving_mnist_paper", 2.9),
         (sqair, "moving_mnist_conv_paper", 2.6),
-        (vrnn, "moving_mnist_paper", 2.1),
-        (vrnn, "moving_mnist_conv_paper", 2.6),
     ],
 )
 def test_paper_presets_are_near_the_published_sizes(app, preset, millions):
     model = app.PRESETS[preset].make_model()
     model.build((None, *[None] * (app is not air), 50, 50, 1))
-    assert model.count_params() / 1e6 == pytest.approx(millions, rel=0.25)
+    assert model.count_params() / 1e6 == pytest.approx(millions, rel=0.2)
+
+
+def test_the_vrnns_paper_presets_have_the_published_layers():
+    dense, convolutional = (vrnn.PRESETS[f"moving_mnist{kind}_paper"].make_model() for kind in ("", "_conv"))
+    for model in (dense, convolutional):
+        model.build((None, None, 50, 50, 1))
+        assert (model.latent_size, model.lstm.units) == (165, 256)
+    assert [layer.units for layer in dense.encoder.stack[1:]] == [256] * 3
+    found = [(layer.filters, layer.strides[0]) for layer in convolutional.encoder.stack[:6]]
+    assert found == [(32, 1), (32, 2), (32, 1), (64, 2), (64, 1), (64, 2)]
 
 
 def test_identity_switches_are_counted_across_gaps():

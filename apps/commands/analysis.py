@@ -41,6 +41,13 @@ def _load(app: App, flags: argparse.Namespace) -> "Trained":
     return loaded
 
 
+def _load_slots(app: App, flags: argparse.Namespace) -> "Trained":
+    loaded = _load(app, flags)
+    if not hasattr(loaded.model, "num_slots"):
+        raise UserError(f"{flags.model}: has no slots. Give a model that splits images.")
+    return loaded
+
+
 def _examples(app: App, flags: argparse.Namespace, loaded: "Trained") -> Iterator["Example"]:
     from objectwise.data import sources
     from objectwise.runner import datasets
@@ -59,7 +66,7 @@ def _report(flags: argparse.Namespace, title: str, sections: Callable[[], list["
 
 
 def _probe(app: App, flags: argparse.Namespace) -> None:
-    loaded = _load(app, flags)
+    loaded = _load_slots(app, flags)
     from objectwise.runner.analysis import scores
 
     print(json.dumps(scores.probe(loaded.model, _examples(app, flags, loaded))))
@@ -89,7 +96,7 @@ def _traverse(app: App, flags: argparse.Namespace) -> None:
 
 
 def _inspect(app: App, flags: argparse.Namespace) -> None:
-    loaded = _load(app, flags)
+    loaded = _load_slots(app, flags)
     from objectwise.data import catalog, generated
     from objectwise.runner.analysis import inspection
 

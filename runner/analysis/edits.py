@@ -17,7 +17,9 @@ def render(model: SegmentationModel, codes: np.ndarray, active: np.ndarray) -> n
 
 
 def section(model: SegmentationModel, examples: Sequence[Example], scenes: Sequence[Scene]) -> report.Section:
-    figures = []
+    heading, figures = "Removing and swapping an object", []
+    if type(model).decode is SegmentationModel.decode:
+        return report.Section(heading, "This model cannot draw a slot without its image.", [])
     with_objects = [(x, scene) for x, scene in zip(examples, scenes, strict=False) if scene.objects.size]
     for (example, scene), (_, other) in itertools.pairwise([*with_objects, *with_objects[:1]]):
         largest = scene.objects[0]
@@ -26,4 +28,4 @@ def section(model: SegmentationModel, examples: Sequence[Example], scenes: Seque
         tiles = dict(zip(("drawn", "removed", "swapped"), map(drawing.tile, render(model, codes, active)), strict=True))
         figures.append(report.Figure(f"Slot {largest}", {"image": drawing.tile(example["image"])} | tiles))
     text = "The largest object's slot is taken out, and then replaced by that of the next image."
-    return report.Section("Removing and swapping an object", text, figures)
+    return report.Section(heading, text, figures)
