@@ -52,8 +52,8 @@ _WALKERS = SqairConfig(
     size_spread=0.15,
     what_size=8,
     reach=6,
-    staying_bias=2.0,
-    **_CCTV | _LAPTOP | {"presence_cost": 160.0, "object_cost": 20.0, "likelihood_examples": 16},
+    staying_bias=4.0,
+    **_CCTV | _LAPTOP | {"presence_cost": 70.0, "object_cost": 150.0, "likelihood_examples": 16},
 )
 _PAPER = SqairConfig(
     dataset="moving_mnist", train_frames=10, first_frames=3, stage_steps=100_000, **air.PAPER, **air.PAPER_OBJECTS
