@@ -57,6 +57,11 @@ class Feed:
 
         return iter(strategy.distribute_datasets_from_function(for_worker))
 
+    def held_out_specs(self) -> tuple[dict[str, tf.TensorSpec], dict[str, tf.TensorSpec]]:
+        """Leaves only the batch's size free: a model may need a clip's length, which changes between stages."""
+        batch = {key: tf.TensorSpec((None, *spec.shape), spec.dtype) for key, spec in self.batch_spec.items()}
+        return batch, {name: tf.TensorSpec((None, *noise.shape)) for name, noise in self.noise_spec.items()}
+
     def held_out(self, examples_at_once: int) -> Iterator[tuple[Example, dict[str, tf.Tensor]]]:
         """Yields the validation examples, with the same noise every time."""
         noise = draw_noise(self.noise_spec, len(self.spool.held_out), tf.constant([self.seed, -1], tf.int64))

@@ -12,7 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from objectwise.exported.snapshot import named_weights
-from objectwise.models.base import graph_function
+from objectwise.models.base import Tensors, graph_function
 from objectwise.runner import checkpoints
 from objectwise.runner.checkpoints import Checkpoint, Progress
 from objectwise.runner.cluster import Cluster
@@ -43,7 +43,7 @@ class Loop:
         self.progress, self.saved_step = Progress(), 0
         self.best_weights: dict[str, np.ndarray] = {}
         self.monitor: Monitor | None = None
-        self._objective = graph_function(stepper.model.held_out_objective, reduce_retracing=True)
+        self._objectives: dict[Feed, Callable[..., Tensors]] = {}
 
     def restore(self, checkpoint: Checkpoint) -> None:
         for name, variable in self.stepper.variables().items():
@@ -108,8 +108,11 @@ class Loop:
     def _held_out_loss(self, feed: Feed) -> float:
         parts = self.cluster.strategy.num_replicas_in_sync * self.accumulation_steps
         step = tf.constant(self.progress.step, tf.int64)
-        batches = feed.held_out(-(-self.config.batch_size // parts))
-        loss = float(np.concatenate([self._objective(batch, noise, step)["loss"] for batch, noise in batches]).mean())
+        if feed not in self._objectives:
+            signature = [*feed.held_out_specs(), tf.TensorSpec((), tf.int64)]
+            self._objectives[feed] = graph_function(self.stepper.model.held_out_objective, input_signature=signature)
+        objective, batches = self._objectives[feed], feed.held_out(-(-self.config.batch_size // parts))
+        loss = float(np.concatenate([objective(batch, noise, step)["loss"] for batch, noise in batches]).mean())
         if not math.isfinite(loss):
             raise self._not_finite(f"The validation loss is not finite after step {self.progress.step}")
         return loss
