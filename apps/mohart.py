@@ -19,6 +19,7 @@ class MohartConfig(hart.HartConfig):
     relations: str = "attention"
     heads: int = 4
     offsets: bool = True
+    gated: bool = False
 
     def make_model(self, **keras_arguments: Any) -> "Model":
         from objectwise.models import Mohart
@@ -35,7 +36,7 @@ _TOY |= {
     "batch_size": 8,
     "steps": 1500,
 }
-_FORCES = MohartConfig(dataset="forces", lookahead=1, **hart.LAPTOP | _TOY)
+_FORCES = MohartConfig(dataset="forces", lookahead=1, gated=True, **hart.LAPTOP | _TOY)
 _CROWDS: dict[str, Any] = hart.LAPTOP | {"num_objects": 3, "batch_size": 6, "crop_size": 112}
 _PAPER = MohartConfig(
     v1="mohart",

@@ -15,23 +15,33 @@ class Relations(keras.Layer):
     """Takes features [B,K,F], presence [B,K], centres [B,K,2] and sizes [B,K,2]. Returns [B,K,units].
 
     With `offsets`, attention also knows where each object is from each other. An MLP takes at most `most` objects.
+    If `gated`, each object's own features scale what it is told.
     """
 
-    def __init__(self, kind: str, units: int, heads: int, offsets: bool, most: int, **kwargs: Any) -> None:
+    def __init__(
+        self, kind: str, units: int, heads: int, offsets: bool, most: int, gated: bool = False, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs | {"autocast": False})
         self.kind, self.units, self.offsets, self.most = kind, units, offsets, most
+        self.gate = keras.layers.Dense(units, dtype=self.dtype_policy, name="gate") if gated else None
         if kind == "attention":
             self.join = SetAttention(units, heads, dtype=self.dtype_policy, name="join")
         else:
             self.join = Mlp([units, units * (most if kind == "mlp" else 1)], dtype=self.dtype_policy, name="join")
 
     def build(self, features_shape: Shape) -> None:
+        if self.gate:
+            self.gate.build(features_shape)
         if self.kind == "attention":
             self.join.build(features_shape, features_shape, (None, None, None, 4) if self.offsets else None)
         else:
             self.join.build((None, self.most * features_shape[-1]) if self.kind == "mlp" else features_shape)
 
     def call(self, features: Tensor, presence: Tensor, centres: Tensor, sizes: Tensor) -> Tensor:
+        told = ops.cast(self._told(features, presence, centres, sizes), "float32")
+        return told * (1 + 2 * ops.cast(self.gate(features), "float32")) if self.gate else told
+
+    def _told(self, features: Tensor, presence: Tensor, centres: Tensor, sizes: Tensor) -> Tensor:
         present = presence[..., None] > 0
         if self.kind == "attention":
             return self.join(features, features, presence, _offsets(centres, sizes) if self.offsets else None)

@@ -71,6 +71,7 @@ class Hart(Model):
         relations: how trackers are joined: "none", "attention", "max_pooling" or "mlp".
         heads, offsets: attention's heads, and whether it knows where each object is from each other.
         num_objects: the most that an "mlp" takes. The others take any number.
+        gated: whether each object's own features scale what it is told.
 
     Returns:
         `boxes` [B,T,K,4] and `presence` [B,T,K]; with a `lookahead`, also `future_boxes` [B,T,K,4].
@@ -105,6 +106,7 @@ class Hart(Model):
         heads: int = 4,
         offsets: bool = True,
         num_objects: int = 5,
+        gated: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -117,6 +119,7 @@ class Hart(Model):
         self.spatial_loss, self.appearance_loss, self.positions = spatial_loss, appearance_loss, positions
         self.lookahead, self.blackout_rate, self.jitter = lookahead, blackout_rate, jitter
         self.relations, self.heads, self.offsets, self.num_objects = relations, heads, offsets, num_objects
+        self.gated = gated
         self.v1 = keras.saving.deserialize_keras_object(v1) if isinstance(v1, dict) else v1
         self._make_layers()
 
@@ -131,7 +134,7 @@ class Hart(Model):
         self.embed = keras.layers.Dense(size, dtype=policy, name="embed")
         self.embed_cues = keras.layers.Dense(size, dtype=policy, name="embed_cues")
         if self.relations != "none":
-            arguments = (self.relations, size, self.heads, self.offsets, self.num_objects)
+            arguments = (self.relations, size, self.heads, self.offsets, self.num_objects, self.gated)
             self.relate = relations.Relations(*arguments, dtype=policy, name="relate")
         self.lstm = layers.ZoneoutLSTMCell(size, self.zoneout, dtype=policy, name="lstm")
         self.decide = Mlp([size, sum(_HEADS.values())], "zeros", "elu", dtype=policy, name="decide")
@@ -233,7 +236,7 @@ class Hart(Model):
         if self.relations != "none":
             places = tf.stop_gradient(centres(track.expected)), tf.stop_gradient(track.expected[..., 2:])
             told = self.relate(tf.concat([seen, track.hidden], axis=-1), track.presence[..., 0], *places)
-            seen = tf.concat([seen, tf.cast(told, tf.float32)], axis=-1)
+            seen = tf.concat([seen, told], axis=-1)
         output, states = self.lstm(seen, [track.hidden, track.cell], noise.get("zoneout"))
         heads = tf.cast(self.decide(tf.concat([tf.cast(output, tf.float32), seen, cues], axis=-1)), tf.float32)
         named = dict(zip(_HEADS, tf.split(heads, list(_HEADS.values()), axis=-1), strict=True))
@@ -353,7 +356,7 @@ class Hart(Model):
     def get_config(self) -> dict[str, Any]:
         networks = ("glimpse_size", "dorsal", "ventral_maps", "hidden_size", "positions", "lookahead")
         training = ("zoneout", "dropout", "spatial_loss", "appearance_loss", "filter_decay", "blackout_rate", "jitter")
-        names = itertools.chain(networks, training, ("relations", "heads", "offsets", "num_objects"))
+        names = itertools.chain(networks, training, ("relations", "heads", "offsets", "num_objects", "gated"))
         own = {name: getattr(self, name) for name in names}
         return super().get_config() | own | {"v1": keras.saving.serialize_keras_object(self.v1)}
 
