@@ -1,4 +1,4 @@
-"""Every data set that a preset can name: the generated scenes, MNIST, and drawn numbers and sentences."""
+"""Every data set that a preset can name: generated scenes, public images, and drawn numbers, points and sentences."""
 
 import functools
 from collections.abc import Callable, Iterator, Mapping
@@ -7,7 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from objectwise.data import forces, generated, grammar, mixture, mnist, multi_mnist, wanderers
+from objectwise.data import (
+    constellations,
+    forces,
+    generated,
+    grammar,
+    mixture,
+    mnist,
+    multi_mnist,
+    placed_digits,
+    public,
+    wanderers,
+)
 from objectwise.data.errors import unknown_name
 from objectwise.data.example import Example
 
@@ -85,7 +96,13 @@ def _frames_of(clips: DataSet) -> DataSet:
 
 
 def _digits(split: str, seed: int, mnist_dir: str | Path | None) -> Iterator[Example]:
-    return ({"image": image[..., None]} for image in mnist.load_digits(split, mnist_dir).images)
+    pairs = zip(*mnist.load_digits(split, mnist_dir), strict=True)
+    return ({"image": image[..., None], "class": label} for image, label in pairs)
+
+
+def _public(name: str, description: str, terms: str, train: int, test: int) -> DataSet:
+    sizes = {split: len(range(train)[public.part_for(split, train)]) for split in ("train", "validation")}
+    return DataSet(description, terms, "image", sizes | {"test": test}, functools.partial(public.examples, name))
 
 
 _MOVING_MNIST = _few_digits(
@@ -99,6 +116,26 @@ SETS = {name: _scenes(name, scenes) for name, scenes in generated.SETS.items()} 
         {"train": 50_000, "validation": 10_000, "test": 10_000},
         _digits,
         needs_digits=True,
+    ),
+    "shifted_mnist": DataSet(
+        "One MNIST digit, shifted by up to 6 pixels each way on 40×40, after Kosiorek et al. (2019).",
+        _FROM_MNIST,
+        "image",
+        placed_digits.SIZES,
+        placed_digits.examples,
+        needs_digits=True,
+    ),
+    "svhn": _public(
+        "svhn_cropped", "House numbers, 32×32.", "SVHN (Netzer et al., 2011) is for non-commercial use.", 73_257, 26_032
+    ),
+    "cifar10": _public(
+        "cifar10", "Photographs of ten classes, 32×32.", "CIFAR-10 (Krizhevsky, 2009) states no terms.", 50_000, 10_000
+    ),
+    "constellations": _drawn(
+        "The corners of up to two squares and a triangle, after Kosiorek et al. (2019).",
+        "points",
+        lambda rng, count: (constellations.scene(rng) for _ in range(count)),
+        1_000_000,
     ),
     "multi_mnist": _few_digits(
         "Up to two MNIST digits, 50×50, after Eslami et al. (2016).",

@@ -16,9 +16,9 @@ from objectwise.data.example import Example, Item, Source
 from objectwise.data.grammar import Grammar
 
 _SUFFIXES = (".txt", ".csv", ".tsv")
-_LARGEST = 1e15  # Its square must fit in float32.
+LARGEST = 1e15  # Its square must fit in float32.
 _ONLY_A_NUMBER = re.compile(r"[-−+]?([\d.,]+(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
-_LIKE_A_NUMBER = re.compile(r"\W*(\d|nan$|inf$|infinity$|n/?a$|null$)", re.IGNORECASE)
+LIKE_A_NUMBER = re.compile(r"\W*(\d|nan$|inf$|infinity$|n/?a$|null$)", re.IGNORECASE)
 
 
 def sentences(path: Path, grammar: Grammar) -> Source:
@@ -30,7 +30,7 @@ def sentences(path: Path, grammar: Grammar) -> Source:
 
 def numbers(path: Path) -> Source:
     """Returns the `value` [1] of each line of a file, or of a folder's text files. A first line may be a heading."""
-    return _source(path, "number", _number, is_heading=lambda line: not _LIKE_A_NUMBER.match(line))
+    return _source(path, "number", _number, is_heading=lambda line: not LIKE_A_NUMBER.match(line))
 
 
 def number(cell: str) -> float:
@@ -47,7 +47,7 @@ def table(path: Path, cure: str) -> tuple[str, list[tuple[int, list[str]]]]:
     Cells are parted by tabs, semicolons, commas or spaces. Lines at the top that are mostly words are a heading.
     """
     heading, rows = "", list[tuple[int, list[str]]]()
-    for line_number, line in _lines(path, cure):
+    for line_number, line in lines(path, cure):
         mark = next((mark for mark in "\t;," if mark in line), " ")
         cells = [cell.strip() for cell in next(csv.reader([line], delimiter=mark, skipinitialspace=True))]
         if len(list(filter(None, cells))) == 1 and mark != " ":  # A spreadsheet that took the whole row for one cell.
@@ -73,8 +73,8 @@ def _number(line: str, where: str) -> Example:
     except ValueError as error:
         cure = "Write one on each line, with a decimal point and no other separator."
         raise UserError(f"{where}: {line[:40]!r} is not one number. {cure}") from error
-    if not abs(value) <= _LARGEST:
-        raise UserError(f"{where}: {line[:40]!r} is not a number within ±{_LARGEST:g}. Remove it, or scale the data.")
+    if not abs(value) <= LARGEST:
+        raise UserError(f"{where}: {line[:40]!r} is not a number within ±{LARGEST:g}. Remove it, or scale the data.")
     return {"value": np.array([value], np.float32)}
 
 
@@ -82,13 +82,12 @@ def _source(
     path: Path, kind: str, parse: Callable[[str, str], Example], is_heading: Callable[[str], bool] | None = None
 ) -> Source:
     cure = f"Give a text file with one {kind} on each line, or a folder of {', '.join(_SUFFIXES)} files."
-    found = [file for file in folders.files(path) if file.suffix.lower() in _SUFFIXES] if path.is_dir() else [path]
+    found = files_at(path)
 
     def items() -> Iterator[Item]:
         count = 0
-        for file in found:
-            name = file.relative_to(path).as_posix() if path.is_dir() else file.name
-            for index, (number, line) in enumerate(_lines(file, cure)):
+        for file, name in found:
+            for index, (number, line) in enumerate(lines(file, cure)):
                 if index or not (is_heading and is_heading(line)):
                     load = functools.partial(parse, line, f"{file}, line {number}")
                     yield Item(f"{name}, line {number}", f"{name}/{number}", load)
@@ -100,7 +99,14 @@ def _source(
     return items
 
 
-def _lines(path: Path, cure: str) -> Iterator[tuple[int, str]]:
+def files_at(path: Path) -> list[tuple[Path, str]]:
+    """Returns a file, or a folder's text files, each with its name."""
+    if not path.is_dir():
+        return [(path, path.name)]
+    return [(x, x.relative_to(path).as_posix()) for x in folders.files(path) if x.suffix.lower() in _SUFFIXES]
+
+
+def lines(path: Path, cure: str, strip: str | None = None) -> Iterator[tuple[int, str]]:
     """Yields the lines that are not blank or comments, with their numbers."""
     if not path.is_file():
         raise UserError(f"{path}: not a regular file. {cure}")
@@ -112,4 +118,4 @@ def _lines(path: Path, cure: str) -> Iterator[tuple[int, str]]:
             if "\0" in line or len(line) == 100_000:
                 raise UserError(f"{path}: not a text file of short lines. {cure}")
             if re.search(r'[^\s,;"]', line) and not re.match(r"\s*#(\s|$)|sep=.\s*$", line):
-                yield number, line.strip()
+                yield number, line.strip(strip)

@@ -8,16 +8,21 @@ from objectwise.layers.denoising import DenoisingAutoencoder, SaltAndPepper
 from objectwise.layers.em_cells import NemCell, RelationalCell, RnnEmCell
 from objectwise.layers.gaussian_attention import GaussianAttention
 from objectwise.layers.ladder import Ladder
+from objectwise.layers.object_decoder import ObjectDecoder
+from objectwise.layers.part_encoder import AttentionPooling
 from objectwise.layers.position_embedding import PositionEmbedding
 from objectwise.layers.refiner import Refiner
 from objectwise.layers.set_attention import SetAttention
+from objectwise.layers.set_transformer import SetAttentionBlock, SetTransformer
 from objectwise.layers.slot_attention import SlotAttention
 from objectwise.layers.spatial_transformer import InverseSpatialTransformer, SpatialTransformer
+from objectwise.layers.template_decoder import TemplateDecoder
 from objectwise.layers.zoneout import ZoneoutLSTMCell
 
 __all__ = [
     "AnchoredDecoder",
     "AnchoredSlotAttention",
+    "AttentionPooling",
     "BroadcastDecoder",
     "DeconvolutionDecoder",
     "DenoisingAutoencoder",
@@ -25,13 +30,17 @@ __all__ = [
     "InverseSpatialTransformer",
     "Ladder",
     "NemCell",
+    "ObjectDecoder",
     "PositionEmbedding",
     "Refiner",
     "RelationalCell",
     "RnnEmCell",
     "SaltAndPepper",
     "SetAttention",
+    "SetAttentionBlock",
+    "SetTransformer",
     "SlotAttention",
     "SpatialTransformer",
+    "TemplateDecoder",
     "ZoneoutLSTMCell",
 ]

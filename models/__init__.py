@@ -5,6 +5,7 @@ from objectwise.models.anchored_iodine import AnchoredIodine
 from objectwise.models.base import Model
 from objectwise.models.belief_net import SigmoidBeliefNet
 from objectwise.models.beta_vae import BetaVae
+from objectwise.models.ccae import Ccae
 from objectwise.models.classifier import Classifier
 from objectwise.models.discrete import DiscreteModel
 from objectwise.models.gaussian_mixture import GaussianMixture
@@ -18,8 +19,11 @@ from objectwise.models.monet import AnchoredMonet, Monet
 from objectwise.models.neural_em import NeuralEm
 from objectwise.models.neural_em_sequence import NeuralEmSequence
 from objectwise.models.noise import Noise
+from objectwise.models.object_autoencoder import ObjectAutoencoder
+from objectwise.models.part_autoencoder import PartAutoencoder
 from objectwise.models.pcfg import Pcfg
 from objectwise.models.rc import ReconstructionClustering
+from objectwise.models.scae import Scae
 from objectwise.models.segmentation import SegmentationModel
 from objectwise.models.slot_attention import AnchoredSlotAutoencoder, SlotAutoencoder
 from objectwise.models.spatial_mixture import SpatialMixture
@@ -34,6 +38,7 @@ __all__ = [
     "AnchoredMonet",
     "AnchoredSlotAutoencoder",
     "BetaVae",
+    "Ccae",
     "Classifier",
     "DiscreteModel",
     "GaussianMixture",
@@ -49,8 +54,11 @@ __all__ = [
     "NeuralEm",
     "NeuralEmSequence",
     "Noise",
+    "ObjectAutoencoder",
+    "PartAutoencoder",
     "Pcfg",
     "ReconstructionClustering",
+    "Scae",
     "SegmentationModel",
     "SigmoidBeliefNet",
     "SlotAutoencoder",

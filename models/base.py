@@ -76,8 +76,9 @@ class Model(keras.Model):
         # Keras adds a tracker of the compiled loss, which there is none of. `evaluate` would return the loss twice.
         return [metric for metric in super().metrics if metric.name != "loss" or metric is self.loss_mean]
 
-    def compute_output_spec(self, inputs: keras.KerasTensor) -> dict[str, keras.KerasTensor]:
-        traced = graph_function(self.call).get_concrete_function(tf.TensorSpec(inputs.shape, inputs.dtype))
+    def compute_output_spec(self, inputs: Any) -> dict[str, keras.KerasTensor]:
+        specs = keras.tree.map_structure(lambda x: tf.TensorSpec(x.shape, x.dtype), inputs)
+        traced = graph_function(self.call).get_concrete_function(specs)
         outputs = traced.structured_outputs
         return {key: keras.KerasTensor(tuple(value.shape), value.dtype.name) for key, value in outputs.items()}
 

@@ -43,7 +43,9 @@ def test_links_lead_somewhere_and_every_setting_is_explained():
     for app in all_apps().values():
         page = ROOT / f"docs/models/{app.name}.md"
         linked = re.findall(r"\]\(([\w./]+)#(?:settings|training)\)", page.read_text())
-        text = "".join(path.read_text() for path in (page, ROOT / "docs/commands.md", *(page.parent / x for x in linked)))
+        text = "".join(
+            path.read_text() for path in (page, ROOT / "docs/commands.md", *(page.parent / x for x in linked))
+        )
         assert [field for config in app.presets.values() for field in vars(config) if f"`{field}`" not in text] == []
 
 

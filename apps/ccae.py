@@ -1,0 +1,102 @@
+"""The constellation autoencoder: `objectwise ccae`. `docs/models/ccae.md` explains the presets."""
+
+import dataclasses
+from typing import TYPE_CHECKING, Any
+
+from objectwise.runner import App, Config, cli
+
+if TYPE_CHECKING:
+    from objectwise.models import Model
+
+
+@dataclasses.dataclass(frozen=True)
+class CapsuleConfig(Config):
+    """Adds the arguments of `models.ObjectCapsules`."""
+
+    num_objects: int = 3
+    code_size: int = 32
+    set_size: int = 32
+    heads: int = 1
+    depth: int = 3
+    hidden_size: int = 64
+    similarity: bool = False
+    deformations: bool = True
+    deformation_weight: float = 10.0
+    min_scale: float = 0.01
+    object_noise: float = 4.0
+    num_classes: int = 2
+    prior_within: float = 0.0
+    prior_between: float = 0.0
+    posterior_within: float = 0.0
+    posterior_between: float = 0.0
+    running_usage: bool = True
+
+
+@dataclasses.dataclass(frozen=True)
+class CcaeConfig(CapsuleConfig):
+    """Adds the arguments of `models.Ccae`, and the number of points that training pads each scene to."""
+
+    similarity: bool = True
+    num_votes: int = 4
+    decoder_kind: str = "capsules"
+    guided: bool = False
+    winner_weight: float = 1.0
+    max_points: int = 0
+
+    def make_model(self, **keras_arguments: Any) -> "Model":
+        from objectwise.models import Ccae
+
+        arguments = self.fields_beyond(Config)
+        del arguments["max_points"]
+        return Ccae(**arguments, **keras_arguments)
+
+
+def paper_schedule(batch_size: int) -> dict[str, Any]:
+    optimizer = {"optimizer": "rmsprop", "momentum": 0.9, "warmup_steps": 1000, "decay": "none"}
+    return optimizer | {"steps": 300_000, "batch_size": batch_size, "learning_rate": 1e-5, "running_usage": False}
+
+
+_GENERAL = CcaeConfig(
+    guided=True,
+    heads=2,
+    depth=1,
+    deformations=False,
+    min_scale=0.02,
+    steps=2000,
+    learning_rate=2e-3,
+    warmup_steps=50,
+    clip_norm=20.0,
+)
+_DATA: dict[str, Any] = {"dataset": "constellations", "max_points": 11}
+_GUIDED = dataclasses.replace(_GENERAL, train_examples=50_000, **_DATA)
+_UNGUIDED = dataclasses.replace(_GUIDED, guided=False, depth=3, steps=10_000)
+_PAPER = CcaeConfig(
+    set_size=512,
+    heads=4,
+    depth=4,
+    hidden_size=128,
+    prior_within=1.0,
+    prior_between=64.0**2,
+    winner_weight=10.0,
+    **_DATA,
+    **paper_schedule(64),
+)
+
+PRESETS = {
+    "constellations": _GUIDED,
+    "constellations_unguided": _UNGUIDED,
+    "constellations_baseline": dataclasses.replace(_UNGUIDED, decoder_kind="direct"),
+    "general": _GENERAL,
+    "constellations_paper": _PAPER,
+    "constellations_baseline_paper": dataclasses.replace(_PAPER, decoder_kind="direct"),
+}
+
+APP = App(
+    name="ccae",
+    summary="The constellation autoencoder groups points into the shapes that recur among them.",
+    task_name="objectwise.runner.capsules:Constellations",
+    presets=PRESETS,
+)
+
+if __name__ == "__main__":
+    cli.main(APP)

@@ -1,0 +1,150 @@
+"""Stacked capsule autoencoders: `objectwise scae`. `docs/models/scae.md` explains the presets."""
+
+import dataclasses
+from typing import TYPE_CHECKING, Any
+
+from objectwise.apps.ccae import CapsuleConfig, paper_schedule
+from objectwise.runner import App, Config, cli
+from objectwise.runner.config import ImageConfig
+
+if TYPE_CHECKING:
+    from objectwise.models import Model
+
+
+@dataclasses.dataclass(frozen=True)
+class ScaeConfig(CapsuleConfig, ImageConfig):
+    """Adds the arguments of `models.PartAutoencoder`, `models.ObjectAutoencoder` and `models.Scae`."""
+
+    num_parts: int = 16
+    template_size: int = 7
+    feature_size: int = 8
+    filters: str = "16,32,64"
+    strides: str = "2,2,1"
+    pooling: str = "attention"
+    window: int = 0
+    sobel: bool = False
+    pixel_scale: float = 0.25
+    pixel_stride: int = 1
+    part_noise: float = 4.0
+    part_cost: float = 0.0
+    annealing_steps: int = 1000
+    encoder_kind: str = "set_transformer"
+    centred: bool = False
+    object_weight: float = 1.0
+    object_delay: int = 0
+
+    inference_fields = (*ImageConfig.inference_fields, "num_classes")
+
+    def make_model(self, **keras_arguments: Any) -> "Model":
+        from objectwise.layers.common import parse_sizes
+        from objectwise.models import ObjectAutoencoder, PartAutoencoder, Scae
+
+        parts = self.fields_beyond(CapsuleConfig, ImageConfig) | {"similarity": self.similarity}
+        parts |= {name: parse_sizes(name, parts[name]) for name in ("filters", "strides")}
+        stack = {name: parts.pop(name) for name in ("object_weight", "object_delay")}
+        objects = {name: parts.pop(name) for name in ("encoder_kind", "centred")}
+        objects |= {name: getattr(self, name) for name in CapsuleConfig().fields_beyond(Config)}
+        halves = PartAutoencoder(**parts, **keras_arguments), ObjectAutoencoder(**objects, **keras_arguments)
+        return Scae(*halves, **stack, **keras_arguments)
+
+
+_GENERAL = ScaeConfig(
+    max_pixels=28 * 28,
+    pixel_stride=2,
+    part_cost=2.0,
+    num_objects=24,
+    num_classes=10,
+    encoder_kind="mlp",
+    centred=True,
+    depth=2,
+    hidden_size=16,
+    deformations=False,
+    min_scale=0.12,
+    prior_within=2.0,
+    prior_between=500.0,
+    posterior_within=0.7,
+    posterior_between=0.2,
+    object_delay=1500,
+    steps=4000,
+    batch_size=32,
+    learning_rate=3e-3,
+    warmup_steps=50,
+    validation_examples=500,
+)
+_PAPER = ScaeConfig(
+    dataset="mnist",
+    num_parts=24,
+    template_size=11,
+    feature_size=16,
+    filters="128,128,128,128",
+    strides="2,2,1,1",
+    pixel_scale=1.0,
+    num_objects=24,
+    num_classes=10,
+    code_size=256,
+    set_size=16,
+    hidden_size=128,
+    prior_within=1.0,
+    prior_between=128.0**2,
+    posterior_within=10.0,
+    posterior_between=10.0,
+    **paper_schedule(128),
+)
+_SVHN = dataclasses.replace(
+    _PAPER,
+    dataset="svhn",
+    sobel=True,
+    template_size=14,
+    strides="1,1,2,2",
+    num_objects=32,
+    code_size=128,
+    set_size=128,
+    heads=2,
+    object_weight=2.56,
+    prior_within=0.22,
+    prior_between=0.1 * 128**2,
+    posterior_within=8.62,
+    posterior_between=0.26,
+    learning_rate=1e-4,
+    decay="exponential",
+    half_life=17_000,  # 0.96 for every 1,000 steps.
+)
+
+PRESETS = {
+    "mnist": dataclasses.replace(_GENERAL, dataset="shifted_mnist", train_examples=50_000, window=24),
+    "general": _GENERAL,
+    "mnist_28_paper": _PAPER,
+    "mnist_paper": dataclasses.replace(
+        _PAPER,
+        dataset="shifted_mnist",
+        num_parts=40,
+        num_objects=32,
+        prior_within=2.0,
+        prior_between=0.35 * 128**2,
+        posterior_within=0.7,
+        posterior_between=0.2,
+        learning_rate=3e-5,
+    ),
+    "svhn_paper": _SVHN,
+    "cifar10_paper": dataclasses.replace(
+        _SVHN,
+        dataset="cifar10",
+        num_parts=32,
+        num_objects=64,
+        object_weight=2.075,
+        prior_within=0.17,
+        posterior_within=1.39,
+        posterior_between=7.32,
+        half_life=51_000,
+    ),
+}
+
+APP = App(
+    name="scae",
+    summary="Stacked capsule autoencoders find parts and wholes, and sort images into classes without labels.",
+    task_name="objectwise.runner.capsules:Clustering",
+    presets=PRESETS,
+)
+
+if __name__ == "__main__":
+    cli.main(APP)

@@ -1,0 +1,129 @@
+"""The decoder of object capsules, which vote for the poses of their parts."""
+
+import math
+from typing import Any
+
+import keras
+from keras import ops
+
+from objectwise.layers import poses
+from objectwise.layers.common import Shape, Tensor, build_in_order, check_axes, check_positive_integers
+
+_POSE_GAIN = 0.2  # An output of 1 would be a whole turn, which is too much for one step of Adam to be near.
+
+
+class CapsuleDense(keras.Layer):
+    """A dense layer over [B,K,F] with weights of its own for each of the K capsules. `gain` scales the first ones."""
+
+    def __init__(self, units: int, gain: float = 1.0, use_bias: bool = True, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.units, self.gain, self.use_bias = units, gain, use_bias
+
+    def build(self, inputs_shape: Shape) -> None:
+        _, capsules, features = inputs_shape
+        spread = keras.initializers.RandomNormal(stddev=self.gain / math.sqrt(features))
+        self.kernel = self.add_weight(shape=(capsules, features, self.units), initializer=spread, name="kernel")
+        if self.use_bias:
+            self.bias = self.add_weight(shape=(capsules, self.units), initializer="zeros", name="bias")
+
+    def call(self, inputs: Tensor) -> Tensor:
+        outputs = ops.swapaxes(ops.matmul(ops.swapaxes(inputs, 0, 1), self.kernel), 0, 1)
+        return outputs + self.bias if self.use_bias else outputs
+
+    def compute_output_shape(self, inputs_shape: Shape) -> Shape:
+        return (*inputs_shape[:-1], self.units)
+
+
+@keras.saving.register_keras_serializable("objectwise")
+class ObjectDecoder(keras.Layer):
+    """Each capsule's own MLP turns its code into its pose, and into votes for the poses of N parts.
+
+    A vote is the object's pose times the part's pose within the object. That is learned, and deformed by the code.
+
+    Args:
+        num_votes: N.
+        hidden_size: of the MLPs.
+        similarity: whether poses only turn, scale and shift, or are affine.
+        deformations: whether the code may change where the parts lie within the object.
+
+    Call shapes: `codes` [B,K,D] in; optional `placed` [B,K,2,3] replaces the objects' poses. Out, in float32: `poses`
+    [B,K,2,3], `logits` [B,K] of the objects' presence, `votes` [B,K,N,2,3], their `vote_logits` and `scales` [B,K,N],
+    and `deformation` [B], which is half a squared norm.
+
+    Example:
+        >>> tuple(ObjectDecoder(num_votes=4)(keras.ops.ones((2, 3, 8)))["votes"].shape)
+        (2, 3, 4, 2, 3)
+
+    Reference: Kosiorek, Sabour, Teh and Hinton, "Stacked Capsule Autoencoders", 2019.
+    """
+
+    def __init__(
+        self, num_votes: int, hidden_size: int = 128, similarity: bool = False, deformations: bool = True, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs | {"autocast": False})
+        check_positive_integers(num_votes=num_votes, hidden_size=hidden_size)
+        self.num_votes, self.hidden_size, policy = num_votes, hidden_size, self.dtype_policy
+        self.similarity, self.deformations = similarity, deformations
+        self.hidden = CapsuleDense(hidden_size, dtype=policy, name="hidden")
+        self.heads = [CapsuleDense(7 + 2 * num_votes, gain=0.1, dtype=policy, name="head")]
+        if deformations:
+            self.heads.append(CapsuleDense(6 * num_votes, gain=0.01, use_bias=False, dtype=policy, name="deformation"))
+
+    def build(self, codes_shape: Shape) -> None:
+        check_axes(self, codes_shape, "batch", "capsules", "features")
+        self.hidden.build(codes_shape)
+        for head in self.heads:
+            head.build((*codes_shape[:2], self.hidden_size))
+        shape, spread = (codes_shape[1], self.num_votes, 6), keras.initializers.RandomNormal(stddev=0.05)
+        self.relations = self.add_weight(shape=shape, initializer=spread, name="relations", autocast=False)
+
+    def shapes(self) -> Tensor:
+        """Returns where each object's parts lie within it, undeformed: [K,N,2]."""
+        return poses.matrices(self.relations)[..., 2]
+
+    def call(self, codes: Tensor, placed: Tensor = None) -> dict[str, Tensor]:
+        hidden = ops.relu(self.hidden(codes))
+        outputs, *changes = (ops.cast(head(hidden), "float32") for head in self.heads)
+        viewed, logits, vote_logits, scales = ops.split(outputs, [6, 7, 7 + self.num_votes], axis=-1)
+        change = ops.reshape(changes[0], (-1, *self.relations.shape)) if changes else 0 * logits[..., None]
+        viewed = poses.matrices(_POSE_GAIN * viewed, self.similarity) if placed is None else placed
+        return {
+            "poses": viewed,
+            "logits": logits[..., 0],
+            "votes": poses.compose(viewed[:, :, None], poses.matrices(self.relations + change, self.similarity)),
+            "vote_logits": vote_logits,
+            "scales": ops.softplus(scales + 0.5),
+            "deformation": ops.sum(ops.square(change), axis=(1, 2, 3)) / 2,
+        }
+
+    def compute_output_spec(self, codes: Tensor, placed: Tensor = None) -> dict[str, Tensor]:
+        objects, votes = codes.shape[:2], (*codes.shape[:2], self.num_votes)
+        shapes = {"poses": (*objects, 2, 3), "logits": objects, "votes": (*votes, 2, 3), "deformation": objects[:1]}
+        return {key: keras.KerasTensor(x) for key, x in (shapes | {"vote_logits": votes, "scales": votes}).items()}
+
+    def get_config(self) -> dict[str, Any]:
+        names = ("num_votes", "hidden_size", "similarity", "deformations")
+        return super().get_config() | {name: getattr(self, name) for name in names}
+
+
+class DirectDecoder(keras.Layer):
+    """The baseline for `ObjectDecoder`, whose outputs it has. It knows no poses: an MLP gives each vote's place."""
+
+    def __init__(self, num_votes: int, hidden_size: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.hidden = CapsuleDense(hidden_size, dtype=self.dtype_policy, name="hidden")
+        self.head = CapsuleDense(1 + 4 * num_votes, gain=0.1, dtype=self.dtype_policy, name="head")
+
+    def build(self, codes_shape: Shape) -> None:
+        build_in_order([self.hidden, self.head], codes_shape)
+
+    def call(self, codes: Tensor) -> dict[str, Tensor]:
+        outputs = ops.cast(self.head(ops.relu(self.hidden(codes))), "float32")
+        x, y, vote_logits, scales = ops.split(outputs[..., 1:], 4, axis=-1)
+        return {
+            "logits": outputs[..., 0],
+            "votes": poses.shifted(ops.eye(2, 3), ops.stack([x, y], axis=-1)),
+            "vote_logits": vote_logits,
+            "scales": ops.softplus(scales + 0.5),
+            "deformation": 0 * outputs[:, 0, 0],
+        }

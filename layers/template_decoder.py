@@ -1,0 +1,79 @@
+"""The decoder of part capsules: learned templates, each moved by its part's pose."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from objectwise.layers.common import Mlp, Shape, Tensor, check_axes, check_positive_integers
+from objectwise.layers.spatial_transformer import write_points
+
+_GAIN = 10.0  # Logits must move by several units, where the weights of a network move by tenths.
+_BACKGROUND_LOGIT = 2.0
+_CONTRAST = 6.0  # Bounds a template's logits, or they could make up for a part's absence.
+
+
+@keras.saving.register_keras_serializable("objectwise")
+class TemplateDecoder(keras.Layer):
+    """Gives a mixture for each pixel that is asked for: of a plain background, and of one template for each part.
+
+    Args:
+        template_size, channels: the side and the channels of each template.
+        alpha: whether each template has a map of its own for where it counts. If not, it counts where it is bright.
+
+    Call shapes: `poses` [B,M,2,3], `presence` [B,M] and `points` [B,P,2], which are (x, y) within ±1, in; optional
+    `features` [B,M,F] tint the templates. Out, in float32: `means` [B,1+M,P,C] and `logits` [B,1+M,P], with the
+    background first.
+
+    Example:
+        >>> poses, points = keras.ops.ones((2, 3, 2, 3)), keras.ops.zeros((2, 10, 2))
+        >>> tuple(TemplateDecoder()(poses, keras.ops.ones((2, 3)), points)["means"].shape)
+        (2, 4, 10, 1)
+
+    Reference: Kosiorek, Sabour, Teh and Hinton, "Stacked Capsule Autoencoders", 2019.
+    """
+
+    def __init__(self, template_size: int = 11, channels: int = 1, alpha: bool = True, **kwargs: Any) -> None:
+        super().__init__(**kwargs | {"autocast": False})
+        check_positive_integers(template_size=template_size, channels=channels)
+        self.template_size, self.channels, self.alpha = template_size, channels, alpha
+
+    def build(self, poses_shape: Shape, features_shape: Shape | None = None) -> None:
+        check_axes(self, poses_shape, "batch", "parts", "2", "3")
+        shape = (poses_shape[1], self.channels + self.alpha, self.template_size, self.template_size)
+        spread = keras.initializers.RandomNormal(stddev=0.02)
+        self.planes = self.add_weight(shape=shape, initializer=spread, name="planes", autocast=False)
+        self.background = self.add_weight(shape=(self.channels,), initializer="zeros", name="ground", autocast=False)
+        if features_shape:
+            self.tint = Mlp([32, self.channels], dtype=self.dtype_policy, name="tint")
+            self.tint.build(features_shape)
+
+    def _planes(self) -> Tensor:
+        """The templates start as round blots, which gives the poses a gradient from the first step."""
+        steps = ops.linspace(-1.0, 1.0, self.template_size) ** 2
+        return ops.sigmoid(_GAIN * self.planes + 2 - 4 * (steps + steps[:, None]))
+
+    def templates(self) -> Tensor:
+        """Returns [M,side,side,C], from 0 to 1."""
+        return ops.moveaxis(self._planes()[:, : self.channels], 1, -1)
+
+    def call(self, poses: Tensor, presence: Tensor, points: Tensor, features: Tensor = None) -> dict[str, Tensor]:
+        poses, presence, points = (ops.cast(x, "float32") for x in (poses, presence, points))
+        drawn = write_points(self._planes() + 0 * presence[..., None, None, None], poses, points)
+        means = ops.moveaxis(drawn[:, :, : self.channels], 2, -1)
+        logits = _CONTRAST * (2 * (drawn[:, :, -1] if self.alpha else ops.max(means, axis=-1)) - 1)
+        logits += ops.where(presence > 0, ops.log(ops.maximum(presence, 1e-20)), -1e9)[..., None]
+        if features is not None:
+            means *= ops.sigmoid(ops.cast(self.tint(features), "float32") + 3)[:, :, None]
+        colour = ops.sigmoid(_GAIN * self.background - 2)
+        return {
+            "means": ops.concatenate([colour + 0 * means[:, :1], means], axis=1),
+            "logits": ops.concatenate([_BACKGROUND_LOGIT + ops.zeros_like(logits[:, :1]), logits], axis=1),
+        }
+
+    def compute_output_spec(self, poses: Tensor, presence: Tensor, points: Tensor, features: Tensor = None) -> Any:
+        shape = (poses.shape[0], 1 + poses.shape[1], points.shape[1])
+        return {"means": keras.KerasTensor((*shape, self.channels)), "logits": keras.KerasTensor(shape)}
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {name: getattr(self, name) for name in ("template_size", "channels", "alpha")}
