@@ -12,7 +12,8 @@ from objectwise import exported
 from objectwise.data import catalog, generated, grammar, mixture
 from objectwise.data.example import Example
 from objectwise.exported import saved_model
-from objectwise.metrics import baselines
+from objectwise.metrics import baselines, clustering
+from objectwise.metrics.classes import matched_count
 from objectwise.runner.segmentation.scores import Scores
 
 from . import measure
@@ -50,6 +51,23 @@ def _counting_baselines() -> dict[str, float]:
         ]
         found[f"{name}, {split}: count_accuracy of connected components"] = float(np.mean(right))
     return found
+
+
+def _capsule_baselines() -> dict[str, float]:
+    """k-means is told the number of constellations or classes."""
+    right = total = 0
+    for scene in catalog.SETS["constellations"].examples("test", 0, None):
+        if len(truth := scene["groups"][scene["presence"] > 0]):
+            found, _ = clustering.k_means(scene["points"][scene["presence"] > 0], len(set(truth)))
+            right, total = right + matched_count(truth, found), total + len(truth)
+    scores = {"constellations: error of k-means": 1 - right / total}
+    for name in ("shifted_mnist", "mnist"):
+        digits = list(catalog.SETS[name].examples("test", 0, measure.MNIST_DIR.value))
+        found, _ = clustering.k_means(np.array([x["image"].ravel() for x in digits]), 10)
+        scores[f"{name}: lin_match of pixels"] = matched_count(np.array([x["class"] for x in digits]), found) / len(
+            found
+        )
+    return scores
 
 
 def _last_frame(scene: Example) -> Example:
@@ -94,7 +112,7 @@ def main(argv: list[str]) -> None:
     if argv[1:]:
         return
     print()
-    for name, score in (_density_baselines() | _counting_baselines()).items():
+    for name, score in (_density_baselines() | _counting_baselines() | _capsule_baselines()).items():
         print(f"{name}: {score:.4f}")
 
 

@@ -32,6 +32,8 @@ _REVIEWS = {
     "vrnn": ["moving_mnist"],
     "hart": ["generic"],
     "mohart": ["forces"],
+    "ccae": ["constellations"],
+    "scae": ["mnist"],
 }
 _FOLDER = Path(__file__).parents[1] / "docs/images"
 
@@ -42,7 +44,11 @@ def _review(app_name: str, preset: str) -> np.ndarray:
     examples = catalog.SETS[config.dataset].examples("test", 0, measure.MNIST_DIR.value)
     if isinstance(config, VideoConfig):
         config = dataclasses.replace(config, test_frames=8)
-    return owner.task_for(config).review(model, list(itertools.islice(examples, 8)), config).picture
+    return (
+        owner.task_for(config)
+        .review(model, list(itertools.islice(examples, 16 if app_name == "ccae" else 8)), config)
+        .picture
+    )
 
 
 def main(argv: list[str]) -> None:

@@ -4,10 +4,8 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-_NEAR, _EXACT = (
-    0.1,
-    1e-4,
-)  # Squared misses, in units of the pair's distance: one that still counts, and one that is none.
+# Squared misses, in units of the pair's distance: one that still counts, and one that is as good as none.
+_NEAR, _EXACT = 0.1, 1e-4
 
 
 class Placed(NamedTuple):
@@ -17,7 +15,7 @@ class Placed(NamedTuple):
 
 
 def place(shapes: tf.Tensor, points: tf.Tensor, presence: tf.Tensor) -> Placed:
-    """Places shapes [K,N,2] on points [B,M,2], the best fit first. Each takes up to N points from those that are left."""
+    """Places shapes [K,N,2] on points [B,M,2], the best fit first. Each takes up to N of the points that are left."""
     corners, spots = (tf.complex(x[..., 0], x[..., 1]) for x in (shapes, points))
     (num_shapes, num_corners), batch, count = corners.shape, tf.shape(points)[0], tf.shape(points)[1]
     spans, first_side = spots[:, None] - spots[..., None], corners[:, 1] - corners[:, 0]  # [B,I,J] and [K]

@@ -29,7 +29,7 @@ _SMALL |= {"steps": 6, "restarts": 2, "iterations": 2, "hidden_size": 16}
 _SMALL |= {"particles": 4, "served_particles": 4, "test_particles": 64, "width": 8}
 _SMALL |= {"train_iterations": 1, "train_frames": 2, "test_frames": 2, "state_size": 8}
 _SMALL |= {"first_frames": 0, "clips": 24, "crop_size": 32, "glimpse_size": 16, "likelihood_examples": 2}
-_SMALL |= {"widths": "16,8", "depth": 1}
+_SMALL |= {"widths": "16,8", "depth": 1, "object_delay": 0, "num_parts": 4}
 
 
 class Result(NamedTuple):
@@ -164,6 +164,16 @@ def write_tracks(folder, count=6, length=2):
         (sequence / "gt").mkdir()
         (sequence / "gt/gt.txt").write_text("".join(f"{t + 1},7,{9 + 2 * t},11,12,16,1,1,1\n" for t in range(length)))
     return folder
+
+
+def write_points(folder):
+    """Writes six scenes, each of a square and a triangle."""
+    rng, rows = np.random.default_rng(0), ["scene,x,y,group"]
+    for scene in range(6):
+        for group, corners in (("square", [0, 1, 1j, 1 + 1j]), ("triangle", [0, 2 + 1j, 2 - 1j])):
+            moved = np.multiply(corners, complex(*rng.normal(size=2))) + complex(*rng.normal(size=2))
+            rows += [f"{scene},{point.real},{point.imag},{group}" for point in moved]
+    return write_lines(folder, rows)
 
 
 def write_lines(folder, lines):

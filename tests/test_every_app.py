@@ -21,6 +21,7 @@ from helpers import (
     write_labelled_clips,
     write_labelled_folder,
     write_lines,
+    write_points,
     write_tracks,
 )
 from serving_checks import check_export
@@ -44,6 +45,8 @@ USER_DATA = {
     "ClipCounting": (write_tracks, "examples"),
     "ClipDensity": (write_tracks, "examples"),
     "Tracking": (write_tracks, "examples"),
+    "Constellations": (write_points, "labelled_examples"),
+    "Clustering": (write_classes, "labelled_examples"),
     "NumberDensity": (lambda folder: write_lines(folder, range(-3, 3)), "examples"),
     "SentenceDensity": (
         lambda folder: write_lines(folder, ["ears saw stars", "stars saw ears with saw"] * 3),
@@ -200,7 +203,7 @@ def test_bad_input_is_refused(app, flags, reference, tmp_path):
 def test_a_paper_preset_takes_a_step(name, preset):
     app, rng = all_apps()[name], np.random.default_rng(0)
     config, task = app.presets[preset], app.task_for(app.presets[preset])
-    if task.input_keys[0] not in ("image", "frames"):
+    if task.input_keys[0] not in ("image", "frames", "points"):
         pytest.skip("The grammar's and the mixture's presets are trained in their own tests.")
     sizes = {"image_height": 32, "image_width": 32, "channels": 1}
     changes = {key: getattr(config, key) or size for key, size in sizes.items() if hasattr(config, key)}
@@ -208,6 +211,7 @@ def test_a_paper_preset_takes_a_step(name, preset):
     model, shape = trained.build_model(app, config), task.input_shape(config)
     batch = {task.input_keys[0]: rng.integers(2, size=(2, *shape), dtype=np.uint8) * 255}
     batch |= {"classes": np.eye(10, dtype="float32")[:2], "boxes": np.full((2, 2, 1, 4), 20, "float32")}
+    batch |= {"points": rng.normal(size=(2, 11, 2)).astype("float32"), "presence": np.ones((2, 11), "float32")}
     before = model.get_weights()
     model.compile(build_optimizer(config), jit_compile=False)
     assert np.isfinite(model.train_on_batch({key: batch[key] for key in task.input_keys}))

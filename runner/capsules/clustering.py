@@ -81,7 +81,7 @@ def _sections(model: Any, source: Source, members: list[list[str]]) -> list[repo
     shown = [[names[i] for i in np.unique(np.linspace(0, len(names) - 1, _MEMBERS).astype(int))] for names in members]
     wanted, typical = {name for names in shown for name in names}, [names[0] for names in shown[:_TAKEN_APART]]
     tiles, whole = {}, {}
-    for item, example in predicting.readable(lambda: (item for item in source() if item.name in wanted), []):
+    for item, example in predicting.readable(lambda: (x for x in source() if x.name in wanted), []):
         tiles[item.name] = pictures.small(example["image"])
         if item.name in typical:
             (whole[item.name],) = pictures.taken_apart(model, [example["image"]])
