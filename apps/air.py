@@ -79,7 +79,7 @@ PRESETS = {
     "moving_mnist": dataclasses.replace(
         _DIGITS, dataset="moving_mnist_frames", test_examples=5000, likelihood_examples=500
     ),
-    "general": AirConfig(num_objects=5, size_spread=0.3, max_pixels=64 * 64, **LAPTOP | {"channels": 0}),
+    "general": dataclasses.replace(AirConfig(**LAPTOP), num_objects=5, size_spread=0.3, max_pixels=64 * 64, channels=0),
     "multi_mnist_paper": _PAPER,
     "multi_mnist_bernoulli_paper": dataclasses.replace(
         _PAPER, pixel_distribution="bernoulli", estimator="ww", test_particles=5000

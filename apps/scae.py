@@ -39,13 +39,13 @@ class ScaeConfig(CapsuleConfig, ImageConfig):
         from objectwise.layers.common import parse_sizes
         from objectwise.models import ObjectAutoencoder, PartAutoencoder, Scae
 
-        parts = self.fields_beyond(CapsuleConfig, ImageConfig) | {"similarity": self.similarity}
+        parts: dict[str, Any] = self.fields_beyond(CapsuleConfig, ImageConfig) | {"similarity": self.similarity}
         parts |= {name: parse_sizes(name, parts[name]) for name in ("filters", "strides")}
         stack = {name: parts.pop(name) for name in ("object_weight", "object_delay")}
         objects = {name: parts.pop(name) for name in ("encoder_kind", "centred")}
         objects |= {name: getattr(self, name) for name in CapsuleConfig().fields_beyond(Config)}
-        halves = PartAutoencoder(**parts, **keras_arguments), ObjectAutoencoder(**objects, **keras_arguments)
-        return Scae(*halves, **stack, **keras_arguments)
+        lower, upper = PartAutoencoder(**parts, **keras_arguments), ObjectAutoencoder(**objects, **keras_arguments)
+        return Scae(lower, upper, **stack, **keras_arguments)
 
 
 _GENERAL = ScaeConfig(

@@ -44,8 +44,9 @@ _LAPTOP: dict[str, Any] = air.LAPTOP | {
 _DIGITS = SqairConfig(
     dataset="moving_mnist", train_examples=10_000, test_examples=500, likelihood_examples=50, **_LAPTOP
 )
-_CCTV: dict[str, Any] = {"frame_width": 256, "image_height": 64, "image_width": 64, "test_frames": 5}
-_WALKERS = SqairConfig(
+_CCTV: dict[str, Any] = {"image_height": 64, "image_width": 64, "test_frames": 5}
+_WALKERS = dataclasses.replace(
+    SqairConfig(**_LAPTOP),
     object_height=30,
     object_width=14,
     glimpse_width=10,
@@ -53,7 +54,11 @@ _WALKERS = SqairConfig(
     what_size=8,
     reach=6,
     staying_bias=4.0,
-    **_CCTV | _LAPTOP | {"presence_cost": 70.0, "object_cost": 150.0, "likelihood_examples": 16},
+    presence_cost=70.0,
+    object_cost=150.0,
+    likelihood_examples=16,
+    frame_width=256,
+    **_CCTV,
 )
 _PAPER = SqairConfig(
     dataset="moving_mnist", train_frames=10, first_frames=3, stage_steps=100_000, **air.PAPER, **air.PAPER_OBJECTS
@@ -66,7 +71,9 @@ PRESETS = {
         _DIGITS, dataset="moving_mnist_harder", staying_bias=2.0, presence_cost=5.0
     ),
     "pedestrians": dataclasses.replace(_WALKERS, train_share=0.7, test_from=0.7),
-    "general": SqairConfig(size_spread=0.3, max_pixels=64 * 64, **_LAPTOP | {"channels": 0, "presence_cost": 5.0}),
+    "general": dataclasses.replace(
+        SqairConfig(**_LAPTOP), size_spread=0.3, max_pixels=64 * 64, channels=0, presence_cost=5.0
+    ),
     "cctv": _WALKERS,
     "moving_mnist_paper": _PAPER,
     "moving_mnist_conv_paper": _CONVOLUTIONAL,
@@ -81,7 +88,8 @@ PRESETS = {
         train_frames=5,
         clips=3500,
         steps=315_000,
-        **_CCTV | {"frame_width": 240},
+        frame_width=240,
+        **_CCTV,
     ),
 }
 

@@ -101,7 +101,8 @@ _TEXTURES: dict[str, Any] = _SCHEDULE | {
 }
 _DIGITS: dict[str, Any] = {"dataset": "textured_mnist2", "class_names": "0,1,2,3,4,5,6,7,8,9"}
 _NAMING = NamingConfig(head="mask", head_widths="128", unlabelled_share=0.4, **_TEXTURES, **_DIGITS)
-_baseline = functools.partial(BaselineConfig, **_SCHEDULE | _DIGITS | {"steps": 10_000, "learning_rate": 2e-3})
+_BASELINE: dict[str, Any] = _SCHEDULE | _DIGITS | {"steps": 10_000, "learning_rate": 2e-3}
+_baseline = functools.partial(BaselineConfig, **_BASELINE)
 
 _EPOCH = 500
 _PAPER: dict[str, Any] = {"batch_size": 100, "adam_epsilon": 1e-8, "decay": "none", "normalization": "batch"}

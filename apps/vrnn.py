@@ -31,7 +31,9 @@ class VrnnConfig(ClipConfig):
 _LAPTOP = VrnnConfig(
     steps=1500, batch_size=16, particles=3, train_frames=5, learning_rate=2e-3, warmup_steps=50, clip_norm=300.0
 )
-_PAPER = VrnnConfig(dataset="moving_mnist", latent_size=165, depth=3, train_frames=10, **air.PAPER | {"decay": "none"})
+_PAPER = dataclasses.replace(
+    VrnnConfig(**air.PAPER), dataset="moving_mnist", latent_size=165, depth=3, train_frames=10, decay="none"
+)
 
 PRESETS = {
     "moving_mnist": dataclasses.replace(

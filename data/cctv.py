@@ -79,7 +79,7 @@ def scored_clips(
         wanted = set(range(_MOST_SCORED + 1))
         for _ in range(200):
             corner = _corner(rng, rng.integers(pixels[0].shape[:2]), pixels[0].shape, size)
-            moved = tracks - np.float32([*corner[::-1], 0, 0])
+            moved = tracks - np.array([*corner[::-1], 0, 0], np.float32)
             centres = moved[..., :2] + moved[..., 2:] / 2
             inside = (tracks[..., 2] > 0) & ((centres >= 0) & (centres < size[::-1])).all(axis=-1)
             if inside.sum(axis=1).max() <= _MOST_SCORED and (count := int(inside[0].sum())) in wanted:

@@ -29,7 +29,7 @@ def _sizes(inks: list[np.ndarray]) -> np.ndarray:
 
 def _apart(rng: Rng, digits: Digits) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
     """Returns digits, their labels, and top left corners at which their boxes do not meet."""
-    count = rng.integers(MOST + 1)
+    count = int(rng.integers(MOST + 1))
     while True:
         inks, labels = _inks(rng, digits, count)
         sizes = _sizes(inks)

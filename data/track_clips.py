@@ -51,7 +51,7 @@ def augmented(sequence: Annotated, stop: int, cut: Cut, count: int, rng: Rng) ->
             stride = rng.choice([x for x in _STRIDES if (cut.frames - 1) * x < len(recent)])
             chosen = [recent[-1 - step * stride] for step in range(cut.frames)][:: rng.choice([-1, 1])]
             if chosen[0][1]:
-                yield _cropped(*zip(*chosen, strict=True), cut=cut, rng=rng)
+                yield _cropped([picture for picture, _ in chosen], [boxes for _, boxes in chosen], cut, rng)
 
 
 def _cropped(pictures: Sequence[Image.Image], boxes: Sequence[Boxes], cut: Cut, rng: Rng) -> Example:

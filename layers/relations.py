@@ -25,7 +25,7 @@ class Relations(keras.Layer):
         self.kind, self.units, self.offsets, self.most = kind, units, offsets, most
         self.gate = keras.layers.Dense(units, dtype=self.dtype_policy, name="gate") if gated else None
         if kind == "attention":
-            self.join = SetAttention(units, heads, dtype=self.dtype_policy, name="join")
+            self.join: keras.Layer = SetAttention(units, heads, dtype=self.dtype_policy, name="join")
         else:
             self.join = Mlp([units, units * (most if kind == "mlp" else 1)], dtype=self.dtype_policy, name="join")
 

@@ -211,7 +211,8 @@ class Hart(Model):
         memory = self.locate.remember(maps, _flat(offset), _flat(trust * tf.sigmoid(heads["recall"] - 1.5)), memory)
         logit = heads["presence"] + 3
         presence = track.given * tf.where(first, 1.0, tf.stop_gradient(tf.sigmoid(logit)))
-        track = Track(track.given, presence, box, expected, velocity, *states, self._by_object(memory, size))
+        hidden, cell = states
+        track = Track(track.given, presence, box, expected, velocity, hidden, cell, self._by_object(memory, size))
         return track, Glance(attention, located, logit[..., 0], future)
 
     def _features(self, glimpses: tf.Tensor, noise: Tensors) -> tuple[tf.Tensor, tf.Tensor]:

@@ -85,7 +85,7 @@ class ObjectModel(CanvasModel):
         annealing_steps: int = 1000,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**{"particles": 4} | kwargs)
+        super().__init__(**dict[str, Any](particles=4) | kwargs)
         check_positive_integers(num_objects=num_objects, what_size=what_size, hidden_size=hidden_size, depth=depth)
         check_positive_integers(object_height=object_height, object_width=object_width, annealing_steps=annealing_steps)
         check_positive_integers(glimpse_height=glimpse_height, glimpse_width=glimpse_width)

@@ -27,7 +27,7 @@ def place(shapes: tf.Tensor, points: tf.Tensor, presence: tf.Tensor) -> Placed:
     closeness = [tf.math.log1p(_NEAR / (miss + _EXACT)) + 1e-3 for miss in misses]
 
     left, waiting = tf.cast(presence > 0, tf.float32), tf.ones((batch, num_shapes))
-    placed = [0.0] * 4
+    placed: list[tf.Tensor] = [0.0] * 4
     for _ in range(num_shapes):
         valid = waiting[..., None, None] * (left[:, None] * left[..., None] * apart)[:, None]  # [B,K,I,J]
         free, scores = left[:, None, None, None] * tf.nn.relu(1 - ends), []

@@ -44,9 +44,7 @@ class Scae(ImageModel):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.parts, self.objects = (
-            keras.saving.deserialize_keras_object(half) if isinstance(half, dict) else half for half in (parts, objects)
-        )
+        self.parts, self.objects = parts, objects
         self.object_weight, self.object_delay = object_weight, object_delay
 
     def build(self, image_shape: Shape) -> None:
@@ -82,3 +80,8 @@ class Scae(ImageModel):
     def get_config(self) -> dict[str, Any]:
         halves = {name: keras.saving.serialize_keras_object(getattr(self, name)) for name in ("parts", "objects")}
         return super().get_config() | halves | {"object_weight": self.object_weight, "object_delay": self.object_delay}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "Scae":
+        halves = {name: keras.saving.deserialize_keras_object(config[name]) for name in ("parts", "objects")}
+        return cls(**config | halves)

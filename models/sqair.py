@@ -114,7 +114,8 @@ class Sqair(ObjectModel):
             last = tf.stop_gradient(self.glimpses(slots.what) * slots.presence[..., None, None])
             expected = forecast.where[0][..., :2] * self.unit + self.middle
             inputs = tf.reduce_mean(frame, -1), tf.reduce_mean(last, -1), self.windows(slots.where), expected
-            centres, gains = proposals.found_again(*map(tf.stop_gradient, inputs), self.usual, self.reach)
+            seen, pictures, windows, expected = map(tf.stop_gradient, inputs)
+            centres, gains = proposals.found_again(seen, pictures, windows, expected, self.usual, self.reach)
             where = tf.concat([self.where_at(centres), slots.where[..., 2:]], axis=-1)
             match = tf.tanh(gains / (0.05 * self.unit**2))[..., None]
         else:

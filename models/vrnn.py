@@ -51,7 +51,7 @@ class Vrnn(CanvasModel):
         estimator: str = "fivo",
         **kwargs: Any,
     ) -> None:
-        super().__init__(**{"particles": 4} | kwargs)
+        super().__init__(**dict[str, Any](particles=4) | kwargs)
         check_positive_integers(latent_size=latent_size, hidden_size=hidden_size, depth=depth)
         check_choice("estimator", estimator, ("fivo", "iwae"))
         self.latent_size, self.hidden_size, self.depth = latent_size, hidden_size, depth

@@ -37,7 +37,7 @@ class ClassInputs(ImageInputs):
 
     def adapt(self, config: Any, source: Source) -> Any:
         names = ",".join(classes.names_in(source)) or config.class_names
-        return dataclasses.replace(super().adapt(config, source), class_names=names)
+        return super().adapt(dataclasses.replace(config, class_names=names), source)
 
     def model_inputs(self, example: Example, config: Any) -> Example:
         return super().model_inputs(example, config) | {"classes": classes.shares(example, config.names())}

@@ -6,7 +6,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from helpers import EXHAUSTIVE, run, save_image, write_tracks
+from helpers import EXHAUSTIVE, run, save_image, train, write_tracks
 from scipy import ndimage, signal, special, stats
 
 from objectwise import estimators, models
@@ -217,6 +217,12 @@ def test_cctv_keeps_what_moves_and_training_reads_no_boxes(tmp_path):
     assert {item.load()["frames"].shape for item in ClipCounting().open_clips(street, True, config)()} == {
         (5, 32, 32, 1)
     }
+
+
+@pytest.mark.slow
+def test_each_stage_of_a_curriculum_is_validated_at_its_own_length(fake_mnist, tmp_path):
+    settings = {"first_frames": 1, "stage_steps": 1, "validate_every": 1, "steps": 2}
+    assert train(sqair.APP, tmp_path, f"--mnist_dir={fake_mnist}", **settings).json["steps"] == 2
 
 
 @pytest.mark.slow

@@ -32,7 +32,7 @@ def tiles(pixels: np.ndarray, outputs: Example) -> dict[str, np.ndarray]:
         pixels, identities.tolist(), outputs.get("boxes", np.zeros((0, 4)))[there], 1.0 + 0 * there
     )
     drawn = tracks_output.drawn(found, 140)
-    return {"image": drawn, "reconstruction": drawing.tile(outputs["reconstruction"], drawn.shape)}  # type: ignore[arg-type]
+    return {"image": drawn, "reconstruction": drawing.tile(outputs["reconstruction"], drawn.shape)}
 
 
 class CanvasTask:

@@ -13,7 +13,7 @@ from objectwise.models import Hart
 
 @functools.lru_cache(maxsize=2)
 def _streams(model: Hart) -> tuple[Any, Any]:
-    return tuple(function.get_concrete_function() for function in model.streams())  # type: ignore[return-value]
+    return tuple(function.get_concrete_function() for function in model.streams())
 
 
 class Follower:

@@ -22,7 +22,8 @@ def score(tracker: Tracker, clips: Iterable[Example], lookahead: int = 0) -> dic
 
     With a `lookahead`, the tracker's boxes are compared with those so many frames on, and there are no other scores.
     """
-    found, count = collections.defaultdict(list), 0
+    found: dict[str, list[float]] = collections.defaultdict(list)
+    count = 0
 
     def add(key: str, boxes: np.ndarray, truth: np.ndarray) -> None:
         found[key].extend(np.asarray(box_iou(boxes, truth))[truth[..., 2] > 0])
