@@ -49,9 +49,9 @@ class ScaeConfig(CapsuleConfig, ImageConfig):
 
 
 _GENERAL = ScaeConfig(
-    max_pixels=28 * 28,
+    num_parts=20,
     pixel_stride=2,
-    part_cost=2.0,
+    part_cost=0.3,
     num_objects=24,
     num_classes=10,
     encoder_kind="mlp",
@@ -64,11 +64,13 @@ _GENERAL = ScaeConfig(
     prior_between=500.0,
     posterior_within=0.7,
     posterior_between=0.2,
-    object_delay=1500,
-    steps=4000,
-    batch_size=32,
+    running_usage=False,
+    object_delay=2000,
+    steps=8000,
+    batch_size=64,
     learning_rate=3e-3,
     warmup_steps=50,
+    validate_every=2000,
     validation_examples=500,
 )
 _PAPER = ScaeConfig(
@@ -112,7 +114,7 @@ _SVHN = dataclasses.replace(
 
 PRESETS = {
     "mnist": dataclasses.replace(_GENERAL, dataset="shifted_mnist", train_examples=50_000, window=24),
-    "general": _GENERAL,
+    "general": dataclasses.replace(_GENERAL, max_pixels=28 * 28),
     "mnist_28_paper": _PAPER,
     "mnist_paper": dataclasses.replace(
         _PAPER,
