@@ -1,5 +1,7 @@
 import dataclasses
+import functools
 import itertools
+import math
 
 import numpy as np
 import pytest
@@ -7,8 +9,10 @@ import tensorflow_datasets as tfds
 from helpers import scenes, write_digits
 from scipy import ndimage
 
-from objectwise.data import balls, builders, dsprites, generated, mnist, multi_object, sprites, textures
+from objectwise.apps import all_apps
+from objectwise.data import balls, builders, catalog, dsprites, generated, mnist, multi_object, sprites, textures
 from objectwise.data.errors import UserError
+from objectwise.runner import ImageConfig
 
 OBJECTS = {"shapes": 3, "bars": 12, "corners": 5, "superposition": 2, "mnist_shape": 2, "three_digits": 3}
 OBJECTS |= {"tetrominoes": 3, "small_shapes": 3}
@@ -170,3 +174,15 @@ def test_our_tetrominoes_are_those_of_the_original_records(real_data):
         for mask in record["masks"][1:]:
             piece = (record["image"].max(-1) * mask)[mask.any(1)][:, mask.any(0)]
             assert any(piece.shape == ours.shape and (piece == ours).all() for ours in sprites.TETROMINOES)
+
+
+def test_no_preset_shrinks_its_own_data_unasked(fake_mnist):
+    @functools.cache
+    def pixels(name):
+        dataset = catalog.SETS[name]
+        return math.prod(next(dataset.examples("test", 0, fake_mnist))[dataset.input_key].shape[-3:-1])
+
+    for app in all_apps().values():
+        for name, config in app.presets.items():
+            if isinstance(config, ImageConfig) and not config.image_height and not name.endswith("_paper"):
+                assert not config.dataset or pixels(config.dataset) <= config.max_pixels, (app.name, name)
