@@ -180,7 +180,8 @@ def test_no_preset_shrinks_its_own_data_unasked(fake_mnist):
     @functools.cache
     def pixels(name):
         dataset = catalog.SETS[name]
-        return math.prod(next(dataset.examples("test", 0, fake_mnist))[dataset.input_key].shape[-3:-1])
+        first = next(dataset.examples(min(dataset.sizes), 0, fake_mnist))
+        return math.prod(first[dataset.input_key].shape[-3:-1])
 
     for app in all_apps().values():
         for name, config in app.presets.items():
