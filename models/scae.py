@@ -44,7 +44,8 @@ class Scae(ImageModel):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.parts, self.objects = parts, objects
+        self.parts: PartAutoencoder = _half(parts)
+        self.objects: ObjectAutoencoder = _half(objects)
         self.object_weight, self.object_delay = object_weight, object_delay
 
     def build(self, image_shape: Shape) -> None:
@@ -81,7 +82,7 @@ class Scae(ImageModel):
         halves = {name: keras.saving.serialize_keras_object(getattr(self, name)) for name in ("parts", "objects")}
         return super().get_config() | halves | {"object_weight": self.object_weight, "object_delay": self.object_delay}
 
-    @classmethod
-    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "Scae":
-        halves = {name: keras.saving.deserialize_keras_object(config[name]) for name in ("parts", "objects")}
-        return cls(**config | halves)
+
+def _half(given: Any) -> Any:
+    """Keras files and exports hand the constructor each half as its configuration."""
+    return keras.saving.deserialize_keras_object(given) if isinstance(given, dict) else given
