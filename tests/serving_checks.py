@@ -39,7 +39,8 @@ def meta_graph(folder):
 def default_request(folder):
     """Returns three examples for `serving_default`, with random bright pixels where it takes pictures."""
     record = saved_model.read(folder).record
-    if record["app"] == "iodine":  # Its iterations do not settle on noise, and there they magnify rounding.
+    # Their iterations do not settle on noise, and there they magnify rounding.
+    if record["app"] == "iodine" or record["config"]["dataset"] == "small_shapes":
         return {"image": np.stack([scene["image"] for scene in scenes(record["config"]["dataset"], 3)])}
     rng = np.random.default_rng(0)
     request = {key: array.repeat(3, axis=0) for key, array in warmup_requests(folder)["serving_default"].items()}
