@@ -22,13 +22,13 @@ test-slow: $(VENV)/.installed-dev
 test-exhaustive: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest -q --numprocesses=2 --dist=worksteal -m exhaustive
 
-# mypy finds the namespace package through a link.
+# mypy finds the package through a link.
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	mkdir -p build/typing && ln -sfn ../.. build/typing/objectwise
 	cd build/typing && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml --explicit-package-bases \
-		$(PACKAGES:%=-p objectwise.%) -p objectwise.benchmarks
+		$(PACKAGES:%=-p objectwise.%) -p objectwise.benchmarks -m objectwise
 
 benchmark: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.speed

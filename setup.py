@@ -1,4 +1,4 @@
-"""Installs the top-level folders as one namespace package, `objectwise`."""
+"""Installs the top-level folders as one package, `objectwise`."""
 
 from pathlib import Path
 
@@ -20,8 +20,8 @@ setup(
     author="The Objectwise Authors",
     license="Apache-2.0",
     python_requires=">=3.11",
-    packages=[".".join(("objectwise", *package.parts)) for package in PACKAGES],
-    package_dir={f"objectwise.{folder}": folder for folder in FOLDERS},
+    packages=["objectwise", *(".".join(("objectwise", *package.parts)) for package in PACKAGES)],
+    package_dir={"objectwise": "."},
     package_data={"": ["py.typed"], "objectwise.exported": ["models.config", *map(str, MODEL_FILES)]},
     include_package_data=False,
     entry_points={"console_scripts": ["objectwise = objectwise.apps.main:main"]},

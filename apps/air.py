@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from objectwise.apps.commands import generate, sweep
 from objectwise.runner import App, Config, cli
-from objectwise.runner.config import CanvasConfig
+from objectwise.runner.tasks.counting.settings import CanvasConfig
 
 if TYPE_CHECKING:
     from objectwise.models import Model
@@ -90,7 +90,7 @@ PRESETS = {
 APP = App(
     name="air",
     summary="Attend, Infer, Repeat counts and locates bright objects without labels.",
-    task_name="objectwise.runner.counting:Counting",
+    task_name="objectwise.runner.tasks.counting.stills:Counting",
     presets=PRESETS,
     commands=generate.COMMANDS | {"sweep": sweep.COMMAND},
 )

@@ -68,7 +68,7 @@ PRESETS = {
 APP = App(
     name="beta_vae",
     summary="A β-VAE learns one latent for each factor that varies in images of one object.",
-    task_name="objectwise.runner.density:DisentangledImages",
+    task_name="objectwise.runner.tasks.density.disentangling:DisentangledImages",
     presets=PRESETS,
     commands={"traverse": analysis.TRAVERSE},
 )

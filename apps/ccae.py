@@ -94,7 +94,7 @@ PRESETS = {
 APP = App(
     name="ccae",
     summary="The constellation autoencoder groups points into the shapes that recur among them.",
-    task_name="objectwise.runner.capsules:Constellations",
+    task_name="objectwise.runner.tasks.capsules.constellations:Constellations",
     presets=PRESETS,
 )
 

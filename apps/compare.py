@@ -48,7 +48,8 @@ def _load(name: str) -> tuple[App, "Trained"]:
 
 def _source(flags: argparse.Namespace, loaded: Sequence[tuple[App, "Trained"]]) -> "Source":
     """A path is read as video if any model is one of video."""
-    from objectwise.data import generated, sources
+    from objectwise.data.generators import generated
+    from objectwise.data.readers import sources
     from objectwise.runner import datasets
 
     if flags.data is None or (not flags.data.exists() and str(flags.data) in generated.SETS):
@@ -64,8 +65,9 @@ def _source(flags: argparse.Namespace, loaded: Sequence[tuple[App, "Trained"]]) 
 def _run(flags: argparse.Namespace) -> None:
     commands.require_paths(flags.mnist_dir)
     start_tensorflow()
-    from objectwise.data import sources
-    from objectwise.runner import comparison, output_folder, predicting
+    from objectwise.data.readers import sources
+    from objectwise.runner.reporting import output_folder, predicting
+    from objectwise.runner.tasks.segmentation import comparison
 
     loaded = [_load(name) for name in flags.models]
     source = sources.first(_source(flags, loaded), flags.examples)

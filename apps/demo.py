@@ -24,9 +24,11 @@ def _parse(argv: list[str]) -> argparse.Namespace:
 
 def _run(flags: argparse.Namespace) -> None:
     start_tensorflow()
-    from objectwise.data import generated
-    from objectwise.runner import output_folder, report, train, trained
-    from objectwise.runner.segmentation.task import assess
+    from objectwise.data.generators import generated
+    from objectwise.runner import trained
+    from objectwise.runner.reporting import output_folder, report
+    from objectwise.runner.tasks.segmentation.task import assess
+    from objectwise.runner.training import train
 
     output_folder.claim(flags.output, ("report.html",))
     with tempfile.TemporaryDirectory() as run_dir:

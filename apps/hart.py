@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from objectwise.apps.commands import track
 from objectwise.runner import App, cli
-from objectwise.runner.config import TrackingConfig
+from objectwise.runner.tasks.tracking.settings import TrackingConfig
 
 if TYPE_CHECKING:
     from objectwise.models import Model
@@ -94,7 +94,7 @@ PRESETS = {
 APP = App(
     name="hart",
     summary="HART follows any object through video from its first box.",
-    task_name="objectwise.runner.tracking:Tracking",
+    task_name="objectwise.runner.tasks.tracking.task:Tracking",
     presets=PRESETS,
     commands={"predict": track.PREDICT},
 )

@@ -75,7 +75,7 @@ class SequenceConfig(AnchoredConfig, VideoConfig):
     """Trains `models.IodineSequence`."""
 
     inference_fields = (*AnchoredConfig.inference_fields, "test_frames")
-    task_name = "objectwise.runner.video_segmentation:VideoSegmentation"
+    task_name = "objectwise.runner.tasks.segmentation.video.task:VideoSegmentation"
 
     def make_model(self, **keras_arguments: Any) -> "Model":
         from objectwise.models import IodineSequence
@@ -201,7 +201,7 @@ PRESETS = {
 APP = App(
     name="iodine",
     summary="IODINE splits images into objects by refining each slot's latents over a few iterations.",
-    task_name="objectwise.runner.segmentation:Segmentation",
+    task_name="objectwise.runner.tasks.segmentation.task:Segmentation",
     presets=PRESETS,
     commands=analysis.FOR_SLOTS | {"follow": follow.COMMAND},
 )

@@ -67,7 +67,7 @@ PRESETS = {
 APP = App(
     name="iwae",
     summary="An importance weighted autoencoder models the density of images, trained by any of six bounds.",
-    task_name="objectwise.runner.density:ImageDensity",
+    task_name="objectwise.runner.tasks.density.images:ImageDensity",
     presets=PRESETS,
     commands={"snr": snr.COMMAND, "sweep": sweep.COMMAND},
 )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from objectwise.apps import hart
 from objectwise.apps.commands import track
 from objectwise.runner import App, cli
-from objectwise.runner.config import TrackingConfig
+from objectwise.runner.tasks.tracking.settings import TrackingConfig
 
 if TYPE_CHECKING:
     from objectwise.models import Model
@@ -68,7 +68,7 @@ PRESETS = {
 APP = App(
     name="mohart",
     summary="MOHART follows several objects at once, with trackers that tell each other what they see.",
-    task_name="objectwise.runner.tracking:Tracking",
+    task_name="objectwise.runner.tasks.tracking.task:Tracking",
     presets=PRESETS,
     commands={"predict": track.PREDICT},
 )

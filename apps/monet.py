@@ -93,7 +93,7 @@ PRESETS = {
 APP = App(
     name="monet",
     summary="MONet masks one object after another, and a VAE describes each.",
-    task_name="objectwise.runner.segmentation:Segmentation",
+    task_name="objectwise.runner.tasks.segmentation.task:Segmentation",
     presets=PRESETS,
     commands=analysis.FOR_SLOTS,
 )

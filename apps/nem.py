@@ -50,7 +50,7 @@ class SequenceConfig(NemConfig, VideoConfig):
     stage_steps: int = 0
 
     inference_fields = (*NemConfig.inference_fields, "test_frames")
-    task_name = "objectwise.runner.video_segmentation:VideoSegmentation"
+    task_name = "objectwise.runner.tasks.segmentation.video.task:VideoSegmentation"
 
     def make_model(self, **keras_arguments: Any) -> "Model":
         from objectwise.models import NeuralEmSequence
@@ -165,7 +165,7 @@ PRESETS = {
 APP = App(
     name="nem",
     summary="Neural EM groups the pixels of images and video with a learned M-step, and predicts the next frame.",
-    task_name="objectwise.runner.segmentation:Segmentation",
+    task_name="objectwise.runner.tasks.segmentation.task:Segmentation",
     presets=PRESETS,
     commands=analysis.FOR_SLOTS | {"roll_out": roll_out.COMMAND, "stills": stills.COMMAND},
 )

@@ -101,7 +101,7 @@ PRESETS = {
 APP = App(
     name="rc",
     summary="Reconstruction Clustering groups the pixels of binary images with a denoising autoencoder.",
-    task_name="objectwise.runner.segmentation:Segmentation",
+    task_name="objectwise.runner.tasks.segmentation.task:Segmentation",
     presets=PRESETS,
     commands=analysis.FOR_SLOTS,
 )

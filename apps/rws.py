@@ -44,7 +44,7 @@ class MixtureConfig(DiscreteConfig):
     adverse_start: bool = False
     raw_inputs: bool = False
 
-    task_name = "objectwise.runner.density:NumberDensity"
+    task_name = "objectwise.runner.tasks.density.numbers:NumberDensity"
     signed_fields = ("lowest", "highest")
     slow_to_score = False
     swept_estimators = ("ws", "ww", "delta_ww", "reinforce", "vimco", "relax", "concrete")
@@ -64,7 +64,7 @@ class PcfgConfig(DiscreteConfig):
     follows_position: bool = False
     start_spread: float = 1.0
 
-    task_name = "objectwise.runner.density:SentenceDensity"
+    task_name = "objectwise.runner.tasks.density.sentences:SentenceDensity"
     inference_fields = (*DiscreteConfig.inference_fields, "max_words")
     swept_estimators = ("ws", "ww", "vimco", "reinforce")
 
@@ -136,7 +136,7 @@ PRESETS = {
 APP = App(
     name="rws",
     summary="Reweighted wake-sleep and its rivals train a Gaussian mixture, a grammar and a belief network.",
-    task_name="objectwise.runner.density:ImageDensity",
+    task_name="objectwise.runner.tasks.density.images:ImageDensity",
     presets=PRESETS,
     commands={"parse": parse.COMMAND, "sweep": sweep.COMMAND},
 )

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from objectwise.apps.ccae import CapsuleConfig, paper_schedule
 from objectwise.runner import App, Config, cli
-from objectwise.runner.config import ImageConfig
+from objectwise.runner.tasks.settings import ImageConfig
 
 if TYPE_CHECKING:
     from objectwise.models import Model
@@ -144,7 +144,7 @@ PRESETS = {
 APP = App(
     name="scae",
     summary="Stacked capsule autoencoders find parts and wholes, and sort images into classes without labels.",
-    task_name="objectwise.runner.capsules:Clustering",
+    task_name="objectwise.runner.tasks.capsules.clustering:Clustering",
     presets=PRESETS,
 )
 

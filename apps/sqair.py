@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from objectwise.apps import air
 from objectwise.apps.commands import generate
 from objectwise.runner import App, cli
-from objectwise.runner.config import ClipConfig
+from objectwise.runner.tasks.counting.settings import ClipConfig
 
 if TYPE_CHECKING:
     from objectwise.models import Model
@@ -96,7 +96,7 @@ PRESETS = {
 APP = App(
     name="sqair",
     summary="Sequential AIR discovers, counts and tracks objects in video without labels, and predicts their future.",
-    task_name="objectwise.runner.counting:ClipCounting",
+    task_name="objectwise.runner.tasks.counting.clips:ClipCounting",
     presets=PRESETS,
     commands=generate.COMMANDS,
 )

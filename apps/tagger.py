@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from objectwise.apps.commands import analysis, denoise
 from objectwise.runner import App, ImageConfig, Stage, cli
-from objectwise.runner.config import ClassConfig
+from objectwise.runner.tasks.segmentation.settings import ClassConfig
 
 if TYPE_CHECKING:
     from objectwise.models import Model
@@ -49,7 +49,7 @@ class NamingConfig(TaggerConfig, ClassConfig):
     class_weight: float = 0.1
     unlabelled_share: float = 0.75
 
-    task_name = "objectwise.runner.classification:NamedSegmentation"
+    task_name = "objectwise.runner.tasks.segmentation.classification:NamedSegmentation"
 
     def make_model(self, **keras_arguments: Any) -> "Model":
         from objectwise.models import Tagger
@@ -75,7 +75,7 @@ class BaselineConfig(ClassConfig):
     noise_level: float = 0.0
     denoising_weight: float = 10.0
 
-    task_name = "objectwise.runner.classification:Classification"
+    task_name = "objectwise.runner.tasks.segmentation.classification:Classification"
 
     def make_model(self, **keras_arguments: Any) -> "Model":
         from objectwise.models import Classifier
@@ -131,7 +131,7 @@ PRESETS = {
 APP = App(
     name="tagger",
     summary="Tagger groups pixels by learning to denoise them, and names the groups from few labels.",
-    task_name="objectwise.runner.segmentation:Segmentation",
+    task_name="objectwise.runner.tasks.segmentation.task:Segmentation",
     presets=PRESETS,
     commands={"denoise": denoise.COMMAND} | {name: analysis.FOR_SLOTS[name] for name in ("probe", "inspect")},
 )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from objectwise.apps import air
 from objectwise.apps.commands import generate
 from objectwise.runner import App, cli
-from objectwise.runner.config import ClipConfig
+from objectwise.runner.tasks.counting.settings import ClipConfig
 
 if TYPE_CHECKING:
     from objectwise.models import Model
@@ -47,7 +47,7 @@ PRESETS = {
 APP = App(
     name="vrnn",
     summary="The variational RNN models video with one vector a frame. It is SQAIR's baseline.",
-    task_name="objectwise.runner.counting:ClipDensity",
+    task_name="objectwise.runner.tasks.counting.clips:ClipDensity",
     presets=PRESETS,
     commands=generate.COMMANDS,
 )

@@ -9,12 +9,13 @@ from absl import app
 from scipy import ndimage, stats
 
 from objectwise import exported
-from objectwise.data import catalog, generated, grammar, mixture
+from objectwise.data import catalog
 from objectwise.data.example import Example
+from objectwise.data.generators import generated, grammar, mixture
 from objectwise.exported import saved_model
 from objectwise.metrics import baselines, clustering
 from objectwise.metrics.classes import matched_count
-from objectwise.runner.segmentation.scores import Scores
+from objectwise.runner.tasks.segmentation.scores import Scores
 
 from . import measure
 

@@ -54,8 +54,8 @@ def _measure(xla: bool = True, tuned: bool = True, repeats: int = 4, **settings:
         start_tensorflow()
     import tensorflow as tf
 
-    from objectwise.models.noise import draw_noise
-    from objectwise.runner.stepper import Stepper
+    from objectwise.models.core.noise import draw_noise
+    from objectwise.runner.training.stepper import Stepper
 
     config = dataclasses.replace(iodine.PRESETS["tetrominoes_paper"], batch_size=_BATCH.value, **settings)
     model, shape = config.make_model(), (config.batch_size, config.image_height, config.image_width, config.channels)

@@ -9,9 +9,11 @@ from absl import app
 
 from objectwise import exported
 from objectwise.apps import all_apps
-from objectwise.data import catalog, generated
-from objectwise.runner import VideoConfig, drawing, trained
-from objectwise.runner.segmentation.task import assess
+from objectwise.data import catalog
+from objectwise.data.generators import generated
+from objectwise.runner import VideoConfig, trained
+from objectwise.runner.reporting import drawing
+from objectwise.runner.tasks.segmentation.task import assess
 
 from . import measure
 

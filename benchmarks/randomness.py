@@ -4,7 +4,7 @@ import json
 
 from absl import app, flags
 
-from objectwise.data import forces
+from objectwise.data.generators import forces
 
 from . import measure
 

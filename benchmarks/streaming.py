@@ -7,7 +7,7 @@ from pathlib import Path
 from absl import app, flags
 from PIL import Image
 
-from objectwise.data import generated
+from objectwise.data.generators import generated
 
 from . import measure
 

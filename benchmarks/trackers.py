@@ -62,7 +62,7 @@ def main(argv: list[str]) -> None:
     logging.set_verbosity(logging.WARNING)
     start_tensorflow()
     from objectwise import exported
-    from objectwise.runner.tracking import inputs, scores, task
+    from objectwise.runner.tasks.tracking import inputs, scores, task
 
     trackers = {"held": held, "constant_velocity": constant_velocity, "csrt": csrt}
     load = functools.cache(lambda name: task.tracker(exported.load(name)))

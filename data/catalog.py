@@ -7,20 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from objectwise.data import (
+from objectwise.data.errors import unknown_name
+from objectwise.data.example import Example
+from objectwise.data.generators import (
     constellations,
     forces,
     generated,
     grammar,
     mixture,
-    mnist,
     multi_mnist,
     placed_digits,
-    public,
     wanderers,
 )
-from objectwise.data.errors import unknown_name
-from objectwise.data.example import Example
+from objectwise.data.readers import mnist, public
 
 _OWN_TERMS = "Objectwise generates this data, and it is under its licence, Apache-2.0."
 _MNIST = "MNIST (LeCun, Cortes and Burges), which states no terms."

@@ -11,7 +11,7 @@ from objectwise import exported
 from objectwise.data import files
 from objectwise.data.errors import UserError, unknown_name
 from objectwise.exported import snapshot, warmup
-from objectwise.models.base import Endpoint, Model, Tensors, graph_function
+from objectwise.models.core.base import Endpoint, Model, Tensors, graph_function
 
 FORMAT_VERSION = 1
 _EXTRAS = "assets.extra"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from objectwise.models.base import Endpoint
+from objectwise.models.core.base import Endpoint
 
 
 def write(folder: Path, endpoints: Mapping[str, Endpoint]) -> None:

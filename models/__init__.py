@@ -1,36 +1,36 @@
 """One Keras model per method. Importing this package registers them all for `keras.saving.load_model`."""
 
-from objectwise.models.air import Air
-from objectwise.models.anchored_iodine import AnchoredIodine
-from objectwise.models.base import Model
-from objectwise.models.belief_net import SigmoidBeliefNet
-from objectwise.models.beta_vae import BetaVae
-from objectwise.models.ccae import Ccae
-from objectwise.models.classifier import Classifier
-from objectwise.models.discrete import DiscreteModel
-from objectwise.models.gaussian_mixture import GaussianMixture
-from objectwise.models.hart import Hart, Mohart
-from objectwise.models.image_density import ImageDensityModel
-from objectwise.models.iodine import Iodine
-from objectwise.models.iodine_sequence import IodineSequence
-from objectwise.models.iwae import ImportanceWeightedAutoencoder
-from objectwise.models.latent import LatentModel
-from objectwise.models.monet import AnchoredMonet, Monet
-from objectwise.models.neural_em import NeuralEm
-from objectwise.models.neural_em_sequence import NeuralEmSequence
-from objectwise.models.noise import Noise
-from objectwise.models.object_autoencoder import ObjectAutoencoder
-from objectwise.models.part_autoencoder import PartAutoencoder
-from objectwise.models.pcfg import Pcfg
-from objectwise.models.rc import ReconstructionClustering
-from objectwise.models.scae import Scae
-from objectwise.models.segmentation import SegmentationModel
-from objectwise.models.slot_attention import AnchoredSlotAutoencoder, SlotAutoencoder
-from objectwise.models.spatial_mixture import SpatialMixture
-from objectwise.models.sqair import Sqair
-from objectwise.models.tagger import Tagger
-from objectwise.models.video_segmentation import VideoSegmentationModel
-from objectwise.models.vrnn import Vrnn
+from objectwise.models.capsules.ccae.model import Ccae
+from objectwise.models.capsules.scae.model import Scae
+from objectwise.models.capsules.scae.object_autoencoder import ObjectAutoencoder
+from objectwise.models.capsules.scae.part_autoencoder import PartAutoencoder
+from objectwise.models.core.base import Model
+from objectwise.models.core.latent import LatentModel
+from objectwise.models.core.noise import Noise
+from objectwise.models.core.spatial_mixture import SpatialMixture
+from objectwise.models.counting.air import Air
+from objectwise.models.counting.sqair import Sqair
+from objectwise.models.density.base import ImageDensityModel
+from objectwise.models.density.belief_net import SigmoidBeliefNet
+from objectwise.models.density.beta_vae import BetaVae
+from objectwise.models.density.gaussian_mixture import GaussianMixture
+from objectwise.models.density.iwae import ImportanceWeightedAutoencoder
+from objectwise.models.density.pcfg.model import Pcfg
+from objectwise.models.density.shared.discrete import DiscreteModel
+from objectwise.models.density.vrnn import Vrnn
+from objectwise.models.segmentation.base import SegmentationModel
+from objectwise.models.segmentation.iodine.anchored import AnchoredIodine
+from objectwise.models.segmentation.iodine.published import Iodine
+from objectwise.models.segmentation.iodine.sequence import IodineSequence
+from objectwise.models.segmentation.monet import AnchoredMonet, Monet
+from objectwise.models.segmentation.neural_em.sequence import NeuralEmSequence
+from objectwise.models.segmentation.neural_em.still import NeuralEm
+from objectwise.models.segmentation.rc import ReconstructionClustering
+from objectwise.models.segmentation.slot_attention import AnchoredSlotAutoencoder, SlotAutoencoder
+from objectwise.models.segmentation.tagger.classifier import Classifier
+from objectwise.models.segmentation.tagger.model import Tagger
+from objectwise.models.segmentation.video_base import VideoSegmentationModel
+from objectwise.models.tracking.hart import Hart, Mohart
 
 __all__ = [
     "Air",

@@ -4,6 +4,8 @@ This file imports only what defines an app, so that the command line starts with
 """
 
 from objectwise.runner.app import App, Command
-from objectwise.runner.config import Config, DensityConfig, ImageConfig, Stage, VideoConfig
+from objectwise.runner.config import Config, Stage
+from objectwise.runner.tasks.density.settings import DensityConfig
+from objectwise.runner.tasks.settings import ImageConfig, VideoConfig
 
 __all__ = ["App", "Command", "Config", "DensityConfig", "ImageConfig", "Stage", "VideoConfig"]

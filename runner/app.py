@@ -11,7 +11,7 @@ from objectwise.data.errors import unknown_name
 from objectwise.runner.config import Config
 
 if TYPE_CHECKING:
-    from objectwise.runner.task import Task
+    from objectwise.runner.tasks.base import Task
 
 GENERAL = "general"  # The preset that `train --data` starts from,
 VIDEO_GENERAL = "video_general"  # or this one, where the data has video files.
@@ -59,7 +59,7 @@ class App:
     def preset_for(self, data: Path | None) -> str:
         """Returns the default preset for `--data`. A folder of images is taken for stills."""
         if data is not None and VIDEO_GENERAL in self.presets:
-            from objectwise.data import video  # Imports PyAV.
+            from objectwise.data.readers import video  # Imports PyAV.
 
             if video.holds_video_files(data):
                 return VIDEO_GENERAL

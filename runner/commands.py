@@ -76,7 +76,7 @@ def _train(app: App, flags: argparse.Namespace) -> None:
         overrides.apply(app.preset(flags.preset or app.preset_for(flags.data)), flags.overrides)
     require_paths(flags.data, flags.mnist_dir)
     start_tensorflow()
-    from objectwise.runner import train
+    from objectwise.runner.training import train
 
     options = train.Options(**{field.name: getattr(flags, field.name) for field in dataclasses.fields(train.Options)})
     progress = train.train(app, options)
@@ -92,7 +92,7 @@ def _evaluate_flags(parser: argparse.ArgumentParser) -> None:
 def _evaluate(app: App, flags: argparse.Namespace) -> None:
     require_paths(flags.data, flags.mnist_dir)
     start_tensorflow()
-    from objectwise.data import sources
+    from objectwise.data.readers import sources
     from objectwise.runner import datasets, trained
 
     asked = [*flags.overrides, *([] if flags.examples is None else [f"--config.test_examples={flags.examples}"])]

@@ -3,13 +3,15 @@
 import functools
 from pathlib import Path
 
-from objectwise.data import catalog, generated, sources
+from objectwise.data import catalog
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Source
+from objectwise.data.generators import generated
+from objectwise.data.readers import sources
 from objectwise.runner.config import Config, Stage
-from objectwise.runner.monitor import progress_bar
-from objectwise.runner.spool import Spool
-from objectwise.runner.task import CutsClips, Task
+from objectwise.runner.reporting.progress import progress_bar
+from objectwise.runner.tasks.base import CutsClips, Task
+from objectwise.runner.training.example_store import ExampleStore
 
 
 def own_source(task: Task, config: Config, data: Path, training: bool) -> Source:
@@ -23,7 +25,7 @@ def training_source(task: Task, config: Config, stage: Stage, data: Path | None,
     drawn = _named_source(task, stage.dataset, stage.split, config.data_seed, mnist_dir)
     if stage.dataset not in generated.SETS:  # Only scenes are slow enough to be worth preparing.
         return sources.first(drawn, config.train_examples)
-    from objectwise.data import builders  # Imports TFDS.
+    from objectwise.data.generators import builders  # Imports TFDS.
 
     arguments = (stage.dataset, stage.split, task.input_keys, config.data_seed, config.train_examples, mnist_dir)
     return sources.from_examples(functools.partial(builders.prepared_examples, *arguments))
@@ -43,17 +45,17 @@ def scored_source(task: Task, config: Config, data: Path | None, mnist_dir: Path
 
 def spooled(
     task: Task, config: Config, source: Source, folder: Path | None, stage: Stage | None = None
-) -> tuple[Config, Spool]:
+) -> tuple[Config, ExampleStore]:
     """Returns the configuration adapted to some training data, and what the model sees of that data."""
     config = task.adapt(config, source)
     items = progress_bar(source(), desc="reading", unit=" examples", delay=2, leave=False)
     inputs = (task.model_inputs(item.load(), config) for item in items)
-    return config, Spool(
+    return config, ExampleStore(
         stage.arrange(inputs) if stage and stage.arrange else inputs, config.validation_examples, folder
     )
 
 
-def review_examples(task: Task, config: Config, own_data: Spool | None, mnist_dir: Path | None) -> list[Example]:
+def review_examples(task: Task, config: Config, own_data: ExampleStore | None, mnist_dir: Path | None) -> list[Example]:
     """Returns the held-out inputs of the user's data, or else the preset's validation examples with their labels."""
     if own_data is None:
         source = held_out_source(task, config, config.validation_split, mnist_dir)

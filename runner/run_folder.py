@@ -13,7 +13,7 @@ from absl import logging
 from objectwise.data import files
 from objectwise.data.errors import UserError
 from objectwise.exported.snapshot import RECORD_KEYS, Snapshot
-from objectwise.runner import checkpoints
+from objectwise.runner.training import checkpoints
 
 FORMAT_VERSION = 1
 _LOCK = ".lock"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from objectwise.models.base import graph_function
+from objectwise.models.core.base import graph_function
 
 
 def run_traced(function: Callable[..., Any], *batches: np.ndarray) -> Any:

@@ -19,8 +19,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from objectwise.data import generated
-from objectwise.runner import checkpoints, cli
+from objectwise.data.generators import generated
+from objectwise.runner import cli
+from objectwise.runner.training import checkpoints
 
 ROOT = Path(__file__).parents[1]
 EXHAUSTIVE = [pytest.mark.slow, pytest.mark.exhaustive]

@@ -48,7 +48,7 @@ def test_an_install_outside_the_checkout_runs_the_demo(kind, tmp_path):
 
 
 def test_the_layers_pass_on_jax():
-    command = (sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/test_layers.py")
+    command = (sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/layers")
     assert " passed" in output(*command, cwd=ROOT, env=os.environ | {"KERAS_BACKEND": "jax"})
 
 

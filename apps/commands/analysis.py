@@ -12,7 +12,7 @@ from objectwise.runner.startup import start_tensorflow
 
 if TYPE_CHECKING:
     from objectwise.data.example import Example
-    from objectwise.runner.report import Section
+    from objectwise.runner.reporting.report import Section
     from objectwise.runner.trained import Trained
 
 
@@ -49,16 +49,16 @@ def _load_slots(app: App, flags: argparse.Namespace) -> "Trained":
 
 
 def _examples(app: App, flags: argparse.Namespace, loaded: "Trained") -> Iterator["Example"]:
-    from objectwise.data import sources
+    from objectwise.data.readers import sources
     from objectwise.runner import datasets
-    from objectwise.runner.monitor import progress_bar
+    from objectwise.runner.reporting.progress import progress_bar
 
     source = datasets.scored_source(app.task_for(loaded.config), loaded.config, flags.data, flags.mnist_dir)
     return (item.load() for item in progress_bar(sources.first(source, flags.examples)(), unit=" images", delay=2))
 
 
 def _report(flags: argparse.Namespace, title: str, sections: Callable[[], list["Section"]]) -> None:
-    from objectwise.runner import output_folder, predicting, report
+    from objectwise.runner.reporting import output_folder, predicting, report
 
     output_folder.claim(flags.output, ("report.html",), predicting.input_paths(flags.data) if flags.data else ())
     report.write(flags.output / "report.html", f"{title} of {flags.model}", sections())
@@ -67,14 +67,14 @@ def _report(flags: argparse.Namespace, title: str, sections: Callable[[], list["
 
 def _probe(app: App, flags: argparse.Namespace) -> None:
     loaded = _load_slots(app, flags)
-    from objectwise.runner.analysis import scores
+    from objectwise.runner.tasks.analysis import scores
 
     print(json.dumps(scores.probe(loaded.model, _examples(app, flags, loaded))))
 
 
 def _generalize(app: App, flags: argparse.Namespace) -> None:
     loaded = _load(app, flags)
-    from objectwise.runner.analysis import scores
+    from objectwise.runner.tasks.analysis import scores
 
     print(json.dumps(scores.generalize(loaded, flags.examples, flags.mnist_dir)))
 
@@ -86,9 +86,9 @@ def _traverse_flags(parser: argparse.ArgumentParser) -> None:
 
 def _traverse(app: App, flags: argparse.Namespace) -> None:
     loaded = _load(app, flags)
-    from objectwise.data import images
+    from objectwise.data.readers import images
     from objectwise.models import SegmentationModel
-    from objectwise.runner.analysis import traversal
+    from objectwise.runner.tasks.analysis import traversal
 
     draw = traversal.of_slots if isinstance(loaded.model, SegmentationModel) else traversal.of_latents
     small = ({"image": images.fit(x["image"], loaded.model.image_shape)} for x in _examples(app, flags, loaded))
@@ -97,8 +97,9 @@ def _traverse(app: App, flags: argparse.Namespace) -> None:
 
 def _inspect(app: App, flags: argparse.Namespace) -> None:
     loaded = _load_slots(app, flags)
-    from objectwise.data import catalog, generated
-    from objectwise.runner.analysis import inspection
+    from objectwise.data import catalog
+    from objectwise.data.generators import generated
+    from objectwise.runner.tasks.analysis import inspection
 
     name, ambiguous = loaded.config.dataset, []
     if flags.data is None and name in catalog.SETS and generated.AMBIGUOUS in catalog.SETS[name].sizes:

@@ -17,7 +17,7 @@ def _run(app: App, flags: argparse.Namespace) -> None:
     start_tensorflow()
     from objectwise.models import Tagger
     from objectwise.runner import trained
-    from objectwise.runner.segmentation import denoising
+    from objectwise.runner.tasks.segmentation import denoising
 
     model = trained.load(app, flags.model, flags.overrides).model
     if not isinstance(model, Tagger):

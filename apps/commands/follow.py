@@ -11,7 +11,7 @@ def _run(app: App, flags: argparse.Namespace) -> None:
     start_tensorflow()
     from objectwise.models import IodineSequence
     from objectwise.runner import trained
-    from objectwise.runner.video_segmentation import predictions
+    from objectwise.runner.tasks.segmentation.video import predictions
 
     model = trained.load(app, flags.model, flags.overrides).model
     sequence = model if isinstance(model, IodineSequence) else IodineSequence.from_still(model)

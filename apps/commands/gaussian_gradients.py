@@ -10,7 +10,7 @@ import tensorflow as tf
 from tensorflow_probability import distributions as tfd
 
 from objectwise import estimators
-from objectwise.models.base import graph_function
+from objectwise.models.core.base import graph_function
 
 DIMENSIONS, POINTS = 20, 1024
 _OFFSET = 0.01

@@ -29,7 +29,7 @@ def _sample_flags(parser: argparse.ArgumentParser) -> None:
 
 def _sample(app: App, flags: argparse.Namespace) -> None:
     model, config = _load(app, flags, flags.input)
-    from objectwise.runner.counting import samples
+    from objectwise.runner.tasks.counting import samples
 
     asked = samples.Request(flags.input, flags.given, flags.frames, flags.samples, flags.seed)
     samples.write(model, config, asked, flags.output, f"Samples of {flags.model}")
@@ -46,7 +46,7 @@ def _probe_flags(parser: argparse.ArgumentParser) -> None:
 
 def _probe(app: App, flags: argparse.Namespace) -> None:
     model, config = _load(app, flags, flags.mnist_dir)
-    from objectwise.runner.counting import addition
+    from objectwise.runner.tasks.counting import addition
 
     print(json.dumps(addition.probe(model, app.task_for(config), config, flags.examples, flags.mnist_dir)))
 

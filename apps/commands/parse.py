@@ -6,7 +6,7 @@ import collections
 import numpy as np
 
 from objectwise.data.errors import UserError
-from objectwise.data.grammar import ASTRONOMERS
+from objectwise.data.generators.grammar import ASTRONOMERS
 from objectwise.runner import App, Command, commands
 from objectwise.runner.errors import RunError
 from objectwise.runner.startup import start_tensorflow
@@ -25,7 +25,7 @@ def _run(app: App, flags: argparse.Namespace) -> None:
     import tensorflow as tf
 
     from objectwise.models import Pcfg
-    from objectwise.models.noise import fixed_batch
+    from objectwise.models.core.noise import fixed_batch
     from objectwise.runner import trained
 
     model, config, snapshot = trained.load(app, flags.model, flags.overrides)

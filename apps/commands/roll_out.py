@@ -21,9 +21,10 @@ def _add_flags(parser: argparse.ArgumentParser) -> None:
 def _run(app: App, flags: argparse.Namespace) -> None:
     commands.require_paths(flags.data, flags.mnist_dir)
     start_tensorflow()
-    from objectwise.data import sources
-    from objectwise.runner import datasets, output_folder, predicting, report, trained
-    from objectwise.runner.video_segmentation import roll_outs
+    from objectwise.data.readers import sources
+    from objectwise.runner import datasets, trained
+    from objectwise.runner.reporting import output_folder, predicting, report
+    from objectwise.runner.tasks.segmentation.video import roll_outs
 
     model, config, _ = trained.load(app, flags.model, flags.overrides)
     if not isinstance(config, VideoConfig):

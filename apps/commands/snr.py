@@ -27,7 +27,7 @@ def _run(app: App, flags: argparse.Namespace) -> None:
     if flags.overrides or len(flags.particles) < 2:
         raise UserError("snr takes no preset or --config flags, and needs two --particles or more for a slope.")
     start_tensorflow()
-    from objectwise.runner import drawing, output_folder, report
+    from objectwise.runner.reporting import drawing, output_folder, report
 
     output_folder.claim(flags.output, ("snr.png", "report.html"))
     plain, directional = _measure(flags.particles, flags.estimates, flags.seed)
@@ -45,7 +45,7 @@ def _run(app: App, flags: argparse.Namespace) -> None:
 def _measure(counts: Sequence[int], estimates: int, seed: int) -> tuple[Curves, Curves]:
     from objectwise import estimators
     from objectwise.apps.commands.gaussian_gradients import GaussianProblem
-    from objectwise.runner.monitor import progress_bar
+    from objectwise.runner.reporting.progress import progress_bar
 
     problem, plain, directional = GaussianProblem(seed), dict[str, list[np.ndarray]](), dict[str, list[np.ndarray]]()
     for count in counts:
@@ -63,7 +63,7 @@ def _measure(counts: Sequence[int], estimates: int, seed: int) -> tuple[Curves, 
 
 
 def _plot(counts: Sequence[int], plain: Curves, directional: Curves) -> np.ndarray:
-    from objectwise.runner import drawing
+    from objectwise.runner.reporting import drawing
 
     plot = drawing.Plot(2, 2, (4.5, 3), sharex=True)
     for row, curves, name in zip(plot.axes, (plain, directional), ("SNR", "directional SNR"), strict=True):

@@ -11,7 +11,7 @@ def _run(app: App, flags: argparse.Namespace) -> None:
     start_tensorflow()
     from objectwise.models import NeuralEmSequence
     from objectwise.runner import trained
-    from objectwise.runner.segmentation import predictions
+    from objectwise.runner.tasks.segmentation import predictions
 
     model, title = trained.load(app, flags.model, flags.overrides).model, f"{flags.model} on {flags.input}"
     still = model.still if isinstance(model, NeuralEmSequence) else model

@@ -36,7 +36,7 @@ def _run(app: App, flags: argparse.Namespace) -> None:
     config: Any = overrides.apply(app.preset(preset), [*flags.overrides, *steps])
     commands.require_paths(flags.data, flags.mnist_dir)
     start_tensorflow()
-    from objectwise.runner import sweep
+    from objectwise.runner.training import sweep
 
     estimators = flags.estimators or config.swept_estimators
     particles = flags.particles or config.swept_particles or (config.particles,)

@@ -34,9 +34,9 @@ def _flags(parser: argparse.ArgumentParser) -> None:
 def _run(app: App, flags: argparse.Namespace) -> None:
     commands.require_paths(flags.input, flags.boxes)
     start_tensorflow()
-    from objectwise.data.annotations import Sighting
+    from objectwise.data.readers.annotations import Sighting
     from objectwise.runner import trained
-    from objectwise.runner.tracking import predictions
+    from objectwise.runner.tasks.tracking import predictions
 
     model, title = trained.load(app, flags.model, flags.overrides).model, f"{flags.model} on {flags.input}"
     boxes = [Sighting(0, identity, box, 0) for identity, box in enumerate(flags.box, 1)]

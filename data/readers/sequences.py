@@ -1,0 +1,112 @@
+"""Pairs a user's videos with their files of boxes."""
+
+import collections
+import configparser
+import contextlib
+import fractions
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from absl import logging
+
+from objectwise.data.errors import UserError
+from objectwise.data.readers import annotations, folders, images, video
+from objectwise.data.readers.annotations import Sighting
+
+_SUFFIXES = (".txt", ".csv", ".tsv", ".xml")
+_FRAME_FOLDERS = ("img", "img1", "images", "frames")
+_USUAL_NAMES = ("gt/gt", "gt", "groundtruth_rect", "groundtruth", "annotations", "boxes")
+_WHERE = "Put gt/gt.txt, gt.txt or groundtruth_rect.txt in each video's folder, or a file with the video's name."
+
+
+class Annotated(NamedTuple):
+    name: str
+    video: video.Video
+    sightings: Sequence[Sighting]
+
+    @property
+    def length(self) -> int:
+        """The frames up to the last that has a box."""
+        return self.sightings[-1].frame + 1
+
+    def frames(self, stop: int) -> Iterator[tuple[np.ndarray, dict[int, Sequence[float]]]]:
+        """Yields the first `stop` frames in RGB, each with its boxes by identity."""
+        boxes, count = collections.defaultdict(dict), 0  # type: ignore[var-annotated]
+        for one in self.sightings:
+            boxes[one.frame][one.identity] = one.box
+        for count, frame in zip(range(1, stop + 1), rgb_frames(self.video), strict=False):
+            yield frame, boxes[count - 1]
+        if count < stop:
+            raise UserError(
+                f"{self.video.path}: ends after {count} frames, but its boxes go on for {self.length}. "
+                "It may be truncated: copy it again, or remove the later boxes."
+            )
+
+
+def rgb_frames(one: video.Video) -> Iterator[np.ndarray]:
+    return (images.fit(frame["image"], (*frame["image"].shape[:2], 3)) for frame in one.frames())
+
+
+def rate_of(one: video.Video) -> fractions.Fraction:
+    """Returns the frames a second. MOTChallenge keeps those of a folder of frames in `seqinfo.ini`."""
+    with contextlib.suppress(configparser.Error, KeyError, ValueError, ZeroDivisionError):
+        info = configparser.ConfigParser()
+        info.read(_home(one) / "seqinfo.ini", "utf-8-sig")
+        if 0 < (rate := fractions.Fraction(info["Sequence"]["frameRate"])) <= 1000:
+            return rate
+    return one.rate()
+
+
+def _home(one: video.Video) -> Path:
+    path = Path(os.path.abspath(one.path))
+    return path.parent if path.is_file() or path.name.lower() in _FRAME_FOLDERS else path
+
+
+def name_of(one: video.Video) -> str:
+    """Returns a name that does not depend on which folder above it the user gave."""
+    alone = one.path.is_dir() or sum(video.holds_video_files(x) for x in _home(one).iterdir() if x.is_file()) == 1
+    return _home(one).name if alone and (one.path.is_dir() or _usual_file(one)) else one.path.stem
+
+
+def _usual_file(one: video.Video) -> Path | None:
+    home = _home(one)
+    mirror = Path(*("annotations" if part == "videos" else part for part in home.parts))  # Stanford Drone's.
+    named = (folder / f"{name}{suffix}" for folder in (home, mirror) for name in _USUAL_NAMES for suffix in _SUFFIXES)
+    return next((path for path in named if path.is_file()), None)
+
+
+def _sightings(one: video.Video, name: str, tables: Sequence[Path]) -> list[Sighting]:
+    same = [path for path in tables if path.stem == (one.path.stem if one.path.is_file() else name)]
+    if len(same) > 1:  # KITTI's calibration and GPS files are named as its labels are.
+        same = [path for path in same if path.parent == _home(one) or "label" in path.parent.name] or same
+    if len(same) > 1:
+        raise UserError(f"{one.path}: both {same[0]} and {same[1]} could hold its boxes. Move one away.")
+    usual = _usual_file(one) if name == _home(one).name else None
+    chosen = same or ([usual] if usual else [path for path in tables if "kth" in path.name.lower()])
+    return [sighting for path in chosen for sighting in annotations.for_video(annotations.read(path), name)]
+
+
+def find(path: Path, cure: str = _WHERE) -> list[Annotated]:
+    """Returns the videos at a path that have boxes. There must be one."""
+    videos = video.open_videos(path, labels=False)
+    if not (found := with_boxes(path, videos)):
+        raise UserError(f"{path}: holds no boxes. {cure}")
+    for left_out in sorted({one.path for one in videos} - {one.video.path for one in found}):
+        logging.warning("%s has no boxes or repeats another video, and is left out.", left_out)
+    return found
+
+
+def with_boxes(path: Path, videos: Sequence[video.Video]) -> list[Annotated]:
+    found: dict[Path, Annotated] = {}
+    near = folders.files(path) if path.is_dir() else path.parent.iterdir()
+    tables = [file.absolute() for file in near if file.suffix.lower() in _SUFFIXES]
+    for one in videos:
+        name = name_of(one)
+        if sightings := _sightings(one, name, tables):
+            # MOT17 has each video three times, once for each detector.
+            found.setdefault(Path(re.sub(r"-(DPM|FRCNN|SDP)\b", "", str(one.path))), Annotated(name, one, sightings))
+    return list(found.values())

@@ -1,0 +1,1 @@
+"""Capsule autoencoders, of points and of images."""

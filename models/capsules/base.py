@@ -1,0 +1,143 @@
+"""What the two autoencoders with object capsules share: their networks, noisy presences and sparsity."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import keras
+import tensorflow as tf
+from tensorflow_probability import distributions as tfd
+
+from objectwise.layers.common import check_positive, check_positive_integers
+from objectwise.layers.object_decoder import ObjectDecoder
+from objectwise.layers.set_transformer import SetTransformer
+from objectwise.models.core.base import Model, Tensors
+from objectwise.models.core.noise import Noise
+
+LOG_STRAY = math.log(0.01)  # Both the weight and the density of the component for parts that no object explains.
+_USAGE_GAIN = 10.0  # Lets the running usage keep up, at a learning rate that suits the networks.
+
+
+class Explanation(NamedTuple):
+    """How K objects explain M parts."""
+
+    log_likelihood: tf.Tensor  # [B]
+    prior: tf.Tensor  # [B,K]: the presence of each object's likeliest vote.
+    shares: tf.Tensor  # [B,K,M]: each object's posterior share of each part, times the part's presence.
+
+
+def jittered(logits: tf.Tensor, uniform: tf.Tensor | None, width: float) -> tf.Tensor:
+    """Noise in training drives logits away from 0, so that presences end near 0 or 1."""
+    return logits if uniform is None else logits + width * (uniform - 0.5)
+
+
+def entropy(weights: tf.Tensor) -> tf.Tensor:
+    return tfd.Categorical(logits=tf.math.log(weights + 1e-8)).entropy()
+
+
+class ObjectCapsules(Model):
+    """A Set Transformer encodes parts as objects, and each object votes for parts.
+
+    Args:
+        num_objects, code_size: how many object capsules there are, and the size of each one's code.
+        set_size, heads, depth: of the Set Transformer's blocks.
+        hidden_size, similarity, deformations: see `layers.ObjectDecoder`.
+        deformation_weight: of half the deformations' squared norm.
+        min_scale: the least deviation of a vote.
+        object_noise: the width of the uniform noise that training adds to the logits of presence.
+        num_classes: C. An example should use K/C of the K objects, and an object should be used by 1/C of the examples.
+        prior_within, prior_between: the weights of the squared misses of those two targets.
+        posterior_within, posterior_between: the weights of the entropy of the objects' shares of the parts, which
+            should be low within an example and high over all.
+        running_usage: whether the `between` terms use running means, in place of the batch's. Training is then the
+            same however a batch is split.
+    """
+
+    def __init__(
+        self,
+        num_objects: int = 3,
+        code_size: int = 32,
+        set_size: int = 32,
+        heads: int = 1,
+        depth: int = 3,
+        hidden_size: int = 64,
+        similarity: bool = False,
+        deformations: bool = True,
+        deformation_weight: float = 10.0,
+        min_scale: float = 0.01,
+        object_noise: float = 4.0,
+        num_classes: int = 2,
+        prior_within: float = 0.0,
+        prior_between: float = 0.0,
+        posterior_within: float = 0.0,
+        posterior_between: float = 0.0,
+        running_usage: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        check_positive_integers(num_objects=num_objects, hidden_size=hidden_size, num_classes=num_classes)
+        check_positive_integers(code_size=code_size, set_size=set_size, heads=heads, depth=depth)
+        check_positive(min_scale=min_scale)
+        if set_size % heads or code_size % heads:
+            raise ValueError(f"heads must divide set_size and code_size evenly, which {heads} does not.")
+        self.num_objects, self.code_size, self.set_size = num_objects, code_size, set_size
+        self.heads, self.depth, self.hidden_size, self.similarity = heads, depth, hidden_size, similarity
+        self.deformations, self.deformation_weight, self.object_noise = deformations, deformation_weight, object_noise
+        self.num_classes, self.prior_within, self.prior_between = num_classes, prior_within, prior_between
+        self.posterior_within, self.posterior_between = posterior_within, posterior_between
+        self.min_scale, self.running_usage = min_scale, running_usage
+
+    def build_set_encoder(self, member_size: int) -> None:
+        sizes = self.num_objects, self.code_size, self.set_size, self.heads, self.depth
+        self.encoder = SetTransformer(*sizes, dtype=self.dtype_policy, name="encoder")
+        self.encoder.build((None, None, member_size))
+
+    def make_decoder(self, num_votes: int) -> keras.Layer:
+        arguments = num_votes, self.hidden_size, self.similarity, self.deformations
+        return ObjectDecoder(*arguments, dtype=self.dtype_policy, name="decoder")
+
+    def build_decoder(self, num_votes: int) -> None:
+        self.decoder, self.num_votes = self.make_decoder(num_votes), num_votes
+        self.decoder.build((None, self.num_objects, self.code_size))
+        if self.running_usage:
+            self.usage = self.add_weight(shape=(2, self.num_objects), initializer="zeros", name="usage", autocast=False)
+
+    def noise_spec(self, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Noise]:
+        return {"objects": Noise("uniform", (self.num_objects, 1 + self.num_votes))}
+
+    def log_vote_presence(self, decoded: Tensors, noise: Tensors) -> tf.Tensor:
+        """Returns the log of each object's presence times its votes': [B,K,N]."""
+        logits = tf.concat([decoded["logits"][..., None], decoded["vote_logits"]], axis=-1)
+        logs = -tf.nn.softplus(-jittered(logits, noise.get("objects"), self.object_noise))
+        return logs[..., :1] + logs[..., 1:]
+
+    def log_vote_density(self, values: tf.Tensor, votes: tf.Tensor, scales: tf.Tensor) -> tf.Tensor:
+        """An isotropic Gaussian over the last axis, which `scales` lacks."""
+        variances, misses = tf.square(scales + self.min_scale), tf.reduce_sum(tf.square(values - votes), axis=-1)
+        return -(misses / variances + values.shape[-1] * tf.math.log(math.tau * variances)) / 2
+
+    def regularisation(self, decoded: Tensors, found: Explanation) -> tf.Tensor:
+        """Returns [B], whose mean has the gradient of the weighted losses of the whole batch."""
+        shares = tf.reduce_sum(found.shares, axis=-1)
+        within = self.prior_within * tf.square(tf.reduce_sum(found.prior, -1) - self.num_objects / self.num_classes)
+        within += self.posterior_within * entropy(shares)
+        used = tf.stack([found.prior, shares / (tf.reduce_sum(shares, -1, keepdims=True) + 1e-8)], axis=1)  # [B,2,K]
+        return self.deformation_weight * decoded["deformation"] + within + self._between(used)
+
+    def _between(self, used: tf.Tensor) -> tf.Tensor:
+        """A function of the mean usage, made linear about that mean so that each example has a term of its own."""
+        fixed, even = tf.stop_gradient(used), [[1 / self.num_classes], [1 / self.num_objects]]
+        mean = _USAGE_GAIN * self.usage + even if self.running_usage else tf.reduce_mean(fixed, axis=0)
+        prior, posterior = tf.unstack(tf.stop_gradient(tf.maximum(mean, 1e-3)))
+        miss, posterior = prior - 1 / self.num_classes, posterior / tf.reduce_sum(posterior)
+        value = self.prior_between * tf.reduce_mean(miss**2) - self.posterior_between * entropy(posterior)
+        slopes = [self.prior_between * 2 * miss / self.num_objects, self.posterior_between * tf.math.log(posterior)]
+        tracking = tf.square(mean - fixed) if self.running_usage else 0.0
+        changes = tf.stack(slopes) * (used - fixed) + tracking - tf.stop_gradient(tracking)
+        return value + tf.reduce_sum(changes, axis=(1, 2))
+
+    def get_config(self) -> dict[str, Any]:
+        names = ("num_objects", "code_size", "set_size", "heads", "depth", "hidden_size", "similarity", "deformations")
+        weights = ("deformation_weight", "prior_within", "prior_between", "posterior_within", "posterior_between")
+        others = ("min_scale", "object_noise", "num_classes", "running_usage")
+        return super().get_config() | {name: getattr(self, name) for name in (*names, *weights, *others)}

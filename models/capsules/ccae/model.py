@@ -1,0 +1,134 @@
+"""The constellation autoencoder."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from objectwise.layers.common import Shape, check_axes, check_choice, check_positive_integers
+from objectwise.layers.object_decoder import DirectDecoder
+from objectwise.models.capsules.base import LOG_STRAY, Explanation, ObjectCapsules
+from objectwise.models.capsules.ccae import placement
+from objectwise.models.core.base import Endpoint, Tensors
+
+_RADIUS = 0.8  # A pose's scale and shift stop at about 1, and must reach every point.
+
+
+@keras.saving.register_keras_serializable("objectwise")
+class Ccae(ObjectCapsules):
+    """Groups points into constellations whose shapes it learns, wherever they lie and however they are turned.
+
+    It takes `{"points": [B,M,2], "presence": [B,M]}`, for any M. Each set is first centred and scaled, so units do not
+    matter.
+
+    Args:
+        num_votes: the most points in a constellation.
+        decoder_kind: "capsules", or "direct" for the baseline that knows no geometry.
+        guided: whether each object's pose comes from a search for where its learned shape fits. The encoder is then
+            told the fits, and gives the rest. The search's memory grows with the cube of M.
+        winner_weight: of the cross-entropy that says an object is present if it wins two points or more.
+        **kwargs: see `ObjectCapsules`.
+
+    Returns:
+        `assignment` int32 [B,M], the object of each point's likeliest vote, or -1 for an absent point;
+        `object_presence` [B,K]; `votes` [B,K,N,2] in the points' units, and their `vote_presence` [B,K,N].
+
+    Example:
+        >>> Ccae()({"points": tf.zeros((2, 7, 2)), "presence": tf.ones((2, 7))})["assignment"].shape
+        TensorShape([2, 7])
+
+    Reference: Kosiorek, Sabour, Teh and Hinton, "Stacked Capsule Autoencoders", 2019.
+    """
+
+    input_key = "points"
+
+    def __init__(
+        self,
+        num_votes: int = 4,
+        decoder_kind: str = "capsules",
+        guided: bool = False,
+        winner_weight: float = 1.0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**{"similarity": True} | kwargs)
+        check_positive_integers(num_votes=num_votes)
+        check_choice("decoder_kind", decoder_kind, ("capsules", "direct"))
+        if guided and (decoder_kind == "direct" or num_votes < 3):
+            raise ValueError("guided needs the decoder_kind capsules, and num_votes of at least 3.")
+        self.num_votes, self.decoder_kind = num_votes, decoder_kind
+        self.guided, self.winner_weight = guided, winner_weight
+
+    def make_decoder(self, num_votes: int) -> keras.Layer:
+        if self.decoder_kind == "direct":
+            return DirectDecoder(num_votes, self.hidden_size, dtype=self.dtype_policy, name="decoder")
+        return super().make_decoder(num_votes)
+
+    def build(self, inputs_shape: Shape | dict[str, Shape]) -> None:
+        check_axes(self, inputs_shape["points"] if isinstance(inputs_shape, dict) else inputs_shape, "batch", "M", "2")
+        self.build_set_encoder(2 + self.guided * self.num_objects)
+        self.build_decoder(self.num_votes)
+        if self.guided:  # The two votes that are laid on a pair of points must lie apart.
+            relations = self.decoder.relations.numpy()
+            relations[:, :2, 4:] = (-0.06, 0), (0.06, 0)
+            self.decoder.relations.assign(relations)
+
+    def _decode(self, points: tf.Tensor, presence: tf.Tensor) -> Tensors:
+        if not self.guided:
+            return self.decoder(self.encoder(points, presence))
+        placed = placement.place(self.decoder.shapes(), points, presence)
+        members = tf.concat([points, placed.fits / 10], axis=-1)
+        decoded = self.decoder(self.encoder(members, presence), placed.poses)
+        return decoded | {"vote_logits": decoded["vote_logits"] - 30 * (1 - placed.found)}
+
+    def _infer(self, inputs: Tensors, noise: Tensors) -> tuple[Tensors, Explanation, Tensors]:
+        presence = tf.cast(inputs["presence"], tf.float32)
+        points, centre, unit = _standardised(tf.cast(inputs["points"], tf.float32), presence[..., None])
+        decoded = self._decode(points, presence)
+        votes, log_weights = decoded["votes"][..., 2], self.log_vote_presence(decoded, noise)
+        densities = self.log_vote_density(points[:, None, None], votes[..., None, :], decoded["scales"][..., None])
+        joint = log_weights[..., None] + densities  # [B,K,N,M]
+        by_object = tf.reduce_logsumexp(joint, axis=2)
+        evidence = tf.experimental.numpy.logaddexp(tf.reduce_logsumexp(by_object, axis=1), 2 * LOG_STRAY)
+        total = tf.math.log(tf.reduce_sum(tf.exp(log_weights), axis=(1, 2)) + tf.exp(LOG_STRAY))
+        found = Explanation(
+            log_likelihood=tf.reduce_sum(presence * (evidence - total[:, None]), axis=1),
+            prior=tf.exp(tf.reduce_max(log_weights, axis=-1)),
+            shares=presence[:, None] * tf.exp(by_object - evidence[:, None]),
+        )
+        outputs = {
+            "assignment": tf.where(presence > 0, tf.argmax(tf.reduce_max(joint, axis=2), 1, tf.int32), -1),
+            "object_presence": found.prior,
+            "votes": votes * unit[:, None] + centre[:, None],
+            "vote_presence": tf.exp(log_weights),
+        }
+        return decoded, found, outputs
+
+    def objective(self, batch: Tensors, noise: Tensors, step: tf.Tensor) -> Tensors:
+        decoded, found, outputs = self._infer(batch, noise)
+        won = tf.reduce_sum(tf.one_hot(outputs["assignment"], self.num_objects), axis=1)
+        misses = tf.nn.sigmoid_cross_entropy_with_logits(tf.cast(won > 1, tf.float32), decoded["logits"])
+        costs = self.regularisation(decoded, found) + self.winner_weight * tf.reduce_mean(tf.sign(won) * misses, axis=1)
+        return {"loss": costs - found.log_likelihood, "log_likelihood": found.log_likelihood}
+
+    def call(self, inputs: Tensors) -> Tensors:
+        return self._infer(inputs, {})[2]
+
+    def group(self, points: tf.Tensor, presence: tf.Tensor) -> Tensors:
+        return self({"points": points, "presence": presence})
+
+    def endpoints(self) -> dict[str, Endpoint]:
+        example = {"points": tf.reshape(tf.sin(tf.range(22.0) ** 2), (1, 11, 2)), "presence": tf.ones((1, 11))}
+        return {"serving_default": Endpoint(self.group, example, {"points": (None, None, 2), "presence": (None, None)})}
+
+    def get_config(self) -> dict[str, Any]:
+        names = ("num_votes", "decoder_kind", "guided", "winner_weight")
+        return super().get_config() | {name: getattr(self, name) for name in names}
+
+
+def _standardised(points: tf.Tensor, presence: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """Returns the points within a disc about their mean, that mean [B,1,2], and the length that became 1 [B,1,1]."""
+    points, mass = tf.where(presence > 0, points, 0), tf.reduce_sum(presence, axis=1, keepdims=True)
+    centre = tf.math.divide_no_nan(tf.reduce_sum(presence * points, axis=1, keepdims=True), mass)
+    points = tf.where(presence > 0, points - centre, 0)
+    unit = tf.reduce_max(tf.norm(points, axis=-1, keepdims=True), axis=1, keepdims=True) / _RADIUS
+    return tf.math.divide_no_nan(points, unit), centre, unit

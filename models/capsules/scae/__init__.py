@@ -1,0 +1,1 @@
+"""The stacked capsule autoencoder, and its two halves."""

@@ -1,0 +1,173 @@
+"""The part capsule autoencoder: the lower half of a stacked capsule autoencoder."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from tensorflow_probability import distributions as tfd
+
+from objectwise.layers import poses
+from objectwise.layers.common import Shape, check_positive, check_positive_integers
+from objectwise.layers.part_encoder import PartEncoder
+from objectwise.layers.spatial_transformer import read_boxes, unit_points
+from objectwise.layers.template_decoder import TemplateDecoder
+from objectwise.models.capsules.base import jittered
+from objectwise.models.core.base import Tensors
+from objectwise.models.core.images import ImageModel
+from objectwise.models.core.noise import Noise
+from objectwise.models.core.spatial_mixture import SpatialMixture, normalize_logits
+
+_POSE_GAINS = (0.5, 0.5, 0.1, 0.1, 0.1, 0.1)  # `poses.matrices` is far steeper in the last four.
+
+
+def sobel_target(image: tf.Tensor) -> tf.Tensor:
+    """Returns the edges of images [B,H,W,C] as their distance from the median edge, from 0 to 1."""
+    edges = tf.reduce_sum(tf.image.sobel_edges(image), axis=-1)
+    ordered = tf.sort(tf.reshape(edges, (-1, image.shape[1] * image.shape[2], image.shape[3])), axis=1)
+    distances = tf.abs(edges - ordered[:, None, None, ordered.shape[1] // 2])
+    return distances / (tf.reduce_max(distances, axis=(1, 2, 3), keepdims=True) + 1e-4)
+
+
+@keras.saving.register_keras_serializable("objectwise")
+class PartAutoencoder(ImageModel):
+    """Redraws images [B,H,W,C] from M learned templates, each with a pose and a presence.
+
+    Args:
+        num_parts, template_size: M, and the side of a template.
+        feature_size: of each part's special features, which tint it and inform the objects. 0 leaves them out.
+        filters, strides: of the encoder's 3×3 convolutions.
+        pooling: from their map to the parts: "attention", "linear" or "average".
+        similarity: whether poses only turn, scale and shift, or are affine.
+        window: the side of a square about the centre of brightness, which is all that the model sees. 0 is the image.
+        sobel: whether it redraws the image's edges instead.
+        pixel_scale: the deviation of a pixel.
+        pixel_stride: training scores one pixel, at random, of each square of this side.
+        part_noise: the width of the uniform noise that training adds to the logits of presence.
+        part_cost, annealing_steps: the nats that a present part costs, and the steps over which that rises from 0.
+
+    Returns:
+        `part_poses` [B,M,2,3], from a template's (x, y, 1) to the image's (x, y), which both lie within ±1;
+        `part_presence` [B,M]; `part_features` [B,M,F]; and `reconstruction` [B,H,W,C].
+
+    Example:
+        >>> PartAutoencoder(num_parts=3)(tf.zeros((2, 20, 30, 1), tf.uint8))["part_poses"].shape
+        TensorShape([2, 3, 2, 3])
+
+    Reference: Kosiorek, Sabour, Teh and Hinton, "Stacked Capsule Autoencoders", 2019.
+    """
+
+    def __init__(
+        self,
+        num_parts: int = 16,
+        template_size: int = 7,
+        feature_size: int = 8,
+        filters: Sequence[int] = (16, 32, 64),
+        strides: Sequence[int] = (2, 2, 1),
+        pooling: str = "attention",
+        similarity: bool = False,
+        window: int = 0,
+        sobel: bool = False,
+        pixel_scale: float = 0.25,
+        pixel_stride: int = 1,
+        part_noise: float = 4.0,
+        part_cost: float = 0.0,
+        annealing_steps: int = 1000,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        check_positive_integers(num_parts=num_parts, template_size=template_size)
+        check_positive_integers(pixel_stride=pixel_stride, annealing_steps=annealing_steps)
+        check_positive(pixel_scale=pixel_scale)
+        self.num_parts, self.template_size, self.feature_size = num_parts, template_size, feature_size
+        self.filters, self.strides, self.pooling = tuple(filters), tuple(strides), pooling
+        self.similarity, self.window, self.sobel, self.pixel_scale = similarity, window, sobel, pixel_scale
+        self.pixel_stride, self.part_noise = pixel_stride, part_noise
+        self.part_cost, self.annealing_steps = part_cost, annealing_steps
+        arguments = num_parts, 7 + feature_size, filters, strides, pooling
+        self.encoder = PartEncoder(*arguments, dtype=self.dtype_policy, name="encoder")
+
+    def build(self, image_shape: Shape) -> None:
+        super().build(image_shape)
+        height, width, channels = self.image_shape
+        self.seen_size = (self.window or height, self.window or width)
+        self.encoder.build((None, *self.seen_size, channels))
+        self.decoder = TemplateDecoder(self.template_size, channels, dtype=self.dtype_policy, name="decoder")
+        self.decoder.build((None, self.num_parts, 2, 3), (None, self.feature_size) if self.feature_size else None)
+
+    def noise_spec(self, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Noise]:
+        return {"parts": Noise("uniform", (self.num_parts,)), "pixels": Noise("uniform", (2,))}
+
+    def look(self, image: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns the window's pixels, and its pose in the image [B,1,2,3]."""
+        pixels, size = self.checked_pixels(image), tf.constant(self.image_shape[1::-1], tf.float32)
+        if not self.window:
+            return pixels, tf.eye(2, 3, batch_shape=(tf.shape(pixels)[0], 1))
+        mass = tf.reshape(tf.reduce_sum(pixels, axis=-1), (-1, 1, math.prod(self.image_shape[:2]))) + 1e-6
+        centre = tf.matmul(mass, unit_points(self.image_shape[:2])) / tf.reduce_sum(mass, axis=-1, keepdims=True)
+        boxes = tf.concat([(centre + 1) * size / 2 - self.window / 2, self.window + 0 * centre], axis=-1)
+        seen = read_boxes(pixels, boxes[:, 0], self.seen_size)
+        return seen, poses.shifted(tf.eye(2, 3) * self.window / size[:, None], centre)
+
+    def find(self, seen: tf.Tensor, noise: Tensors) -> Tensors:
+        """Returns the parts of a window, with their poses in it."""
+        placed, logits, features = tf.split(self.encoder(seen), [6, 1, self.feature_size], axis=-1)
+        return {
+            "part_poses": poses.matrices(_first_poses(self.num_parts) + placed * _POSE_GAINS, self.similarity),
+            "part_presence": tf.sigmoid(jittered(logits[..., 0] + 2, noise.get("parts"), self.part_noise)),
+            "part_features": features,
+        }
+
+    def _decode(self, parts: Tensors, points: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns logits [B,1+M,P] and means [B,1+M,P,C]."""
+        features = parts["part_features"] if self.feature_size else None
+        decoded = self.decoder(parts["part_poses"], parts["part_presence"], points, features)
+        return decoded["logits"], decoded["means"]
+
+    def draw(self, parts: Tensors) -> tf.Tensor:
+        """Returns what the background and then each part add to the reconstruction: [B,1+M,H,W,C]."""
+        logits, means = self._decode(parts, unit_points(self.image_shape[:2]))
+        shares = tf.exp(normalize_logits(logits))[..., None]
+        return tf.reshape(shares * means, (-1, 1 + self.num_parts, *self.image_shape))
+
+    def costs(self, seen: tf.Tensor, parts: Tensors, noise: Tensors, step: tf.Tensor) -> Tensors:
+        (height, width), stride = self.seen_size, self.pixel_stride
+        shifts = tf.cast(noise["pixels"] * stride, tf.int32)
+        rows, columns = (tf.range(0, n, stride) + shifts[:, axis, None] for axis, n in enumerate(self.seen_size))
+        chosen = tf.minimum(rows, height - 1)[..., None] * width + tf.minimum(columns, width - 1)[:, None]
+        chosen = tf.reshape(chosen, (-1, rows.shape[1] * columns.shape[1]))
+        target = tf.reshape(sobel_target(seen) if self.sobel else seen, (-1, height * width, seen.shape[-1]))
+        logits, means = self._decode(parts, tf.gather(unit_points(self.seen_size)[0], chosen))
+        mixture = SpatialMixture(logits, tfd.Normal(means, self.pixel_scale))
+        log_pixels = mixture.log_prob(tf.gather(target, chosen, batch_dims=1))
+        log_likelihood, used = log_pixels * height * width / chosen.shape[1], tf.reduce_sum(parts["part_presence"], 1)
+        price = self.part_cost * tf.minimum(tf.cast(step, tf.float32) / self.annealing_steps, 1)
+        return {"loss": price * used - log_likelihood, "log_likelihood": log_likelihood, "parts": used}
+
+    def objective(self, batch: Tensors, noise: Tensors, step: tf.Tensor) -> Tensors:
+        seen, _ = self.look(batch["image"])
+        return self.costs(seen, self.find(seen, noise), noise, step)
+
+    def describe(self, parts: Tensors, view: tf.Tensor) -> Tensors:
+        """Returns the outputs for the parts of a window whose pose is `view`."""
+        parts = parts | {"part_poses": poses.compose(view, parts["part_poses"])}
+        return parts | {"reconstruction": tf.reduce_sum(self.draw(parts), axis=1)}
+
+    def call(self, image: tf.Tensor) -> Tensors:
+        seen, view = self.look(image)
+        return self.describe(self.find(seen, {}), view)
+
+    def get_config(self) -> dict[str, Any]:
+        networks = ("num_parts", "template_size", "feature_size", "filters", "strides", "pooling", "similarity")
+        others = ("window", "sobel", "pixel_scale", "pixel_stride", "part_noise", "part_cost", "annealing_steps")
+        return super().get_config() | {name: getattr(self, name) for name in (*networks, *others)}
+
+
+def _first_poses(count: int) -> np.ndarray:
+    """Small parts that are spread evenly over a disc, so that each starts with pixels of its own to explain."""
+    index, start = np.arange(count), np.zeros((count, 6), np.float32)
+    places = 0.6 * np.sqrt((index + 0.5) / count) * np.exp(1j * np.pi * (3 - np.sqrt(5)) * index)
+    start[:, :2], start[:, 4], start[:, 5] = -1, np.arctanh(places.real) / 5, np.arctanh(places.imag) / 5
+    return start

@@ -1,0 +1,1 @@
+"""The base classes, noise, serving, and the mathematics that the families of models share."""

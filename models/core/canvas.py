@@ -1,0 +1,100 @@
+"""What AIR, SQAIR and the VRNN share: how a canvas explains pixels, and how particles are laid out."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from objectwise.layers.common import Shape, check_axes, check_choice, check_positive
+from objectwise.models.core.base import Tensors
+from objectwise.models.core.images import unit_pixels
+from objectwise.models.core.latent import LatentModel
+from objectwise.models.core.noise import Noise
+
+
+class Weighed(NamedTuple):
+    """Log-probabilities of particles, and how many objects they made and kept. All have one shape."""
+
+    log_pixels: Any = 0.0
+    log_prior: Any = 0.0
+    log_q: Any = 0.0
+    log_choices: Any = 0.0  # The part of `log_q` that is of discrete latents.
+    found: Any = 0.0
+    present: Any = 0.0
+
+    def plus(self, other: "Weighed") -> "Weighed":
+        return Weighed(*(a + b for a, b in zip(self, other, strict=True)))
+
+    def log_weights(self) -> tf.Tensor:
+        return self.log_pixels + self.log_prior - self.log_q
+
+
+def normal_log_prob(values: tf.Tensor, mean: Any, scale: Any) -> tf.Tensor:
+    """Returns the sum over the last axis. Each TFP distribution would add to the tracing of a long loop's body."""
+    return tf.reduce_sum(-0.5 * tf.square((values - mean) / scale) - tf.math.log(scale * math.sqrt(2 * math.pi)), -1)
+
+
+class CanvasModel(LatentModel):
+    """Explains images [B,H,W,C] or clips [B,T,H,W,C]. A subclass gives `weigh`, and one frame's `particle_noise`.
+
+    Args:
+        pixel_distribution: "gaussian", or "bernoulli", for which a pixel's value is its chance of being 1.
+        pixel_scale: a Gaussian's standard deviation.
+    """
+
+    def __init__(self, pixel_distribution: str = "gaussian", pixel_scale: float = 0.3, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        check_choice("pixel_distribution", pixel_distribution, ("gaussian", "bernoulli"))
+        check_positive(pixel_scale=pixel_scale)
+        self.pixel_distribution, self.pixel_scale = pixel_distribution, pixel_scale
+        self.binary = pixel_distribution == "bernoulli"
+
+    def build(self, inputs_shape: Shape) -> None:
+        check_axes(self, inputs_shape, "batch", *["time"] * (self.input_key == "frames"), "height", "width", "channels")
+        if None in inputs_shape[-3:]:
+            raise ValueError(f"{type(self).__name__} needs a known height, width and channels, not {inputs_shape}.")
+        self.image_shape = tuple(inputs_shape[-3:])
+
+    def checked_pixels(self, inputs: tf.Tensor) -> tf.Tensor:
+        if not inputs.shape[-3:].is_compatible_with(self.image_shape):
+            raise ValueError(f"This model takes images of shape {self.image_shape}, not {tuple(inputs.shape[-3:])}.")
+        return unit_pixels(inputs)
+
+    def weigh(self, observed: tf.Tensor, noise: tf.Tensor) -> Weighed:
+        """Returns [N], for one particle of each of N examples."""
+        raise NotImplementedError
+
+    def weigh_particles(self, observed: tf.Tensor, noise: tf.Tensor) -> Weighed:
+        """Returns [K,B], for the particles that `noise` [K,B,...] makes."""
+        copies = tf.reshape(
+            tf.broadcast_to(observed, [noise.shape[0], *tf.unstack(tf.shape(observed))]), (-1, *observed.shape[1:])
+        )
+        weighed = self.weigh(copies, tf.reshape(noise, (-1, *noise.shape[2:])))
+        return Weighed(*(tf.reshape(x + tf.zeros_like(weighed.log_q), (noise.shape[0], -1)) for x in weighed))
+
+    def log_weights(self, observed: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
+        return self.weigh_particles(observed, noise).log_weights()
+
+    def noise_for(self, shape: tuple[int, ...]) -> Noise:
+        return Noise("normal", (*shape[:-3], *self.particle_noise().shape))
+
+    def noise_spec(self, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Noise]:
+        shape = shapes[self.input_key]
+        thresholds = {"thresholds": Noise("uniform", shape)} if self.binary else {}
+        return thresholds | {"particles": self.for_each_particle(self.noise_for(shape))}
+
+    def observe(self, inputs: tf.Tensor, noise: Tensors) -> tf.Tensor:
+        pixels = self.checked_pixels(inputs)
+        return tf.cast(pixels > noise.get("thresholds", 0.5), tf.float32) if self.binary else pixels
+
+    def log_pixels(self, canvas: tf.Tensor, image: tf.Tensor) -> tf.Tensor:
+        """Returns [N] for [N,H,W,C]."""
+        canvas, image = (tf.reshape(x, (-1, math.prod(self.image_shape))) for x in (canvas, image))
+        if not self.binary:
+            return normal_log_prob(image, canvas, self.pixel_scale)
+        lit = 1e-3 + 0.998 * canvas
+        return tf.reduce_sum(tf.math.log(image * lit + (1 - image) * (1 - lit)), axis=-1)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"pixel_distribution": self.pixel_distribution, "pixel_scale": self.pixel_scale}

@@ -1,0 +1,1 @@
+"""Models that count and locate objects: AIR and SQAIR."""

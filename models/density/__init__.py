@@ -1,0 +1,1 @@
+"""Models of the density of images, video, numbers and sentences."""

@@ -1,0 +1,87 @@
+"""β-VAE."""
+
+import math
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from objectwise.layers.common import Mlp, Shape, check_positive_integers
+from objectwise.layers.separable_decoder import SeparableDecoder
+from objectwise.models.core.base import Tensors
+from objectwise.models.core.latent import swap_particles
+from objectwise.models.density.base import bernoulli_log_prob
+from objectwise.models.density.shared.gaussian_latents import GaussianAutoencoder, kl_from_prior
+
+
+@keras.saving.register_keras_serializable("objectwise")
+class BetaVae(GaussianAutoencoder):
+    """A variational autoencoder whose KL term is weighed by β. Above 1, single latents come to stand for factors.
+
+    Args:
+        beta: β. With 1, the loss is the negative ELBO.
+        latent_size: D.
+        hidden_size: of both networks.
+        encoder_layers, decoder_layers: their hidden layers.
+        decoder_activation: the encoder's is ReLU.
+        pooling: the encoder sees the means of squares that are this many pixels wide.
+        separable_size: unless it is 0, the width of a decoder that draws rows and columns from their coordinates. A
+            dense decoder spends several latents on a position.
+        **kwargs: `particles` and `served_particles`, as for `LatentModel`. `ImageDensityModel` gives the call shapes.
+
+    Example:
+        >>> BetaVae(hidden_size=8)(tf.zeros((2, 6, 8, 1), tf.uint8))["latent"].shape
+        TensorShape([2, 10])
+
+    Reference: Higgins et al., "β-VAE: Learning Basic Visual Concepts with a Constrained Variational Framework", 2017.
+    """
+
+    def __init__(
+        self,
+        beta: float = 4.0,
+        latent_size: int = 10,
+        hidden_size: int = 1200,
+        encoder_layers: int = 2,
+        decoder_layers: int = 3,
+        decoder_activation: str = "tanh",
+        pooling: int = 1,
+        separable_size: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**{"particles": 1} | kwargs)
+        check_positive_integers(latent_size=latent_size, hidden_size=hidden_size, pooling=pooling)
+        check_positive_integers(encoder_layers=encoder_layers, decoder_layers=decoder_layers)
+        if not beta >= 0:
+            raise ValueError(f"beta must be 0 or more, not {beta}.")
+        keras.activations.get(decoder_activation)  # Refuses an unknown one now.
+        self.beta, self.latent_size, self.hidden_size, self.pooling = beta, latent_size, hidden_size, pooling
+        self.encoder_layers, self.decoder_layers = encoder_layers, decoder_layers
+        self.decoder_activation, self.separable_size = decoder_activation, separable_size
+        self.encoder = Mlp([hidden_size] * encoder_layers + [2 * latent_size], dtype=self.dtype_policy, name="encoder")
+
+    def build(self, image_shape: Shape) -> None:
+        super().build(image_shape)
+        height, width, channels = self.image_shape
+        self.encoder.build((None, math.ceil(height / self.pooling) * math.ceil(width / self.pooling) * channels))
+        widths = [self.hidden_size] * self.decoder_layers + [height * width * channels]
+        shared = {"activation": self.decoder_activation, "dtype": self.dtype_policy, "name": "decoder"}
+        sizes = (self.image_shape, self.separable_size, self.decoder_layers)
+        self.decoder = SeparableDecoder(*sizes, **shared) if self.separable_size else Mlp(widths, **shared)
+        self.decoder.build((None, self.latent_size))
+
+    def encode(self, observed: tf.Tensor) -> Tensors:
+        pooled = tf.nn.avg_pool2d(tf.reshape(observed, (-1, *self.image_shape)), self.pooling, self.pooling, "SAME")
+        return super().encode(tf.reshape(pooled, (-1, math.prod(pooled.shape[1:]))))
+
+    def objective(self, batch: Tensors, noise: Tensors, step: tf.Tensor) -> Tensors:
+        observed = self.observe(batch["image"], noise)
+        encoded = self.encode(observed)
+        mean, scale = encoded["latent"], encoded["latent_scale"]
+        logits = self.pixel_logits(mean + scale * swap_particles(noise["particles"]))
+        misfit = -tf.reduce_mean(bernoulli_log_prob(logits, observed), axis=0)
+        kl = tf.reduce_sum(kl_from_prior(mean, scale), axis=-1)
+        return {"loss": misfit + self.beta * kl, "negative_log_likelihood": misfit, "kl": kl}
+
+    def get_config(self) -> dict[str, Any]:
+        sizes = ("latent_size", "hidden_size", "encoder_layers", "decoder_layers", "pooling", "separable_size")
+        return super().get_config() | {name: getattr(self, name) for name in ("beta", "decoder_activation", *sizes)}

@@ -1,0 +1,1 @@
+"""A probabilistic context-free grammar, and how its trees are grown."""

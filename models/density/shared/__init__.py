@@ -1,0 +1,1 @@
+"""Base classes for discrete and for Gaussian latent variables."""

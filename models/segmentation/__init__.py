@@ -1,0 +1,1 @@
+"""Models that split images and video into slots."""

@@ -1,0 +1,145 @@
+"""What models that split still images into slots share: restarts, the choice of K, and serving."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from objectwise.data.example import MAX_SLOTS
+from objectwise.layers.common import check_positive_integers
+from objectwise.models.core.base import Tensors, graph_function
+from objectwise.models.core.images import ImageModel
+from objectwise.models.core.noise import Noise, fixed_noise, seeded_noise
+from objectwise.models.segmentation.shared.pixels import Pixels, all_pixels
+
+
+class SegmentationModel(ImageModel):
+    """Splits images [B,H,W,C], uint8 or floats in [0, 1], into K slots.
+
+    Inference runs `restarts` times for each number of slots from `min_slots` to `num_slots`, and keeps for each
+    image the run with the best log-likelihood less `slot_cost` for each slot. Slots that it did not use are empty.
+    A subclass gives `start_noise` and `infer`, and the objective that `Model` asks for.
+
+    Args:
+        num_slots: K.
+        min_slots: the fewest slots to try, or 0 always to use all.
+        restarts: runs for each number of slots.
+        slot_cost: in nats, what a slot must add to an image's log-likelihood.
+
+    Returns:
+        `segmentation` int32 [B,H,W], `masks` [B,K,H,W], `reconstruction` [B,H,W,C] in [0, 1], `slots` [B,K,D], and
+        `log_likelihood` [B].
+    """
+
+    fewest_slots = 1
+
+    def __init__(
+        self, num_slots: int, min_slots: int = 0, restarts: int = 1, slot_cost: float = 0.0, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        check_positive_integers(num_slots=num_slots, restarts=restarts)
+        if not self.fewest_slots <= num_slots <= MAX_SLOTS:
+            raise ValueError(f"num_slots must be from {self.fewest_slots} to {MAX_SLOTS}, not {num_slots}.")
+        if min_slots and min_slots < self.fewest_slots:
+            raise ValueError(f"min_slots must be 0 or at least {self.fewest_slots}, not {min_slots}.")
+        self.num_slots, self.min_slots, self.restarts, self.slot_cost = num_slots, min_slots, restarts, slot_cost
+
+    def start_noise(self) -> Noise:
+        """Returns the noise that starts one run on one image."""
+        raise NotImplementedError
+
+    def infer(self, image: tf.Tensor, noise: tf.Tensor, active: tf.Tensor) -> Tensors:
+        """Runs once with the `active` slots [B,K], and returns every output but `segmentation`, as float32."""
+        raise NotImplementedError
+
+    def decode(self, codes: tf.Tensor, points: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns each slot's float32 colours [B,K,P,C] and mask logits [B,K,P] at `points`. `render` needs it."""
+        raise NotImplementedError(f"{type(self).__name__} cannot draw slots without an image.")
+
+    def whole(self, image: tf.Tensor) -> Pixels:
+        """Returns all pixels, with the points that `decode` knows them by."""
+        return all_pixels(image)
+
+    def split_canvas(self, canvas: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns what `decode` does, from a convolutional decoder's [B,K,H,W,C+1]."""
+        _, num_slots, height, width, channels = canvas.shape
+        flat = tf.reshape(tf.cast(canvas, tf.float32), (-1, num_slots, height * width, channels))
+        return flat[..., :-1], flat[..., -1]
+
+    def codes(self, outputs: Tensors) -> tf.Tensor:
+        """Returns all that `render` needs of a call's outputs, [B,K,D']: `slots`, and `centres` if there are any."""
+        return tf.concat([outputs[key] for key in ("slots", "centres") if key in outputs], axis=-1)
+
+    def render(self, codes: tf.Tensor, active: tf.Tensor) -> Tensors:
+        """Returns the `masks` and `reconstruction` that the `active` [B,K] of some `codes` draw, without an image."""
+        colors, mask_logits = self.decode(codes, self.whole(tf.zeros((1, *self.image_shape))).points)
+        log_masks = tf.nn.log_softmax(only_active(mask_logits, active), axis=1)
+        return self.pictures(log_masks, tf.reduce_sum(tf.exp(log_masks)[..., None] * colors, axis=1))
+
+    def pictures(self, log_masks: tf.Tensor, mixed: tf.Tensor) -> Tensors:
+        """Returns `masks` and `reconstruction`, from lists of pixels: [B,K,H*W] and [B,H*W,C]."""
+        return {
+            "masks": tf.reshape(tf.exp(log_masks), (-1, log_masks.shape[1], *self.image_shape[:2])),
+            "reconstruction": tf.reshape(tf.clip_by_value(mixed, 0, 1), (-1, *self.image_shape)),
+        }
+
+    def sample(self, image: tf.Tensor, seed: tf.Tensor) -> Tensors:
+        """Runs once with all slots, from a start that each of the integers `seed` [B] draws."""
+        noise = seeded_noise(self.start_noise(), tf.cast(seed, tf.int32))
+        active = tf.ones((tf.shape(noise)[0], self.num_slots), tf.bool)
+        return with_segmentation(self.infer(self.checked_pixels(image), noise, active))
+
+    def call(self, image: tf.Tensor) -> Tensors:
+        return with_segmentation(self.best_run(self.infer, self.checked_pixels(image)))
+
+    def best_run(self, infer: Callable[..., Tensors], image: tf.Tensor) -> Tensors:
+        """Returns, for each image, the outputs of the best run of a function like `infer`."""
+        counts = np.arange(min(self.min_slots or self.num_slots, self.num_slots), self.num_slots + 1, dtype=np.int32)
+        starts = tf.constant(fixed_noise(self.start_noise(), self.restarts))
+
+        def run(index: tf.Tensor) -> tuple[tf.Tensor, Tensors]:
+            count, batch_size = tf.gather(counts, index // self.restarts), tf.shape(image)[0]
+            noise, active = (
+                tf.broadcast_to(value, (batch_size, *value.shape))
+                for value in (starts[index % self.restarts], tf.range(self.num_slots) < count)
+            )
+            outputs = infer(image, noise, active)
+            outputs["slots"] *= tf.cast(active, tf.float32)[..., None]
+            return outputs["log_likelihood"] - self.slot_cost * tf.cast(count, tf.float32), outputs
+
+        def keep_better(index: tf.Tensor, best: tuple[tf.Tensor, Tensors]) -> tuple[tf.Tensor, Any]:
+            new = run(index)
+            # Runs that found the same objects tie. Rounding, which varies with the batch, must not choose between them.
+            better = new[0] > best[0] + 0.01 + 1e-5 * tf.abs(best[0])
+            return index + 1, tf.nest.map_structure(lambda a, b: _where_rows(better, a, b), new, best)
+
+        if not tf.executing_eagerly():  # Traced once, although it is called before the loop and in it.
+            run = graph_function(run)
+        best, runs = run(tf.constant(0)), len(counts) * self.restarts
+        if runs > 1:  # One run at a time, so that memory does not grow with the restarts.
+            loop = {"maximum_iterations": runs - 1, "parallel_iterations": 1}
+            _, best = tf.while_loop(lambda index, _: index < runs, keep_better, (tf.constant(1), best), **loop)
+        return best[1]
+
+    def compute_metrics(self, x: Any, y: Any, y_pred: Tensors, sample_weight: Any = None) -> Tensors:
+        """Compares plain labels with `segmentation`, so that `compile` takes a plain list of metrics."""
+        return super().compute_metrics(x, y, y_pred if isinstance(y, dict) else y_pred["segmentation"], sample_weight)
+
+    def get_config(self) -> dict[str, Any]:
+        names = ("num_slots", "min_slots", "restarts", "slot_cost")
+        return super().get_config() | {name: getattr(self, name) for name in names}
+
+
+def with_segmentation(outputs: Tensors) -> Tensors:
+    return outputs | {"segmentation": tf.argmax(outputs["masks"], axis=1, output_type=tf.int32)}
+
+
+def only_active(mask_logits: tf.Tensor, active: tf.Tensor | None) -> tf.Tensor:
+    """Keeps slots that are not `active` [B,K] from winning any of the pixels [B,K,P]."""
+    return mask_logits if active is None else tf.where(active[..., None], mask_logits, -1e9)
+
+
+def _where_rows(condition: tf.Tensor, chosen: tf.Tensor, otherwise: tf.Tensor) -> tf.Tensor:
+    rows = tf.where(tf.reshape(condition, (-1, *[1] * (chosen.shape.rank - 1))), chosen, otherwise)
+    return tf.ensure_shape(rows, otherwise.shape)

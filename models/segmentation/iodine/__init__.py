@@ -1,0 +1,1 @@
+"""IODINE: the published model, its laptop form, and its mode for video."""

@@ -1,0 +1,106 @@
+"""IODINE with its published networks."""
+
+import math
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from objectwise import layers
+from objectwise.layers.common import Shape, check_choice, check_positive_integers
+from objectwise.layers.geometry import unit_grid
+from objectwise.models.segmentation.iodine import refiner_inputs
+from objectwise.models.segmentation.iodine.refinement import Belief, Explanation, RefinementModel
+from objectwise.models.segmentation.shared.pixels import Pixels
+
+
+@keras.saving.register_keras_serializable("objectwise")
+class Iodine(RefinementModel):
+    """IODINE with a convolutional decoder, and a refiner of convolutions and an LSTM. The defaults are Tetrominoes'.
+
+    Args:
+        decoder: "broadcast" or "deconvolution".
+        decoder_filters, decoder_convolutions: its hidden layers. In a deconvolution decoder, each doubles the size.
+        kernel_size: of every convolution.
+        decoder_gain: multiplies the decoder's first weights at the start. Above 1, it draws sharp edges sooner.
+        split_first_layer: as for `layers.BroadcastDecoder`.
+        refiner_filters, refiner_convolutions, hidden_size, dense_layers, lstm_size: as for `layers.Refiner`.
+        **kwargs: these and the other arguments are those of `RefinementModel`, which also gives the call shapes.
+
+    Example:
+        >>> Iodine(num_slots=3, iterations=2, decoder_filters=4)(tf.zeros((2, 12, 16, 3), tf.uint8))["masks"].shape
+        TensorShape([2, 3, 12, 16])
+
+    Reference: Greff et al., "Multi-Object Representation Learning with Iterative Variational Inference", 2019.
+    """
+
+    def __init__(
+        self,
+        num_slots: int = 4,
+        iterations: int = 5,
+        latent_size: int = 32,
+        pixel_distribution: str = "logistic",
+        pixel_scale: float = 0.03,
+        kl_weight: float = 1.0,
+        decoder: str = "broadcast",
+        decoder_filters: int = 32,
+        decoder_convolutions: int = 4,
+        kernel_size: int = 5,
+        split_first_layer: bool = True,
+        refiner_filters: int = 32,
+        refiner_convolutions: int = 3,
+        hidden_size: int = 128,
+        dense_layers: int = 1,
+        lstm_size: int = 0,
+        decoder_gain: float = 1.0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(num_slots, iterations, latent_size, pixel_distribution, pixel_scale, kl_weight, **kwargs)
+        check_choice("decoder", decoder, ("broadcast", "deconvolution"))
+        check_positive_integers(decoder_filters=decoder_filters, decoder_convolutions=decoder_convolutions)
+        self.decoder, self.decoder_filters, self.decoder_convolutions = decoder, decoder_filters, decoder_convolutions
+        self.kernel_size, self.split_first_layer, self.refiner_filters = kernel_size, split_first_layer, refiner_filters
+        self.refiner_convolutions, self.hidden_size = refiner_convolutions, hidden_size
+        self.dense_layers, self.lstm_size, self.decoder_gain = dense_layers, lstm_size, decoder_gain
+        sizes = (refiner_filters, refiner_convolutions, kernel_size, hidden_size, dense_layers, lstm_size)
+        self.refiner = layers.Refiner(2 * latent_size, *sizes, dtype=self.dtype_policy, name="refiner")
+
+    def build(self, image_shape: Shape) -> None:
+        super().build(image_shape)
+        height, width, channels = self.image_shape
+        self.start = self.add_weight(shape=(2 * self.latent_size,), initializer="zeros", autocast=False, name="start")
+        sizes = ((height, width), channels + 1, self.decoder_filters, self.decoder_convolutions)
+        shared: dict[str, Any] = {"kernel_size": self.kernel_size, "dtype": self.dtype_policy, "name": "decoder"}
+        if self.decoder == "broadcast":
+            shared |= {"activation": "elu", "coordinates": True, "split_first_layer": self.split_first_layer}
+            self.painter = layers.BroadcastDecoder(*sizes, last_kernel_size=self.kernel_size, **shared)
+        else:
+            self.painter = layers.DeconvolutionDecoder(*sizes, **shared)
+        self.painter.build((None, None, self.latent_size))
+        self.painter.stack[0].kernel.assign(self.decoder_gain * self.painter.stack[0].kernel)
+        seen = refiner_inputs.count_channels(self.map_names, channels) + 2 * self.sees_coordinates
+        vectors = 2 * self.latent_size * len(self.vector_names)
+        self.refiner.build((None, None, height, width, seen), (None, None, vectors))
+
+    def first_belief(self, batch_size: int | tf.Tensor) -> Belief:
+        posterior = tf.zeros((batch_size, self.num_slots, 1)) + self.start
+        return Belief(posterior, tf.zeros((batch_size, self.num_slots, 2 * self.lstm_size)))
+
+    def scales(self, raw: tf.Tensor) -> tf.Tensor:
+        return tf.sqrt(tf.nn.softplus(raw) / math.log(2) + 1e-10)  # A raw scale of 0 is the prior's.
+
+    def decode(self, codes: tf.Tensor, points: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        return self.split_canvas(self.painter(codes))
+
+    def update(self, belief: Belief, seen: Explanation, pixels: Pixels, maps: tf.Tensor, vectors: tf.Tensor) -> Belief:
+        size = self.image_shape[:2]
+        maps = tf.reshape(maps, (-1, self.num_slots, *size, maps.shape[-1]))
+        if self.sees_coordinates:
+            maps = tf.concat([maps, tf.zeros_like(maps[..., :1]) + 2 * unit_grid(*size) - 1], axis=-1)
+        found = {key: tf.cast(x, tf.float32) for key, x in self.refiner(maps, vectors, belief.memory).items()}
+        return Belief(belief.posterior + found["update"], found["memory"])
+
+    def get_config(self) -> dict[str, Any]:
+        decoder = ("decoder", "decoder_filters", "decoder_convolutions", "kernel_size", "split_first_layer")
+        refiner = ("refiner_filters", "refiner_convolutions", "hidden_size", "dense_layers", "lstm_size")
+        return super().get_config() | {name: getattr(self, name) for name in (*decoder, "decoder_gain", *refiner)}

@@ -1,0 +1,1 @@
+"""Neural Expectation Maximization, on still images and on video."""

@@ -1,0 +1,1 @@
+"""Parts that several segmentation models use. None is a model."""

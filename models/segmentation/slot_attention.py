@@ -1,0 +1,276 @@
+"""Autoencoders around Slot Attention: the published one, and one that learns on a laptop."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import tensorflow as tf
+import tensorflow_probability as tfp
+
+from objectwise import layers
+from objectwise.layers.common import Mlp, Shape, build_in_order, call_in_order, check_positive, check_positive_integers
+from objectwise.models.core.base import Tensors
+from objectwise.models.core.images import unit_pixels
+from objectwise.models.core.noise import Noise
+from objectwise.models.core.spatial_mixture import SpatialMixture
+from objectwise.models.segmentation.base import SegmentationModel, only_active
+from objectwise.models.segmentation.shared.anchors import is_object
+from objectwise.models.segmentation.shared.background import draw_plane, fit_plane
+from objectwise.models.segmentation.shared.pixels import Pixels, all_pixels, chosen_pixels, spread_sample
+
+_SALIENCE_WEIGHT = 0.1
+_FITTED_EVERY = 7  # Pixels. A prime, so that they seldom line up in columns.
+
+
+@keras.saving.register_keras_serializable("objectwise")
+class SlotAutoencoder(SegmentationModel):
+    """The published Slot Attention model for object discovery, trained by mean squared error.
+
+    Args:
+        num_slots: K. It and `iterations` may change after training.
+        iterations: rounds of attention.
+        slot_size: D.
+        filters: of the encoder's and the decoder's convolutions.
+        decoder_convolutions: 5×5 layers at full size.
+        decoder_doublings: transposed convolutions of stride 2 before those.
+        **kwargs: `restarts`, as for `SegmentationModel`, which also gives the call shapes.
+
+    Example:
+        >>> SlotAutoencoder(num_slots=3, filters=8)(tf.zeros((2, 12, 16, 3), tf.uint8))["masks"].shape
+        TensorShape([2, 3, 12, 16])
+
+    Reference: Locatello et al., "Object-Centric Learning with Slot Attention", 2020.
+    """
+
+    def __init__(
+        self,
+        num_slots: int = 4,
+        iterations: int = 3,
+        slot_size: int = 64,
+        filters: int = 32,
+        decoder_convolutions: int = 3,
+        decoder_doublings: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(num_slots, **kwargs)
+        check_positive_integers(filters=filters, decoder_convolutions=decoder_convolutions)
+        if self.min_slots:
+            raise ValueError("min_slots must be 0: the published Slot Attention always uses every slot.")
+        self.iterations, self.slot_size, self.filters = iterations, slot_size, filters
+        self.decoder_convolutions, self.decoder_doublings = decoder_convolutions, decoder_doublings
+        policy = self.dtype_policy
+        convolution = {"padding": "same", "activation": "relu", "dtype": policy}
+        self.encoder = [
+            *(keras.layers.Conv2D(filters, 5, **convolution, name=f"conv_{index}") for index in range(4)),
+            layers.PositionEmbedding(dtype=policy, name="position"),
+            keras.layers.Reshape((-1, filters), dtype=policy, name="flatten"),
+            keras.layers.LayerNormalization(dtype=policy, name="norm"),
+            Mlp([filters, filters], dtype=policy, name="mlp"),
+        ]
+        self.attention = layers.SlotAttention(num_slots, slot_size, iterations, dtype=policy, name="attention")
+
+    def build(self, image_shape: Shape) -> None:
+        super().build(image_shape)
+        height, width, channels = self.image_shape
+        self.attention.build(build_in_order(self.encoder, image_shape))
+        sizes = (channels + 1, self.filters, self.decoder_convolutions, self.decoder_doublings)
+        self.decoder = layers.BroadcastDecoder((height, width), *sizes, dtype=self.dtype_policy, name="decoder")
+        self.decoder.build((None, None, self.slot_size))
+
+    def start_noise(self) -> Noise:
+        return Noise("normal", (self.num_slots, self.slot_size))
+
+    def noise_spec(self, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Noise]:
+        return {"start": self.start_noise()}
+
+    def objective(self, batch: Tensors, noise: Tensors, step: tf.Tensor) -> Tensors:
+        return {"loss": self._autoencode(unit_pixels(batch["image"]), noise["start"])[1]}
+
+    def infer(self, image: tf.Tensor, noise: tf.Tensor, active: tf.Tensor) -> Tensors:
+        outputs, error = self._autoencode(image, noise)
+        # Squared error is the negative log-likelihood of Gaussian pixels with unit variance.
+        log_likelihood = -0.5 * math.prod(self.image_shape) * (error + math.log(2 * math.pi))
+        return outputs | {"log_likelihood": log_likelihood}
+
+    def decode(self, codes: tf.Tensor, points: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        signed, mask_logits = self.split_canvas(self.decoder(codes))
+        return (signed + 1) / 2, mask_logits
+
+    def _autoencode(self, image: tf.Tensor, noise: tf.Tensor) -> tuple[Tensors, tf.Tensor]:
+        signed = 2 * image - 1
+        slots = self.attention(call_in_order(self.encoder, signed), noise=noise)["slots"]
+        drawn = tf.cast(self.decoder(slots), tf.float32)  # [B,K,H,W,C+1]
+        masks = tf.nn.softmax(drawn[..., -1], axis=1)
+        mixed = tf.reduce_sum(masks[..., None] * drawn[..., :-1], axis=1)
+        reconstruction = tf.clip_by_value((mixed + 1) / 2, 0, 1)
+        outputs = {"masks": masks, "reconstruction": reconstruction, "slots": tf.cast(slots, tf.float32)}
+        return outputs, tf.reduce_mean(tf.square(mixed - signed), axis=(1, 2, 3))
+
+    def get_config(self) -> dict[str, Any]:
+        names = ("iterations", "slot_size", "filters", "decoder_convolutions", "decoder_doublings")
+        return super().get_config() | {name: getattr(self, name) for name in names}
+
+
+@keras.saving.register_keras_serializable("objectwise")
+class AnchoredSlotAutoencoder(SegmentationModel):
+    """Slot Attention with a background slot and slot-relative coordinates, trained as a mixture of Gaussian pixels.
+
+    Args:
+        num_slots: K, with the background as slot 0. It and `iterations` may change after training.
+        iterations: rounds of attention.
+        slot_size: D.
+        filters: of the encoder's convolutions.
+        encoder_convolutions: one 5×5 with the `stride`, and then 3×3 ones.
+        hidden_size: the decoder's width.
+        object_size: the width of a typical object, in pixels.
+        num_colors: how many colours one object may have.
+        pixel_scale: the standard deviation of a pixel about its slot's colour.
+        background_scale: replaces that for the background, unless it is 0. If it is the smaller, objects take all
+            that the background does not explain, and where a pixel lies counts for more than its colour.
+        scored_pixels: how many pixels of each image a training step decodes.
+        split_penalty: weighs the square roots of the objects' areas in the loss. An object in pieces costs more than a
+            whole one, so that spare slots learn to stay empty.
+        penalty_warmup: the steps over which that weight rises from 0, so that slots learn to draw before it acts.
+        fit_background: fit the background's colours to each image, and learn only a correction. Slot 0 holds the fit.
+        stride: the distance between the cells that slots attend to, in pixels.
+        patterns: as for `layers.AnchoredSlotAttention`.
+        **kwargs: `min_slots`, `restarts` and `slot_cost`, as for `SegmentationModel`, which also gives the call shapes.
+
+    It also returns `centres` [B,K,2]: (row, column) from the middle of the image, in object widths.
+
+    Example:
+        >>> AnchoredSlotAutoencoder(num_slots=3)(tf.zeros((2, 12, 16, 3), tf.uint8))["masks"].shape
+        TensorShape([2, 3, 12, 16])
+
+    References: see `layers.AnchoredSlotAttention`.
+    """
+
+    fewest_slots = 2
+
+    def __init__(
+        self,
+        num_slots: int = 4,
+        iterations: int = 4,
+        slot_size: int = 32,
+        filters: int = 32,
+        encoder_convolutions: int = 2,
+        hidden_size: int = 64,
+        object_size: float = 17.0,
+        num_colors: int = 1,
+        pixel_scale: float = 0.2,
+        scored_pixels: int = 192,
+        split_penalty: float = 0.0,
+        stride: int = 2,
+        patterns: bool = False,
+        penalty_warmup: int = 0,
+        fit_background: bool = False,
+        background_scale: float = 0.0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(num_slots, **kwargs)
+        check_positive_integers(
+            filters=filters, hidden_size=hidden_size, num_colors=num_colors, scored_pixels=scored_pixels
+        )
+        check_positive_integers(encoder_convolutions=encoder_convolutions, stride=stride)
+        check_positive(object_size=object_size, pixel_scale=pixel_scale)
+        self.iterations, self.slot_size, self.filters, self.hidden_size = iterations, slot_size, filters, hidden_size
+        self.encoder_convolutions, self.object_size, self.num_colors = encoder_convolutions, object_size, num_colors
+        self.pixel_scale, self.scored_pixels, self.split_penalty = pixel_scale, scored_pixels, split_penalty
+        self.stride, self.patterns, self.penalty_warmup = stride, patterns, penalty_warmup
+        self.fit_background, self.background_scale = fit_background, background_scale
+        policy = self.dtype_policy
+        self.encoder = [
+            keras.layers.Conv2D(filters, size, step, "same", activation="relu", dtype=policy, name=f"conv_{index}")
+            for index, (size, step) in enumerate([(5, stride)] + [(3, 1)] * (encoder_convolutions - 1))
+        ]
+        self.attention = layers.AnchoredSlotAttention(
+            num_slots, stride / object_size, slot_size, iterations, patterns=patterns, dtype=policy, name="attention"
+        )
+
+    def build(self, image_shape: Shape) -> None:
+        super().build(image_shape)
+        self.attention.build(build_in_order(self.encoder, (*image_shape[:-1], 2 * image_shape[-1])))
+        if self.fit_background and self.slot_size < 3 * image_shape[-1]:
+            raise ValueError(f"With fit_background, slot_size must be at least {3 * image_shape[-1]}.")
+        self.decoder = layers.AnchoredDecoder(
+            image_shape[-1], self.hidden_size, self.num_colors, dtype=self.dtype_policy, name="decoder"
+        )
+        self.decoder.build((None, None, self.slot_size))
+
+    def start_noise(self) -> Noise:
+        return Noise("uniform", (self.num_slots - 1,))
+
+    def noise_spec(self, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Noise]:
+        return {"start": self.start_noise(), "pixels": Noise("uniform", (self.scored_pixels,))}
+
+    def objective(self, batch: Tensors, noise: Tensors, step: tf.Tensor) -> Tensors:
+        image = unit_pixels(batch["image"])
+        chosen = spread_sample(math.prod(self.image_shape[:2]), noise["pixels"])
+        pixels, points = chosen_pixels(self.whole(image), chosen)
+        found, mixture = self._explain(image, points, noise["start"], active=None)
+        misfit = -mixture.log_prob(pixels) / self.scored_pixels
+        shares = tf.exp(mixture.log_posterior(pixels))  # [B,K,P]
+        pieces = tf.reduce_sum(tf.sqrt(tf.reduce_mean(shares[:, 1:], axis=2) + 1e-4), axis=1)
+
+        # Salience learns what the background cannot explain, so that slots start there. A pixel that the background
+        # won only for want of a slot still counts as foreground, or an object that was missed would stay missed.
+        error = tf.reduce_sum(tf.square(pixels - mixture.components.mean()[:, 0]), axis=-1)
+        foreground = tf.stop_gradient(
+            1 - shares[:, 0] * tf.exp(-0.5 * error / (self.background_scale or self.pixel_scale) ** 2)
+        )
+        width, stride = self.image_shape[1], self.stride
+        cells = chosen // width // stride * math.ceil(width / stride) + chosen % width // stride
+        salience = tf.gather(found["salience"], cells, batch_dims=1)
+        surprise = tf.reduce_mean(tf.nn.sigmoid_cross_entropy_with_logits(foreground, salience), axis=1)
+        ramp = tf.minimum((tf.cast(step, tf.float32) + 1) / max(self.penalty_warmup, 1), 1) ** 2
+        loss = misfit + ramp * self.split_penalty * pieces + _SALIENCE_WEIGHT * surprise
+        return {"loss": loss, "negative_log_likelihood": misfit}
+
+    def infer(self, image: tf.Tensor, noise: tf.Tensor, active: tf.Tensor) -> Tensors:
+        pixels, points = self.whole(image)
+        found, mixture = self._explain(image, points, noise, active)
+        return self.pictures(mixture.log_posterior(pixels), mixture.mean()) | {
+            "slots": found["slots"],
+            "centres": found["centres"],
+            "log_likelihood": mixture.log_prob(pixels),
+        }
+
+    def whole(self, image: tf.Tensor) -> Pixels:
+        return all_pixels(image, self.object_size)
+
+    def decode(self, codes: tf.Tensor, points: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        drawn = self.decoder(codes[..., :-2], codes[..., -2:], points)
+        colors, channels = drawn["colors"], self.image_shape[-1]
+        if self.fit_background:
+            fitted = draw_plane(tf.reshape(codes[:, 0, : 3 * channels], (-1, 3, channels)), points)
+            colors += (1 - is_object(codes.shape[1])[..., None]) * fitted[:, None]
+        return colors, drawn["mask_logits"]
+
+    def _explain(
+        self, image: tf.Tensor, points: tf.Tensor, noise: tf.Tensor, active: tf.Tensor | None
+    ) -> tuple[Tensors, SpatialMixture]:
+        if self.fit_background:
+            whole = self.whole(image)
+            plane = fit_plane(Pixels(whole.values[:, ::_FITTED_EVERY], whole.points[:, ::_FITTED_EVERY]))
+            contrast = 2 * (image - tf.reshape(draw_plane(plane, whole.points), (-1, *self.image_shape)))
+        else:
+            contrast = image - tf.reduce_mean(image, axis=(1, 2), keepdims=True)  # Stands out from any background.
+        features = call_in_order(self.encoder, tf.concat([image, contrast], axis=-1))
+        found = dict(self.attention(features, noise=noise, active=active))
+        slots = found["slots"] = tf.cast(found["slots"], tf.float32)
+        if self.fit_background:
+            size = 3 * self.image_shape[-1]
+            first = tf.concat([tf.reshape(plane, (-1, 1, size)), slots[:, :1, size:]], axis=-1)
+            found["slots"] = tf.concat([first, slots[:, 1:]], axis=1)
+        colors, logits = self.decode(self.codes(found), points)
+        scales = self.pixel_scale
+        if self.background_scale:
+            scales = tf.where(is_object(self.num_slots)[..., None] > 0, scales, self.background_scale)
+        return found, SpatialMixture(only_active(logits, active), tfp.distributions.Normal(colors, scales))
+
+    def get_config(self) -> dict[str, Any]:
+        sizes = ("iterations", "slot_size", "filters", "hidden_size", "object_size", "num_colors")
+        encoder = ("encoder_convolutions", "stride", "patterns", "fit_background")
+        loss = ("pixel_scale", "background_scale", "scored_pixels", "split_penalty", "penalty_warmup")
+        return super().get_config() | {name: getattr(self, name) for name in (*sizes, *encoder, *loss)}

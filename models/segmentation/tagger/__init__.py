@@ -1,0 +1,1 @@
+"""Tagger, and the classifiers that it is compared with."""

@@ -1,0 +1,279 @@
+"""Iterative amortized grouping (TAG), which with a Ladder network is Tagger."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import keras
+import tensorflow as tf
+from tensorflow_probability import distributions as tfd
+
+from objectwise.layers import tag_mappings, windows
+from objectwise.layers.classifiers import ClassStack
+from objectwise.layers.common import Shape, check_choice, check_positive, check_positive_integers, parse_sizes
+from objectwise.models.core.base import Endpoint, Tensors
+from objectwise.models.core.noise import Noise
+from objectwise.models.core.spatial_mixture import SpatialMixture, normalize_logits
+from objectwise.models.segmentation.base import SegmentationModel, only_active
+from objectwise.models.segmentation.shared import bright_objects, starts
+from objectwise.models.segmentation.tagger.classifier import Labelled, class_cost
+
+_JITTER = 1.5  # Pixels by which training moves the mask that the head sees.
+
+
+class Groups(NamedTuple):
+    drawn: tf.Tensor  # [B,G,P,C]: the logits or the means of the pixels.
+    log_masks: tf.Tensor  # [B,G,P]
+    codes: tf.Tensor  # [B,G,D]
+
+
+@keras.saving.register_keras_serializable("objectwise")
+class Tagger(Labelled, SegmentationModel):
+    """Learns to denoise with several copies of one network, each of which keeps to a mask that it also infers.
+
+    With Bernoulli pixels, slot 0 takes the dark pixels and the others are the groups. Otherwise every slot is a group.
+
+    Args:
+        num_slots: K. It and `iterations` may change after training.
+        iterations: rounds of the mapping.
+        mapping: "ladder", as published; "windowed", for bright objects on black; "texture"; or any Keras layer from
+            [N,H,W,2C+2] (pixels, mask, error, likelihood ratio) to [N,H,W,C+1] (pixels, mask logits).
+        widths: of the mapping's first layer and of the Ladder's levels, with commas between them. For
+            "texture", that layer's width and the number of textures.
+        normalization: "layer" or "batch". Outside training, batch norm uses a moving average for each round.
+        window: the side of a windowed mapping's window, and four times the radius of spots, in pixels.
+        start: the first masks. "random", as published; "spots" on bright pixels; or "staggered", where group 0 has
+            everything and one more joins in each round.
+        pixel_distribution: "bernoulli" or "gaussian".
+        pixel_mean, pixel_scale: every group's first pixels, and the first value of a Gaussian's learned deviation.
+        noise_level: the chance that training flips a pixel, or the deviation of the noise that it adds.
+        train_iterations: replaces `iterations` in training, unless it is 0.
+        num_classes: gives the model a head that names each group, or says "no class". Training then takes
+            `{"image": …, "classes": [B,num_classes]}`, whose rows sum to 1, or are 0 where there is no label.
+        head: what it reads: each group's "code" or "mask".
+        head_widths: of its dense layers.
+        class_weight: of the class cost, beside the denoising cost of one pixel.
+        **kwargs: `min_slots`, `restarts` and `slot_cost`, as for `SegmentationModel`.
+
+    Returns:
+        What `SegmentationModel` does, with each group's `group_pixels` [B,G,H,W,C] and `group_log_masks` [B,G,H,W].
+        `reconstruction` is the denoised image. With a head, also `classes` [B,num_classes] and `slot_classes`
+        [B,K,num_classes+1], whose last is "no class".
+
+    Example:
+        >>> Tagger(num_slots=3, iterations=2, widths="16,8")(tf.zeros((2, 8, 12, 1), tf.uint8))["masks"].shape
+        TensorShape([2, 3, 8, 12])
+
+    Reference: Greff, Rasmus, Berglund, Hao, Schmidhuber and Valpola, "Tagger: Deep Unsupervised Perceptual Grouping",
+    2016.
+    """
+
+    fewest_slots = 2
+
+    def __init__(
+        self,
+        num_slots: int = 4,
+        iterations: int = 5,
+        mapping: Any = "ladder",
+        widths: str = "512,256",
+        normalization: str = "layer",
+        window: int = 16,
+        start: str = "random",
+        pixel_distribution: str = "gaussian",
+        pixel_mean: float = 0.5,
+        pixel_scale: float = 0.3,
+        noise_level: float = 0.2,
+        train_iterations: int = 0,
+        num_classes: int = 0,
+        head: str = "code",
+        head_widths: str = "500,250",
+        class_weight: float = 0.1,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(num_slots, **kwargs)
+        check_positive_integers(iterations=iterations, window=window)
+        check_positive(pixel_scale=pixel_scale, noise_level=noise_level)
+        check_choice("start", start, ("random", "spots", "staggered"))
+        check_choice("pixel_distribution", pixel_distribution, ("bernoulli", "gaussian"))
+        check_choice("head", head, ("code", "mask"))
+        self.binary = pixel_distribution == "bernoulli"
+        if not 0 < pixel_mean < 1 or (self.binary and noise_level >= 0.5):
+            raise ValueError("pixel_mean must be between 0 and 1, and the noise_level of Bernoulli pixels under 0.5.")
+        self.iterations, self.train_iterations, self.start, self.window = iterations, train_iterations, start, window
+        self.widths, self.normalization, self.noise_level = widths, normalization, noise_level
+        self.pixel_distribution, self.pixel_mean, self.pixel_scale = pixel_distribution, pixel_mean, pixel_scale
+        self.num_classes, self.head, self.head_widths, self.class_weight = num_classes, head, head_widths, class_weight
+        self.num_groups, self.rounds = num_slots - self.binary, train_iterations or iterations
+        self.mapping = keras.saving.deserialize_keras_object(mapping) if isinstance(mapping, dict) else mapping
+        self.network = self._make_network()
+        self.supports_xla = self.supports_jit = normalization == "layer"  # XLA cannot update mirrored averages.
+        if num_classes:
+            filters, sizes = [16, 32] if head == "mask" else [], parse_sizes("head_widths", head_widths)
+            arguments = (filters, (0, 1), [*sizes, num_classes + 1], normalization)
+            self.classify = ClassStack(*arguments, dtype=self.dtype_policy, name="classify")
+
+    def _make_network(self) -> tag_mappings.Mapping:
+        widths, shared = parse_sizes("widths", self.widths), {"dtype": self.dtype_policy, "name": "network"}
+        if len(widths) < 2 or (self.mapping == "texture" and len(widths) > 2):
+            raise ValueError(f'widths needs at least two numbers, and just two for "texture", not {self.widths!r}.')
+        if isinstance(self.mapping, keras.Layer):
+            return tag_mappings.LayerMapping(self.mapping, **shared)
+        check_choice("mapping", self.mapping, ("ladder", "windowed" if self.binary else "texture"))
+        if self.mapping == "windowed":
+            return tag_mappings.WindowedMapping(widths, self.normalization, self.window, self.rounds, **shared)
+        if self.mapping == "texture":
+            return tag_mappings.TextureMapping(widths[0], widths[-1], **shared)
+        return tag_mappings.LadderMapping(widths, self.normalization, self.binary, self.rounds, **shared)
+
+    def build(self, image_shape: Shape) -> None:
+        super().build(image_shape)
+        *self.size, channels = self.image_shape
+        self.pixels_shape = (math.prod(self.size), channels)
+        self.network.build((None, channels, *self.size))
+        if not self.binary:  # A staggered start leaves much unexplained in its first rounds.
+            first = keras.initializers.Constant(math.log(self.pixel_scale))
+            count = self.rounds if self.start == "staggered" else 1
+            self.log_scales = self.add_weight((count,), first, name="log_scales", autocast=False)
+        if self.num_classes:
+            side = max(self.size)
+            self.classify.build((None, side, side, 2) if self.head == "mask" else (None, self.network.code_size))
+
+    def start_noise(self) -> Noise:
+        if self.start == "random":
+            return Noise("normal", (self.num_groups, self.pixels_shape[0]))
+        return Noise("uniform", (self.num_groups,))
+
+    def noise_spec(self, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Noise]:
+        corruption = Noise("uniform" if self.binary else "normal", self.pixels_shape)
+        return {"start": self.start_noise(), "corruption": corruption, "jitter": Noise("uniform", (self.num_groups, 2))}
+
+    def corrupt(self, pixels: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
+        if self.binary:
+            return tf.where(noise < self.noise_level, 1 - pixels, pixels)
+        return pixels + self.noise_level * noise
+
+    def means(self, drawn: tf.Tensor) -> tf.Tensor:
+        return tf.sigmoid(drawn) if self.binary else drawn
+
+    def mixture(self, groups: Groups, round_index: int) -> SpatialMixture:
+        """Returns the belief in the clean pixels."""
+        if self.binary:
+            return SpatialMixture(groups.log_masks, bright_objects.QuickBernoulli(groups.drawn, dtype=tf.float32))
+        return SpatialMixture(groups.log_masks, tfd.Normal(groups.drawn, self._scale(round_index)))
+
+    def _scale(self, round_index: int) -> tf.Tensor:
+        return tf.exp(self.log_scales[min(max(round_index, 0), self.log_scales.shape[0] - 1)])
+
+    def hints(self, groups: Groups, corrupted: tf.Tensor, round_index: int) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns the modelling error [B,G,P,C] and the likelihood ratio [B,G,P]."""
+        masks, pixels = tf.exp(groups.log_masks)[..., None], corrupted[:, None]
+        if self.binary:
+            kept = 1 - 2 * self.noise_level
+            lit = kept * tf.sigmoid(groups.drawn) + self.noise_level
+            chances = pixels * lit + (1 - pixels) * (1 - lit)
+            errors = kept * masks * (2 * pixels - 1) / tf.reduce_sum(masks * chances, axis=1, keepdims=True)
+            components = bright_objects.QuickBernoulli(tf.math.log(lit / (1 - lit)), dtype=tf.float32)
+        else:
+            errors = masks * (pixels - groups.drawn)
+            components = tfd.Normal(groups.drawn, tf.sqrt(self.noise_level**2 + self._scale(round_index - 1) ** 2))
+        return errors, tf.exp(SpatialMixture(tf.zeros_like(groups.log_masks), components).log_posterior(corrupted))
+
+    def iterate(
+        self, corrupted: tf.Tensor, noise: tf.Tensor, rounds: int, active: tf.Tensor | None, training: bool = False
+    ) -> list[Groups]:
+        """Returns the groups after each round on pixels [B,P,C]."""
+
+        def normalized(logits: tf.Tensor, done: int) -> tf.Tensor:
+            joined = tf.range(self.num_groups)[None] <= done if self.start == "staggered" else None
+            return normalize_logits(tf.maximum(only_active(only_active(logits, active), joined), -1e4))
+
+        logits = self._first_logits(corrupted, noise)
+        first = math.log(self.pixel_mean / (1 - self.pixel_mean)) if self.binary else self.pixel_mean
+        pixels = tf.stack([corrupted] * self.num_groups, axis=1)
+        found = [Groups(first + tf.zeros_like(pixels), normalized(logits, 0), noise)]
+        for index in range(rounds):
+            errors, ratios = self.hints(found[-1], corrupted, index)
+            known = (found[-1].drawn, tf.exp(found[-1].log_masks)[..., None], errors, ratios[..., None], pixels)
+            planes = (tf.transpose(tf.reshape(x, (-1, *self.size, x.shape[-1])), (0, 3, 1, 2)) for x in known)
+            drawn, logits, codes = self.network(tag_mappings.Group(*planes), round_index=index, training=training)
+            drawn = tf.reshape(tf.transpose(drawn, (0, 2, 3, 1)), (-1, self.num_groups, *self.pixels_shape))
+            log_masks = normalized(tf.reshape(logits, (-1, self.num_groups, self.pixels_shape[0])), index + 1)
+            found.append(Groups(drawn, log_masks, tf.reshape(codes, (-1, self.num_groups, codes.shape[-1]))))
+        return found[1:]
+
+    def _first_logits(self, pixels: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
+        if self.start == "spots":
+            brightness = windows.blur(tf.reshape(tf.reduce_max(pixels, axis=-1), (-1, *self.size)), 1.0)
+            return starts.spots(starts.bright_places(brightness, noise), self.image_shape, self.window / 4)
+        return noise if self.start == "random" else tf.zeros_like(noise[..., None] * pixels[:, None, :, 0])
+
+    def group_classes(self, groups: Groups, jitter: tf.Tensor | float = 0.0, training: bool = False) -> tf.Tensor:
+        """Returns the probabilities [B,G,classes+1]."""
+        if self.head == "code":
+            seen = tf.reshape(groups.codes, (-1, groups.codes.shape[-1]))
+        else:  # Group 0 is usually the background, which tells a hidden stroke from a missing one.
+            masks = tf.reshape(tf.stop_gradient(tf.exp(groups.log_masks)), (-1, self.num_groups, *self.size))
+            planes = tf.stack([masks, 1 - masks[:, :1] + tf.zeros_like(masks)], axis=2)
+            centres, side = windows.centre_of_mass(masks) + jitter, max(self.size)
+            seen = tf.reshape(windows.crop(planes, centres[:, :, None], side), (-1, 2, side, side))
+            seen = tf.transpose(seen, (0, 2, 3, 1))
+        logits = self.classify(seen, training=training)
+        return tf.nn.softmax(tf.reshape(logits, (-1, self.num_groups, self.num_classes + 1)))
+
+    def costs(self, batch: Tensors, noise: Tensors, training: bool) -> Tensors:
+        pixels = self.whole(self.checked_pixels(batch["image"])).values
+        found = self.iterate(self.corrupt(pixels, noise["corruption"]), noise["start"], self.rounds, None, training)
+        log_likelihood = tf.add_n([self.mixture(x, index).log_prob(pixels) for index, x in enumerate(found)])
+        denoising = -log_likelihood / (self.rounds * math.prod(self.pixels_shape))
+        if not self.num_classes or "classes" not in batch:
+            return {"loss": denoising}
+        named = self.group_classes(found[-1], _JITTER * (2 * noise["jitter"] - 1), training)
+        naming = class_cost(tf.math.log(_pooled(named)), batch["classes"])
+        return {"loss": denoising + self.class_weight * naming, "denoising_cost": denoising, "class_cost": naming}
+
+    def infer(self, image: tf.Tensor, noise: tf.Tensor, active: tf.Tensor) -> Tensors:
+        pixels, dark = self.whole(image).values, [(0, 0), (int(self.binary), 0), (0, 0)]
+        active = active[:, int(self.binary) :]
+        groups = self.iterate(pixels, noise, self.iterations, active)[-1]
+        mixture, masks = self.mixture(groups, self.iterations - 1), tf.exp(groups.log_masks)
+        outputs = self.pictures(groups.log_masks, mixture.mean()) | {
+            "slots": tf.pad(groups.codes, dark),
+            "log_likelihood": mixture.log_prob(pixels),
+            "group_pixels": tf.reshape(self.means(groups.drawn), (-1, self.num_groups, *self.image_shape)),
+            "group_log_masks": tf.reshape(groups.log_masks, (-1, self.num_groups, *self.size)),
+        }
+        if self.binary:
+            masks = bright_objects.with_dark_slot(masks, pixels, 0.1)
+            outputs["masks"] = tf.reshape(masks, (-1, self.num_slots, *self.size))
+        if self.num_classes:
+            no_class = tf.one_hot(self.num_classes, self.num_classes + 1)
+            named = tf.where(active[..., None], self.group_classes(groups), no_class)
+            outputs |= {"classes": _pooled(named), "slot_classes": tf.pad(named - no_class, dark) + no_class}
+        return outputs
+
+    def without(self, outputs: Tensors, slot: tf.Tensor) -> tf.Tensor:
+        """Returns the images [B,H,W,C] that a call's other groups draw, when each `slot` [B] is taken away."""
+        removed = (tf.range(self.num_groups) + int(self.binary) == slot[:, None])[..., None, None]
+        masks = tf.nn.softmax(tf.where(removed, -1e9, outputs["group_log_masks"]), axis=1)
+        return tf.clip_by_value(tf.reduce_sum(masks[..., None] * outputs["group_pixels"], axis=1), 0, 1)
+
+    def endpoints(self) -> dict[str, Endpoint]:
+        endpoints = super().endpoints()
+        serve, example, _ = endpoints["serving_default"]
+
+        def remove(image: tf.Tensor, slot: tf.Tensor) -> Tensors:
+            return {"reconstruction": self.without(serve(image), slot)}
+
+        return endpoints | {"remove": Endpoint(remove, example | {"slot": tf.ones(1, tf.int32)})}
+
+    def get_config(self) -> dict[str, Any]:
+        network = ("iterations", "train_iterations", "widths", "normalization", "window", "start")
+        pixels = ("pixel_distribution", "pixel_mean", "pixel_scale", "noise_level")
+        head = ("num_classes", "head", "head_widths", "class_weight")
+        mapping = {"mapping": keras.saving.serialize_keras_object(self.mapping)}
+        return super().get_config() | mapping | {name: getattr(self, name) for name in (*network, *pixels, *head)}
+
+
+def _pooled(group_classes: tf.Tensor) -> tf.Tensor:
+    totals = tf.reduce_sum(group_classes[..., :-1], axis=1) + 1e-8
+    return totals / tf.reduce_sum(totals, axis=-1, keepdims=True)

@@ -1,0 +1,1 @@
+"""Models that follow given boxes through video."""

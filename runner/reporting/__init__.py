@@ -1,0 +1,1 @@
+"""What commands write: output folders, reports, pictures and overlays."""

@@ -1,0 +1,1 @@
+"""The tasks of capsule models: grouping points, and sorting images into clusters."""

@@ -1,0 +1,98 @@
+"""Sorts images into clusters by which objects are present in them."""
+
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from absl import logging
+
+from objectwise.data import files
+from objectwise.data.example import Example, Source
+from objectwise.data.readers import classes, sources
+from objectwise.metrics import clustering
+from objectwise.runner.reporting import drawing, output_folder, predicting, report
+from objectwise.runner.reporting.progress import progress_bar
+from objectwise.runner.tasks.base import Review
+from objectwise.runner.tasks.capsules import pictures
+from objectwise.runner.tasks.image_inputs import ImageInputs, run_on_images
+
+_TAKEN_APART, _MEMBERS = 8, 12
+
+
+class Clustering(ImageInputs):
+    """For a `Scae` whose configuration has `num_classes`. A user's true classes are the names of the subfolders."""
+
+    def open(self, path: Path, training: bool) -> Source:
+        source = super().open(path, training)
+        return source if training else classes.with_folders(source)
+
+    def _scores(self, model: Any, examples: Iterable[Example]) -> tuple[dict[str, Any], np.ndarray]:
+        """Also returns the objects' presence in each example."""
+        found = [
+            (outputs["object_presence"].copy(), str(example.get("class", example.get("folder", ""))))
+            for _, example, outputs in run_on_images(model, enumerate(examples))
+        ]
+        vectors, truth = map(np.array, zip(*found, strict=True))
+        known = truth != ""
+        scores = clustering.accuracies(vectors[known], truth[known]) if len(set(truth[known])) > 1 else {}
+        return scores | {"examples": len(truth), "labelled_examples": int(known.sum())}, vectors
+
+    def review(self, model: Any, examples: Sequence[Example], config: Any) -> Review:
+        scores, vectors = self._scores(model, examples)
+        shown = pictures.taken_apart(model, [example["image"] for example in examples[:_TAKEN_APART]])
+        warnings = []
+        if len(vectors) >= _TAKEN_APART and vectors.std(axis=0).max() < 0.01:
+            cure = "Train with another --seed, a lower --config.part_cost or a higher --config.posterior_between."
+            warnings.append(f"The objects have collapsed: the same ones are present in every image. {cure}")
+        scores = {key: value for key, value in scores.items() if not key.endswith("examples")}
+        return Review(scores, drawing.sheet(list(map(pictures.overview, shown))), warnings)
+
+    def evaluate(self, model: Any, source: Source, config: Any) -> dict[str, Any]:
+        items = progress_bar(source(), desc="evaluating", unit=" images", delay=2)
+        scores, _ = self._scores(model, (item.load() for item in items))
+        if "lin_match" not in scores:
+            logging.warning("There is no score without two classes. Put each class's images in a subfolder.")
+        return scores
+
+    def predict(self, model: Any, path: Path, output: Path, config: Any, title: str) -> list[str]:
+        source, failures = sources.open_source(path, labels=False), list[str]()
+        output_folder.claim(output, ("clusters.jsonl", "report.html"), predicting.input_paths(path))
+        results = run_on_images(model, predicting.readable(source, failures))
+        presence = {item.name: outputs["object_presence"].copy() for item, _, outputs in results}
+        members: list[list[str]] = []
+        with files.whole_file(output / "clusters.jsonl") as lines:
+            if presence:
+                clusters, distances = clustering.k_means(np.stack(list(presence.values())), config.num_classes)
+                for (name, vector), index in zip(presence.items(), clusters.tolist(), strict=True):
+                    line = {"image": name, "cluster": index, "object_presence": predicting.rounded(vector)}
+                    lines.write(json.dumps(line).encode() + b"\n")
+                names, members = list(presence), [[] for _ in range(clusters.max() + 1)]
+                for index in np.argsort(distances, kind="stable"):
+                    members[clusters[index]].append(names[index])
+        report.write(output / "report.html", title, _sections(model, source, members), failures)
+        return failures
+
+
+def _sections(model: Any, source: Source, members: list[list[str]]) -> list[report.Section]:
+    """`members` names each cluster's images, from its centre outwards. Those that are shown are read again."""
+    if not members:
+        return []
+    shown = [[names[i] for i in np.unique(np.linspace(0, len(names) - 1, _MEMBERS).astype(int))] for names in members]
+    wanted, typical = {name for names in shown for name in names}, [names[0] for names in shown[:_TAKEN_APART]]
+    tiles, whole = {}, {}
+    for item, example in predicting.readable(lambda: (x for x in source() if x.name in wanted), []):
+        tiles[item.name] = pictures.small(example["image"])
+        if item.name in typical:
+            (whole[item.name],) = pictures.taken_apart(model, [example["image"]])
+    clusters = [
+        report.Figure(f"cluster {index}: {len(members[index])} images", {name: tiles[name] for name in names})
+        for index, names in enumerate(shown)
+    ]
+    apart = [report.Figure(x, pictures.overview(whole[x]) | pictures.present_parts(whole[x])) for x in typical]
+    return [
+        report.Section("Clusters", "From the most typical image to the least. clusters.jsonl holds all.", clusters),
+        report.Section("Templates", "One for each part.", [report.Figure("", pictures.templates(model))]),
+        report.Section("Parts and objects", "The most typical image of each of the largest clusters.", apart),
+    ]

@@ -1,0 +1,65 @@
+"""Draws scenes from a model's prior, from nothing or after the first frames of a video."""
+
+import itertools
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from objectwise.data import files
+from objectwise.data.errors import UserError
+from objectwise.data.example import Example
+from objectwise.data.readers import video
+from objectwise.runner.reporting import output_folder, predicting, report
+from objectwise.runner.tasks.counting import clips
+from objectwise.runner.tasks.counting.task import tiles
+from objectwise.runner.tracing import run_traced
+
+
+class Request(NamedTuple):
+    path: Path | None
+    given: int
+    frames: int
+    samples: int
+    seed: int
+
+
+def _scenes(model: Any, config: Any, asked: Request) -> tuple[list[Example], int]:
+    """Returns each frame's outputs [samples,...], and how many of them are of given frames."""
+    seeds = np.random.default_rng(asked.seed).integers(2**31, size=(asked.frames, asked.samples), dtype=np.int32)
+    found: list[Example] = []
+    if asked.path:
+        one, *others = video.open_videos(asked.path, labels=False)
+        if others:
+            raise UserError(f"--input={asked.path}: holds {1 + len(others)} videos. Give one.")
+        for step in itertools.islice(clips.follow(model, one, config), asked.given):
+            model = step.model
+            found.append({key: np.stack([x] * asked.samples) for key, x in step.outputs.items()})
+    given = len(found)
+    for seed in seeds if model.input_key == "frames" else seeds[:1]:
+        found.append(run_traced(model.imagine, found[-1]["state"], seed) if found else run_traced(model.sample, seed))
+    return found, given
+
+
+def write(model: Any, config: Any, asked: Request, output: Path, title: str) -> None:
+    if asked.path and model.input_key != "frames":
+        raise UserError("--input: a model of still images has nothing to continue. Leave it out.")
+    output_folder.claim(
+        output, ("samples.npz", "report.html"), predicting.input_paths(asked.path) if asked.path else ()
+    )
+    found, given = _scenes(model, config, asked)
+    arrays: dict[str, Any] = {key: np.stack([x[key] for x in found], axis=1) for key in found[-1] if key != "state"}
+    with files.whole_file(output / "samples.npz") as file:
+        np.savez_compressed(file, **arrays)
+
+    def tile(sample: int, frame: int) -> np.ndarray:
+        outputs = {key: x[sample, frame] for key, x in arrays.items()}
+        return tiles(np.round(255 * outputs["reconstruction"]).astype(np.uint8), outputs)["image"]
+
+    shown = range(min(len(found), predicting.SHOWN))
+    figures = [
+        report.Figure(f"Sample {sample}", {f"{'seen' if t < given else 'frame'} {t}": tile(sample, t) for t in shown})
+        for sample in range(min(asked.samples, predicting.SHOWN))
+    ]
+    text = "samples.npz holds every output, by sample and then frame."
+    report.write(output / "report.html", title, [report.Section("Samples", text, figures)])

@@ -1,0 +1,40 @@
+"""The density of images."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from objectwise.models import ImageDensityModel
+from objectwise.runner.reporting import drawing, report
+from objectwise.runner.reporting.predicting import rounded
+from objectwise.runner.tasks.density.task import Density, Explained
+from objectwise.runner.tasks.image_inputs import ImageInputs
+from objectwise.runner.tracing import run_traced
+
+
+class ImageDensity(ImageInputs, Density):
+    """For an `ImageDensityModel` whose `DensityConfig` is an `ImageConfig` too."""
+
+    def describe(self, model: ImageDensityModel, result: Explained) -> dict[str, Any]:
+        return {"latent": rounded(result.outputs["latent"])}
+
+    def picture(self, model: ImageDensityModel, results: Sequence[Explained]) -> np.ndarray:
+        pairs = zip(results, _samples(model, len(results)), strict=True)
+        return drawing.sheet([_tiles(result) | {"sample": sample} for result, sample in pairs])
+
+    def sections(self, model: ImageDensityModel, results: Sequence[Explained]) -> list[report.Section]:
+        figures = [report.Figure(f"{x.name}: {x.outputs['log_likelihood']:.1f} nats", _tiles(x)) for x in results]
+        samples = {f"seed {seed}": sample for seed, sample in enumerate(_samples(model, 16))}
+        return [
+            report.Section("Images", f"{len(results)} are shown with their log-likelihoods.", figures),
+            report.Section("Samples", "Latents from the prior, decoded.", [report.Figure("", samples)]),
+        ]
+
+
+def _tiles(result: Explained) -> dict[str, np.ndarray]:
+    return {"image": drawing.tile(result.inputs), "reconstruction": drawing.tile(result.outputs["reconstruction"])}
+
+
+def _samples(model: ImageDensityModel, count: int) -> list[np.ndarray]:
+    return list(map(drawing.tile, run_traced(model.sample, np.arange(count, dtype=np.int32))["image"]))

@@ -1,0 +1,1 @@
+"""The task of splitting still images into objects."""

@@ -1,0 +1,32 @@
+"""Draws segmentations."""
+
+import numpy as np
+from PIL import Image
+
+from objectwise.runner.reporting import drawing
+from objectwise.runner.reporting.drawing import PALETTE
+from objectwise.runner.tasks.segmentation.inference import Segmented
+
+
+def palette_picture(segmentation: np.ndarray) -> Image.Image:
+    """Returns a picture whose values are the slot indices."""
+    picture = Image.fromarray(segmentation.astype(np.uint8))
+    picture.putpalette(PALETTE.tobytes())
+    return picture
+
+
+def group_tile(groups: np.ndarray) -> np.ndarray:
+    """Returns a small RGB picture of uint8 groups [H,W]."""
+    size = drawing.tile_shape(groups.shape)[1::-1]
+    return PALETTE[np.asarray(Image.fromarray(groups).resize(size, Image.Resampling.NEAREST))]
+
+
+def tiles(result: Segmented) -> dict[str, np.ndarray]:
+    """Returns small RGB pictures of one size, by caption."""
+    shape = drawing.tile_shape(result.segmentation.shape)
+    drawn = {
+        "image": drawing.tile(result.example["image"], shape),
+        "slots": group_tile(result.segmentation),
+        "reconstruction": drawing.tile(result.outputs["reconstruction"], shape),
+    }
+    return drawn | ({"truth": group_tile(result.example["label"])} if "label" in result.example else {})

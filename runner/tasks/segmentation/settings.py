@@ -1,0 +1,25 @@
+"""The settings of naming objects. Splitting them needs only `ImageConfig`."""
+
+import dataclasses
+import functools
+
+from objectwise.runner.config import Stage
+from objectwise.runner.tasks.settings import ImageConfig
+
+
+@dataclasses.dataclass(frozen=True)
+class ClassConfig(ImageConfig):
+    """Adds the names of the classes, with commas between them, and how many `labels` training may use: 0 is all."""
+
+    class_names: str = ""
+    labels: int = 0
+
+    def names(self) -> list[str]:
+        return self.class_names.split(",")
+
+    def labelled_stage(self, with_others: bool) -> Stage:
+        """Returns a last stage on the labelled examples, and `with_others` on as many unlabelled ones."""
+        from objectwise.data.readers import classes
+
+        arrange = functools.partial(classes.few_labels, count=self.labels, with_others=with_others)
+        return Stage(self.steps, self.dataset, self.train_split, arrange=arrange)

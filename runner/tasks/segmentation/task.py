@@ -1,0 +1,75 @@
+"""Joins reading, scoring and drawing into the `Task` that the runner calls."""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from absl import logging
+
+from objectwise.data.example import Example, Source
+from objectwise.models import SegmentationModel
+from objectwise.runner.reporting import drawing
+from objectwise.runner.reporting.progress import progress_bar
+from objectwise.runner.tasks.base import Review
+from objectwise.runner.tasks.image_inputs import ImageInputs
+from objectwise.runner.tasks.segmentation import pictures, predictions
+from objectwise.runner.tasks.segmentation.collapse import CollapseCheck
+from objectwise.runner.tasks.segmentation.inference import Segmented, segment
+from objectwise.runner.tasks.segmentation.scores import Scores
+from objectwise.runner.tasks.settings import ImageConfig
+
+
+class Assessment(NamedTuple):
+    scores: dict[str, float]
+    counts: dict[str, int]
+    tiles: list[dict[str, np.ndarray]]  # Of the first few images.
+    warnings: list[str]
+
+    def reported(self) -> dict[str, Any]:
+        """Logs what the user should know, and returns what `evaluate` prints."""
+        for warning in self.warnings:
+            logging.warning(warning)
+        if not self.counts["labelled_examples"]:
+            logging.warning("No labels were found, so there is only a log_likelihood. Put label PNGs in masks/.")
+        elif "miou" not in self.scores:
+            logging.warning("The labels hold no objects. Number objects from 1: 0 is background and 255 is ignored.")
+        return self.scores | self.counts
+
+
+def assess(
+    model: SegmentationModel,
+    examples: Iterable[Example],
+    num_drawn: int = 0,
+    also: Callable[[Segmented], None] | None = None,
+) -> Assessment:
+    scores, collapse, tiles = Scores(), CollapseCheck(), []
+    count, log_likelihood = 0, 0.0
+    for index, result in segment(model, enumerate(examples)):
+        count, log_likelihood = index + 1, log_likelihood + float(result.outputs["log_likelihood"])
+        collapse.add(result.outputs["masks"], result.outputs["slots"])
+        if "label" in result.example:
+            scores.add(result.example["label"], result.segmentation)
+        if also:
+            also(result)
+        if index < num_drawn:
+            tiles.append(pictures.tiles(result))
+    means = scores.result() | {"log_likelihood": log_likelihood / count}
+    return Assessment(means, {"examples": count, "labelled_examples": scores.labelled}, tiles, collapse.warnings())
+
+
+class Segmentation(ImageInputs):
+    """For a `SegmentationModel` with an `ImageConfig`."""
+
+    reads_labels = True
+
+    def review(self, model: SegmentationModel, examples: Sequence[Example], config: ImageConfig) -> Review:
+        assessment = assess(model, examples, num_drawn=8)
+        return Review(assessment.scores, drawing.sheet(assessment.tiles), assessment.warnings)
+
+    def evaluate(self, model: SegmentationModel, source: Source, config: ImageConfig) -> dict[str, Any]:
+        items = progress_bar(source(), desc="evaluating", unit=" images", delay=2)
+        return assess(model, (item.load() for item in items)).reported()
+
+    def predict(self, model: SegmentationModel, path: Path, output: Path, config: ImageConfig, title: str) -> list[str]:
+        return predictions.write(model, path, output, title)

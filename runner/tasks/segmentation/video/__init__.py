@@ -1,0 +1,1 @@
+"""The task of splitting video into objects that keep their slots."""

@@ -1,0 +1,60 @@
+"""Joins reading, scoring and drawing video into the `Task` that the runner calls."""
+
+import collections
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from objectwise.data.example import Example, Source
+from objectwise.models import VideoSegmentationModel
+from objectwise.runner.reporting import drawing
+from objectwise.runner.reporting.progress import progress_bar
+from objectwise.runner.tasks.base import Review
+from objectwise.runner.tasks.segmentation import pictures
+from objectwise.runner.tasks.segmentation.collapse import CollapseCheck
+from objectwise.runner.tasks.segmentation.scores import Scores
+from objectwise.runner.tasks.segmentation.task import Assessment
+from objectwise.runner.tasks.segmentation.video import predictions
+from objectwise.runner.tasks.segmentation.video.inference import follow
+from objectwise.runner.tasks.settings import VideoConfig
+from objectwise.runner.tasks.video_inputs import VideoInputs
+
+
+def assess(model: VideoSegmentationModel, clips: Iterable[Example], length: int) -> Assessment:
+    """Scores the first `length` frames of each clip as one image, so that a slot which changes object loses."""
+    whole, last, collapse, log_likelihoods = Scores(), Scores(), CollapseCheck(), []
+    tiles: list[dict[str, np.ndarray]] = []
+    errors = collections.defaultdict(list)
+    for clip in clips:
+        results = list(follow(model, ({"image": frame} for frame in clip["frames"][:length])))
+        log_likelihoods.append(np.mean([result.outputs["log_likelihood"] for result in results]))
+        collapse.add(results[-1].outputs["masks"], results[-1].outputs["slots"])
+        if "label" in clip:
+            whole.add(clip["label"][:length], np.stack([result.segmentation for result in results]))
+            last.add(clip["label"][:length][-1], results[-1].segmentation)
+        for index, result in enumerate(results[1:] if "prediction_error" in results[0].outputs else (), 1):
+            errors["prediction_error"].append(result.outputs["prediction_error"])
+            if "collisions" in clip and clip["collisions"][index]:
+                errors["collision_error"].append(result.outputs["prediction_error"])
+        tiles = tiles or [pictures.tiles(result) for result in results]
+    scores = whole.result() | {f"last_{key}": value for key, value in last.result().items()}
+    scores |= {key: float(np.mean(values)) for key, values in errors.items()}
+    counts = {"examples": len(log_likelihoods), "labelled_examples": whole.labelled}
+    return Assessment(scores | {"log_likelihood": float(np.mean(log_likelihoods))}, counts, tiles, collapse.warnings())
+
+
+class VideoSegmentation(VideoInputs):
+    """For a `VideoSegmentationModel` with a `VideoConfig`."""
+
+    def review(self, model: VideoSegmentationModel, examples: Sequence[Example], config: VideoConfig) -> Review:
+        assessment = assess(model, examples, config.test_frames)
+        return Review(assessment.scores, drawing.sheet(assessment.tiles), assessment.warnings)
+
+    def evaluate(self, model: VideoSegmentationModel, source: Source, config: VideoConfig) -> dict[str, Any]:
+        items = progress_bar(source(), desc="evaluating", unit=" clips", delay=2)
+        return assess(model, (item.load() for item in items), config.test_frames).reported()
+
+    def predict(self, model: VideoSegmentationModel, path: Path, output: Path, config: Any, title: str) -> list[str]:
+        return predictions.write(model, path, output, title)

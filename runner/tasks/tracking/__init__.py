@@ -1,0 +1,1 @@
+"""The task of following given boxes through video."""

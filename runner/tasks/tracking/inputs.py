@@ -1,0 +1,114 @@
+"""The reading half of tracking: which frames train, which are scored, and the clips that they become."""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from absl import logging
+
+from objectwise.data.errors import UserError
+from objectwise.data.example import Example, Item, Source
+from objectwise.data.generators import wanderers
+from objectwise.data.readers import sequences, sources, track_clips
+from objectwise.data.readers.sequences import Annotated
+from objectwise.runner.tasks.tracking.settings import TrackingConfig
+
+_CLIPS_A_FRAME = 20  # More would mostly repeat each other.
+
+
+class TrainingClips:
+    """A source that also knows the `names` of its videos."""
+
+    def __init__(self, path: Path, config: TrackingConfig) -> None:
+        self.config, self.videos = config, []
+        for one in sequences.find(path):
+            if one.name in config.held_out.split(",") or self.stop(one) < config.train_frames:
+                logging.info("%s is held out or too short, so it is not trained on.", one.name)
+            else:
+                self.videos.append(one)
+        if not self.videos:
+            raise UserError(
+                f"{path}: no video that is not held out has {config.train_frames} frames to train on. "
+                "Lower --config.train_frames, or raise --config.train_share."
+            )
+        self.names = [_tag(one) for one in self.videos]
+
+    def stop(self, one: Annotated) -> int:
+        return int(self.config.train_share * one.length)
+
+    def _examples(self) -> Iterator[Example]:
+        config, rng = self.config, np.random.default_rng(self.config.data_seed)
+        cut = track_clips.Cut(config.train_frames, config.crop_size, config.num_objects)
+        total = min(config.clips, _CLIPS_A_FRAME * sum(map(self.stop, self.videos)))
+        weights = [
+            math.sqrt(self.stop(one)) for one in self.videos
+        ]  # So that one long video does not drown the others.
+        for one, weight in zip(self.videos, weights, strict=True):
+            count = math.ceil(total * (1 - config.generated_share) * weight / sum(weights))
+            yield from track_clips.augmented(one, self.stop(one), cut, count, rng)
+        yield from (wanderers.clip(rng, cut) for _ in range(int(total * config.generated_share)))
+
+    def __call__(self) -> Iterator[Item]:
+        return sources.from_examples(self._examples)()
+
+
+def _tag(one: Annotated) -> str:
+    return f"{one.name.replace(',', ' ')}:{one.length}"
+
+
+def scored_windows(path: Path, config: TrackingConfig) -> Source:
+    videos = sequences.find(path)
+
+    def windows(one: Annotated) -> Iterator[Item]:
+        share = (
+            config.train_share % 1 * (_tag(one) in config.trained_on.split(","))
+            if config.test_from < 0
+            else config.test_from
+        )
+        start, stop = int(share * one.length), int(config.test_until * one.length)
+        if not share and _tag(one) in config.trained_on.split(","):
+            logging.warning("%s was trained on, so its score flatters the model.", one.name)
+        logging.info("Scoring frames %d to %d of %s.", start + 1, stop, one.name)
+        for first, window in track_clips.windows(one, config.test_frames, start, stop):
+            yield Item(f"{one.name}, from frame {first + 1}", f"{one.name}/{first:06}", window.copy)
+
+    def items() -> Iterator[Item]:
+        found = itertools.chain.from_iterable(map(windows, videos))
+        if (first := next(found, None)) is None:
+            raise UserError(f"{path}: no object has boxes in two frames of a scored window. Lower --config.test_from.")
+        yield first
+        yield from found
+
+    return items
+
+
+class TrackingInputs:
+    input_keys: tuple[str, ...] = ("frames", "boxes")
+
+    def open(self, path: Path, training: bool) -> Source:
+        raise NotImplementedError("Video is read by open_clips, which knows how long a clip is.")
+
+    def open_clips(self, path: Path, training: bool, config: TrackingConfig) -> Source:
+        return TrainingClips(path, config) if training else scored_windows(path, config)
+
+    def adapt(self, config: TrackingConfig, source: Source) -> TrackingConfig:
+        return dataclasses.replace(config, trained_on=",".join(getattr(source, "names", ())))
+
+    def input_shape(self, config: TrackingConfig) -> tuple[int, ...]:
+        return config.train_frames, config.crop_size, config.crop_size, 3
+
+    def with_boxes(self, example: Example, config: TrackingConfig) -> Example:
+        if "boxes" not in example or example["frames"].shape[-1] != 3:
+            raise UserError(f"--config.dataset={config.dataset}: is not colour video with boxes. Choose another.")
+        return example
+
+    def model_inputs(self, example: Example, config: TrackingConfig) -> Example:
+        if len(self.with_boxes(example, config)["frames"]) < config.train_frames:
+            raise UserError(
+                f"--config.train_frames={config.train_frames}: the clips have only {len(example['frames'])}."
+            )
+        clip = {key: example[key][: config.train_frames] for key in self.input_keys}
+        return clip | {"boxes": clip["boxes"][:, : config.num_objects]}

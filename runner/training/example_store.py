@@ -1,0 +1,56 @@
+"""Training examples, decoded once into a temporary file so that any step's batch can be read at once."""
+
+import functools
+import hashlib
+import os
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from objectwise.data.example import Example
+
+_FEWEST_TO_HOLD_OUT = 100
+
+
+class ExampleStore:
+    """Holds examples of equal shapes on disk. The file has no name, so it goes when the process does.
+
+    A tenth of them, up to `held_out_limit`, validate and are not trained on. A small set is used whole for both.
+    """
+
+    def __init__(self, examples: Iterable[Example], held_out_limit: int, folder: Path | None = None) -> None:
+        self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 (`close` closes it)
+        digest, self.size = hashlib.sha256(), 0
+        for example in examples:
+            if not self.size:
+                self._dtype = np.dtype([(key, array.dtype, array.shape) for key, array in example.items()])
+            record = b"".join(example[key].tobytes() for key in self._dtype.names or ())
+            digest.update(record)
+            self._file.write(record)
+            self.size += 1
+        self._file.flush()
+        self.fingerprint = f"{self.size} examples, sha256 {digest.hexdigest()[:16]}"
+        shuffled = np.random.RandomState(0).permutation(self.size)
+        if self.size < _FEWEST_TO_HOLD_OUT:
+            self.held_out, self._training = shuffled[:held_out_limit], shuffled
+        else:
+            self.held_out, self._training = np.split(shuffled, [min(self.size // 10, held_out_limit)])
+        self._order = functools.lru_cache(maxsize=2)(self._shuffle)
+
+    def _shuffle(self, seed: int, epoch: int) -> np.ndarray:
+        return np.random.RandomState([seed, epoch]).permutation(self._training)
+
+    def batch_indices(self, seed: int, step: int, batch_size: int, steps: int = 1) -> np.ndarray:
+        """Returns the examples of some steps. They depend on nothing else, so a resumed run sees the same ones."""
+        epochs, places = np.divmod(step * batch_size + np.arange(steps * batch_size), len(self._training))
+        return np.concatenate([self._order(seed, epoch)[places[epochs == epoch]] for epoch in np.unique(epochs)])
+
+    def read(self, indices: np.ndarray) -> Example:
+        size, descriptor = self._dtype.itemsize, self._file.fileno()
+        records = np.frombuffer(b"".join(os.pread(descriptor, size, i * size) for i in indices.tolist()), self._dtype)
+        return {key: records[key] for key in self._dtype.names or ()}
+
+    def close(self) -> None:
+        self._file.close()

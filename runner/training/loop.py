@@ -1,0 +1,179 @@
+"""The training loop: stages, validation, checkpoints and signals. Every worker runs it, and the chief alone writes."""
+
+import contextlib
+import json
+import math
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from objectwise.exported.snapshot import named_weights
+from objectwise.models.core.base import Tensors, graph_function
+from objectwise.runner.config import Config
+from objectwise.runner.errors import Interrupted, RunError, write_failure
+from objectwise.runner.run_folder import RunFolder
+from objectwise.runner.tasks.base import Review
+from objectwise.runner.training import checkpoints
+from objectwise.runner.training.checkpoints import Checkpoint, Progress
+from objectwise.runner.training.cluster import Cluster
+from objectwise.runner.training.feed import Feed
+from objectwise.runner.training.monitor import Monitor
+from objectwise.runner.training.stepper import Stepper
+
+_SECONDS_BETWEEN_CHECKPOINTS = 60
+
+
+class Loop:
+    def __init__(
+        self,
+        stepper: Stepper,
+        config: Config,
+        cluster: Cluster,
+        folder: RunFolder,
+        review: Callable[[], Review],
+        checkpoint_every: int,
+        accumulation_steps: int,
+    ) -> None:
+        self.stepper, self.config, self.cluster, self.folder, self.review = stepper, config, cluster, folder, review
+        self.checkpoint_every, self.accumulation_steps = checkpoint_every, accumulation_steps
+        self.progress, self.saved_step = Progress(), 0
+        self.best_weights: dict[str, np.ndarray] = {}
+        self.monitor: Monitor | None = None
+        self._objectives: dict[Feed, Callable[..., Tensors]] = {}
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        for name, variable in self.stepper.variables().items():
+            variable.assign(checkpoint.arrays[name])
+        self.progress, self.saved_step = checkpoint.progress, checkpoint.progress.step
+        self.stepper.loss_scale, self.best_weights = checkpoint.progress.loss_scale, checkpoint.under("best/")
+
+    def run(self, feeds: Sequence[Feed]) -> Progress:
+        """Trains to the end, or raises `RunError` with the last good checkpoint in place."""
+        with _caught_signals() as signals, contextlib.ExitStack() as cleanup:
+            with self._writing():
+                if self.cluster.is_chief:
+                    if self.progress.step == 0:  # So that a later checkpoint always has one before it.
+                        self._save()
+                    self.monitor = Monitor(self.folder.tensorboard, self.progress.step, self.config.steps)
+                    cleanup.callback(_close_quietly, self.monitor)
+            for feed in feeds:
+                end = self.config.steps if feed is feeds[-1] else min(feed.stage.until, self.config.steps)
+                self._run_stage(feed, range(self.progress.step, end), feed is feeds[-1], signals)
+        return self.progress
+
+    def _run_stage(self, feed: Feed, steps: range, is_last: bool, signals: list[int]) -> None:
+        if not steps:
+            return
+        progress, batches = self.progress, feed.distribute(self.cluster.strategy, steps, self.accumulation_steps)
+        began, saved_at = time.monotonic() - progress.seconds, time.monotonic()
+        for step in steps:
+            overdue = not self.checkpoint_every and time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS
+            asked_at, inputs, fed_at = time.monotonic(), next(batches), time.monotonic()
+            result = self.stepper.step(inputs, step, stop=bool(signals), save=overdue)
+            timing = {"step_seconds": time.monotonic() - asked_at, "data_wait_seconds": fed_at - asked_at}
+            if not result.finite:
+                raise self._not_finite(f"The loss or its gradient is not finite at step {step + 1}")
+            progress.step, progress.finished = step + 1, step + 1 == self.config.steps
+            if self.monitor:
+                with self._naming_write_errors():
+                    self.monitor.after_step(progress.step, result.terms | timing)
+            if progress.step % self.config.validate_every == 0 or progress.finished:
+                self._validate(feed, may_stop_early=is_last)
+            progress.seconds = time.monotonic() - began
+            due = result.save or (self.checkpoint_every and progress.step % self.checkpoint_every == 0)
+            if due or result.stop or progress.finished:
+                with self._writing():
+                    if self.cluster.is_chief:
+                        self._save()
+                self.saved_step, saved_at = progress.step, time.monotonic()
+            if progress.finished:
+                return
+            if result.stop:
+                message = f"Stopped and saved at step {progress.step}. The same command goes on from there."
+                raise Interrupted(message, signals[0] if signals else signal.SIGTERM)
+
+    def _validate(self, feed: Feed, may_stop_early: bool) -> None:
+        with self._writing():
+            loss = self._held_out_loss(feed) if self.cluster.is_chief else math.nan
+        if self.config.patience and may_stop_early:
+            self._stop_if_stale(json.loads(self.cluster.broadcast(json.dumps(loss).encode())))
+        with self._writing():
+            if self.monitor:
+                self.monitor.after_validation(self.progress.step, loss, self.review, self.progress.finished)
+
+    def _held_out_loss(self, feed: Feed) -> float:
+        parts = self.cluster.strategy.num_replicas_in_sync * self.accumulation_steps
+        step = tf.constant(self.progress.step, tf.int64)
+        if feed not in self._objectives:
+            signature = [*feed.held_out_specs(), tf.TensorSpec((), tf.int64)]
+            self._objectives[feed] = graph_function(self.stepper.model.held_out_objective, input_signature=signature)
+        objective, batches = self._objectives[feed], feed.held_out(-(-self.config.batch_size // parts))
+        loss = float(np.concatenate([objective(batch, noise, step)["loss"] for batch, noise in batches]).mean())
+        if not math.isfinite(loss):
+            raise self._not_finite(f"The validation loss is not finite after step {self.progress.step}")
+        return loss
+
+    def _stop_if_stale(self, loss: float) -> None:
+        """Ends the run after `patience` validations without a lower loss. A run ends with its best weights."""
+        progress, weights = self.progress, named_weights(self.stepper.model)
+        progress.validations_since_best += 1
+        if progress.best_loss is None or loss < progress.best_loss:
+            progress.best_loss, progress.validations_since_best = loss, 0
+            self.best_weights = {name: variable.numpy() for name, variable in weights.items()}
+        progress.finished |= progress.validations_since_best >= self.config.patience
+        if progress.finished:
+            for name, variable in weights.items():
+                variable.assign(self.best_weights[name])
+
+    def _save(self) -> None:
+        arrays = {name: variable.numpy() for name, variable in self.stepper.variables().items()}
+        if not all(np.isfinite(array).all() for array in arrays.values()):
+            raise self._not_finite(f"The weights are not finite after step {self.progress.step}")
+        self.progress.loss_scale = self.stepper.loss_scale
+        best = {f"best/{name}": array for name, array in self.best_weights.items()}
+        checkpoints.save(self.folder.checkpoints, Checkpoint(self.progress, arrays | best))
+
+    def _not_finite(self, cause: str) -> RunError:
+        return RunError(
+            f"{cause}. {self.folder.path} keeps the checkpoint of step {self.saved_step}. In another --run_dir, "
+            "try a lower --config.learning_rate, a --config.clip_norm, or --precision=float32."
+        )
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        with self.cluster.failing_together(), self._naming_write_errors():
+            yield
+
+    @contextlib.contextmanager
+    def _naming_write_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, tf.errors.OpError) as error:
+            if cause := write_failure(error):
+                raise RunError(
+                    f"{self.folder.path}: cannot be written ({cause}). The last good checkpoint is kept. "
+                    "Free some disk space, and the same command goes on from there."
+                ) from error
+            raise
+
+
+def _close_quietly(monitor: Monitor) -> None:
+    with contextlib.suppress(tf.errors.OpError):  # A full disk has been reported, or cost only the last curves.
+        monitor.close()
+
+
+@contextlib.contextmanager
+def _caught_signals() -> Iterator[list[int]]:
+    """Collects SIGINT and SIGTERM, so that the step can end and be saved."""
+    received: list[int] = []
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    previous = {number: signal.signal(number, lambda number, _: received.append(number)) for number in numbers}
+    try:
+        yield received
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler or signal.SIG_DFL)

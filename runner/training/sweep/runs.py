@@ -1,0 +1,148 @@
+"""Runs what a sweep's folder still lacks. Each finished run is one JSON file there."""
+
+import contextlib
+import dataclasses
+import math
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, cast
+
+import keras
+import numpy as np
+import tensorflow as tf
+from absl import logging
+
+from objectwise.data import files
+from objectwise.data.errors import UserError
+from objectwise.data.example import Example
+from objectwise.data.readers import sources
+from objectwise.models.core.noise import draw_noise
+from objectwise.runner import datasets, trained
+from objectwise.runner.app import App
+from objectwise.runner.reporting import output_folder, predicting
+from objectwise.runner.reporting.progress import progress_bar
+from objectwise.runner.run_folder import differences
+from objectwise.runner.tasks.density import likelihood
+from objectwise.runner.tasks.density.task import Density
+from objectwise.runner.training.example_store import ExampleStore
+from objectwise.runner.training.stepper import Stepper
+from objectwise.runner.training.sweep import summary
+
+FORMAT_VERSION = 1
+_NOISE_AT_ONCE = 4_000_000  # Numbers, for the steps of one call.
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    """The flags of `sweep`, which `docs/estimators.md` explains."""
+
+    output: Path
+    preset: str
+    estimators: Sequence[str]
+    particles: Sequence[int]
+    seeds: int
+    data: Path | None = None
+    mnist_dir: Path | None = None
+
+
+def sweep(app: App, config: Any, options: Options) -> list[dict[str, Any]]:
+    """Finishes the sweep, writes its report, and returns the quartiles for each estimator and particle count."""
+    task, cells = app.task_for(config), [(name, count) for name in options.estimators for count in options.particles]
+    for estimator, particles in cells:  # Refuses a wrong one before hours go into the others.
+        trained.construct(dataclasses.replace(config, estimator=estimator, particles=particles))
+    source = datasets.training_source(task, config, config.stages()[0], options.data, options.mnist_dir)
+    inputs = predicting.input_paths(options.data) if options.data else ()
+    output_folder.claim(options.output, ("sweep.json", "runs", "report.html", *summary.PICTURES), inputs)
+    config, spool = datasets.spooled(task, config, source, options.output)
+    with contextlib.closing(spool):
+        settings = {"app": app.name, "preset": options.preset, "data": spool.fingerprint} | dataclasses.asdict(config)
+        _open(options.output, {key: x for key, x in settings.items() if key not in ("estimator", "particles")})
+        data, runs = _Data(app, config, spool, options), dict[tuple[str, int], list[dict[str, Any]]]()
+        for estimator, particles in cells:
+            trainer = None
+            for seed in range(options.seeds):
+                path = options.output / "runs" / f"{estimator}-k{particles}-seed{seed}.json"
+                if not path.exists():
+                    own = dataclasses.replace(config, estimator=estimator, particles=particles)
+                    trainer = trainer or _Trainer(app, own, data)
+                    files.write_json(path, {"format_version": FORMAT_VERSION} | trainer.run(seed, path.stem))
+                run = files.read_versioned_json(path, FORMAT_VERSION, ("curve", "scores"))
+                runs.setdefault((estimator, particles), []).append(run)
+    return summary.write(options.output, f"{app.name} sweep of {options.preset}", runs)
+
+
+def _open(folder: Path, settings: Mapping[str, Any]) -> None:
+    path = folder / "sweep.json"
+    if not path.exists():
+        files.write_json(path, {"format_version": FORMAT_VERSION, "settings": settings})
+    elif changed := differences(files.read_versioned_json(path, FORMAT_VERSION, ("settings",))["settings"], settings):
+        raise UserError(f"{folder}: holds another sweep: {changed}. Repeat its settings, or choose another --output.")
+    (folder / "runs").mkdir(exist_ok=True)
+
+
+class _Data:
+    """The examples that all runs share, in memory. The user's data is validated and scored on its held-out part."""
+
+    def __init__(self, app: App, config: Any, spool: ExampleStore, options: Options) -> None:
+        task, self.spool, self.training = app.task_for(config), spool, spool.read(np.arange(spool.size))
+        self.validation = datasets.review_examples(task, config, spool if options.data else None, options.mnist_dir)
+        self.test = self.validation
+        if not options.data:
+            source = datasets.held_out_source(task, config, config.test_split, options.mnist_dir)
+            self.test = [item.load() for item in sources.first(source, config.test_examples)()]
+
+
+class _Trainer:
+    """Trains one configuration from any seed, and compiles it only once."""
+
+    def __init__(self, app: App, config: Any, data: _Data) -> None:
+        self.app, self.config, self.data, self.task = app, config, data, cast(Density, app.task_for(config))
+        self.model: Any = trained.build_model(app, config)
+        self.stepper = Stepper(self.model, config, tf.distribute.get_strategy())
+        self.untrained = [(variable, variable.numpy()) for variable in self.stepper.variables().values()]
+        self.noise_spec = self.model.noise_spec({key: array.shape[1:] for key, array in data.training.items()})
+        per_step = config.batch_size * sum(math.prod(noise.shape) for noise in self.noise_spec.values())
+        self.steps_at_once = int(np.clip(_NOISE_AT_ONCE // per_step, 1, min(config.steps, 200)))
+
+    def run(self, seed: int, name: str) -> dict[str, Any]:
+        """Returns the validation `curve` and the test `scores`, which are empty if the run diverged."""
+        for variable, value in self.untrained:
+            variable.assign(value)
+        keras.utils.set_random_seed(seed)
+        self.model.set_weights(trained.build_model(self.app, self.config).get_weights())
+        curve, scores, began = [], {}, time.monotonic()
+        for step, loss in self._train(seed, name):
+            found = self._score(self.data.validation, likelihood.FEW_PARTICLES)
+            if not np.isfinite([loss, *found.values()]).all():
+                logging.warning("%s diverged by step %d, and is left out of the quartiles.", name, step)
+                break
+            curve.append({"step": step} | found)
+        else:
+            scores = self._score(self.data.test, self.config.test_particles)
+        return {"curve": curve, "scores": scores, "seconds": round(time.monotonic() - began, 1)}
+
+    def _score(self, examples: Sequence[Example], particles: int) -> dict[str, float]:
+        return {
+            k: x for k, x in self.task.scores(self.model, examples, self.config, particles).items() if k != "examples"
+        }
+
+    def _train(self, seed: int, name: str) -> Iterator[tuple[int, float]]:
+        """Yields the step and the recent loss at each validation."""
+        config, step, shape = self.config, 0, (self.steps_at_once, self.config.batch_size)
+
+        def by_step(values: Any) -> tf.Tensor:
+            return tf.reshape(values, (*shape, *values.shape[1:]))
+
+        with progress_bar(desc=name, total=config.steps, unit="step") as bar:
+            while step < config.steps:
+                count = min(shape[0], config.steps - step, config.validate_every - step % config.validate_every)
+                indices = self.data.spool.batch_indices(seed, step, config.batch_size, shape[0])
+                batches = {key: array[indices] for key, array in self.data.training.items()}
+                noise = draw_noise(self.noise_spec, len(indices), tf.constant([seed, step], tf.int64))
+                batches, noise = tf.nest.map_structure(by_step, (batches, noise))
+                loss = self.stepper.many_steps(batches, noise, step, count)
+                step += count
+                bar.update(count)
+                if step % config.validate_every == 0 or step == config.steps or not math.isfinite(loss):
+                    yield step, loss

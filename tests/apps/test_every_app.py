@@ -1,0 +1,225 @@
+"""What the runner promises for every app. An app joins by existing; a new task adds a line to USER_DATA."""
+
+import dataclasses
+import json
+import os
+import signal
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from helpers import (
+    EXHAUSTIVE,
+    assert_refused,
+    assert_same_weights,
+    finish,
+    run,
+    small,
+    weights,
+    workers,
+    write_classes,
+    write_labelled_clips,
+    write_labelled_folder,
+    write_lines,
+    write_points,
+    write_tracks,
+)
+from serving_checks import check_export
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from objectwise.apps import all_apps
+from objectwise.runner import trained
+from objectwise.runner.training import checkpoints
+from objectwise.runner.training.loop import Loop
+from objectwise.runner.training.optimizers import build_optimizer
+from objectwise.runner.training.stepper import Stepper
+
+# Six examples of each task's own, and the key under which `evaluate` counts them.
+USER_DATA = {
+    "Segmentation": (lambda folder: write_labelled_folder(folder, scale=(1, 2)), "labelled_examples"),
+    "ImageDensity": (lambda folder: write_labelled_folder(folder, scale=(1, 2)), "examples"),
+    "DisentangledImages": (lambda folder: write_labelled_folder(folder, scale=(1, 2)), "examples"),
+    "VideoSegmentation": (write_labelled_clips, "labelled_examples"),
+    "NamedSegmentation": (write_classes, "examples_with_classes"),
+    "Classification": (write_classes, "labelled_examples"),
+    "Counting": (lambda folder: write_labelled_folder(folder, scale=(1, 2)), "examples"),
+    "ClipCounting": (write_tracks, "examples"),
+    "ClipDensity": (write_tracks, "examples"),
+    "Tracking": (write_tracks, "examples"),
+    "Constellations": (write_points, "labelled_examples"),
+    "Clustering": (write_classes, "labelled_examples"),
+    "NumberDensity": (lambda folder: write_lines(folder, range(-3, 3)), "examples"),
+    "SentenceDensity": (
+        lambda folder: write_lines(folder, ["ears saw stars", "stars saw ears with saw"] * 3),
+        "examples",
+    ),
+}
+# Adam divides by a gradient's size, which would turn rounding in gradients near 0 into whole steps.
+SETTINGS = {"clip_norm": 0.05, "adam_epsilon": 1e-4}
+TOLERANCE = 2e-5
+
+
+def task_of(app, preset):
+    return (app.presets[preset].task_name or app.task_name).partition(":")[2]
+
+
+def cases(every_task=False, quick=(), others=EXHAUSTIVE):
+    """Returns each app's first preset, and with `every_task` its first for each other task.
+
+    All but those of the `quick` apps get the marks `others`: each test compiles anew, and `make test` must stay short.
+    """
+    found = []
+    for app in all_apps().values():
+        tasks = {}
+        for preset in app.presets:
+            tasks.setdefault(task_of(app, preset), preset)
+        for preset in list(tasks.values())[: None if every_task else 1]:
+            found.append(pytest.param((app, preset), id=f"{app.name}_{preset}", marks=others * (app.name not in quick)))
+    return found
+
+
+for_every_app = pytest.mark.parametrize("case", cases(quick=["rc"]), indirect=True, scope="module")
+for_every_task = pytest.mark.parametrize("case", cases(every_task=True, quick=["rc"]), indirect=True, scope="module")
+
+
+@pytest.fixture(scope="module", params=cases(quick=["rc", "iwae", "rws"], others=[pytest.mark.slow]))
+def case(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def app(case):
+    return case[0]
+
+
+@pytest.fixture(scope="module")
+def flags(case, fake_mnist):
+    return [f"--mnist_dir={fake_mnist}", "--seed=3", *small(*case, **SETTINGS)]
+
+
+def train(app, run_dir, *flags):
+    return run(app, "train", f"--run_dir={run_dir}", "--strategy=single", *flags)
+
+
+@pytest.fixture(scope="module")
+def reference(app, flags, tmp_path_factory):
+    run_dir = tmp_path_factory.mktemp(app.name)
+    assert train(app, run_dir, *flags).json["steps"] == 6
+    return run_dir
+
+
+@pytest.fixture
+def without_validation(app, monkeypatch):
+    """It changes no weight, and tracing it takes a third of a short run. RC's runs keep it."""
+    if app.name != "rc":
+        monkeypatch.setattr(Loop, "_validate", lambda *_, **__: None)
+
+
+def test_a_run_records_itself_and_learns(app, reference):
+    record = json.loads((reference / "run.json").read_text())
+    assert (record["app"], record["seed"], record["config"]["steps"]) == (app.name, 3, 6)
+    assert record["versions"]["tensorflow"] == tf.__version__
+    tags = EventAccumulator(str(reference / "tensorboard")).Reload().Tags()["tensors"]
+    assert {"train/loss", "validation/loss", "validation/examples"} <= set(tags)
+    start = checkpoints.Checkpoint.decode((reference / "checkpoints/step-00000000.npz").read_bytes()).under("model/")
+    assert max(abs(array - start[name]).max() for name, array in weights(reference).items()) > 50 * TOLERANCE
+
+
+@for_every_task
+@pytest.mark.usefixtures("without_validation")
+def test_two_devices_with_accumulation_give_the_same_weights(app, flags, reference, tmp_path):
+    result = train(app, tmp_path, *flags, "--strategy=mirrored", "--accumulation_steps=2")
+    assert "mirrored on 2 device" in result.stderr
+    assert_same_weights(tmp_path, reference, TOLERANCE)
+
+
+@for_every_app
+@pytest.mark.slow
+def test_two_workers_give_the_same_weights(app, flags, reference, tmp_path):
+    with workers(app, [tmp_path / "chief", tmp_path / "other"], *flags) as children:
+        assert [finish(child).json["steps"] for child in children] == [6, 6]
+    assert_same_weights(tmp_path / "chief", reference, TOLERANCE)
+
+
+@for_every_app
+@pytest.mark.usefixtures("without_validation")
+def test_a_stopped_run_resumes_to_the_same_weights(app, flags, reference, tmp_path, monkeypatch):
+    def signalling(self, inputs, step, **requests):
+        if step == 1:
+            os.kill(os.getpid(), signal.SIGINT)
+        return original(self, inputs, step, **requests)
+
+    original = Stepper.step
+    monkeypatch.setattr(Stepper, "step", signalling)
+    assert train(app, tmp_path, *flags).code == 130
+    assert "Resuming from step 3" in train(app, tmp_path, *flags).stderr
+    assert_same_weights(tmp_path, reference)
+
+
+def test_a_finished_run_is_left_alone_and_another_is_refused(app, flags, reference):
+    before = {path: path.read_bytes() for path in reference.rglob("*") if path.is_file()}
+    assert "finished already" in train(app, reference, *flags).stderr
+    assert_refused(train(app, reference, *flags, "--seed=4", "--steps=9"), "seed was 3, now 4", "steps was 6")
+    assert before == {path: path.read_bytes() for path in reference.rglob("*") if path.is_file()}
+
+
+def test_its_export_serves_and_scores_as_the_run_does(app, flags, reference, tmp_path):
+    assert run(app, "export", f"--run_dir={reference}", f"--output={tmp_path}").stdout == f"{tmp_path / '1'}\n"
+    check_export(tmp_path / "1")
+    of_run, of_export = (run(app, "evaluate", f"--model={model}", flags[0]).json for model in (reference, tmp_path))
+    assert of_run == of_export
+    assert np.isfinite(list(of_run.values())).all()
+
+
+@for_every_task
+@pytest.mark.usefixtures("without_validation")
+def test_it_works_on_the_users_data_in_mixed_precision(app, case, tmp_path):
+    write, counted = USER_DATA[task_of(*case)]
+    data, run_dir = write(tmp_path / "data"), tmp_path / "run"
+    general = (name for name in app.presets if name.endswith("general") and task_of(app, name) == task_of(*case))
+    flags = small(app, next(general, case[1]), steps=2)
+    assert train(app, run_dir, f"--data={data}", "--precision=mixed_bfloat16", *flags).json["steps"] == 2
+    assert run(app, "evaluate", f"--model={run_dir}", f"--data={data}").json[counted] == 6
+    assert run(app, "predict", f"--model={run_dir}", f"--input={data}", f"--output={tmp_path / 'out'}").code == 0
+    assert "data:image/png" in (tmp_path / "out/report.html").read_text()
+
+
+def test_bad_input_is_refused(app, flags, reference, tmp_path):
+    (tmp_path / "empty").mkdir()
+    for path, cause in ((tmp_path / "missing", "no such"), (tmp_path / "empty", "holds no")):
+        assert_refused(train(app, tmp_path / "run", *flags, f"--data={path}"), path, cause)
+        assert_refused(run(app, "evaluate", f"--model={reference}", f"--data={path}"), path, cause)
+        assert_refused(run(app, "evaluate", f"--model={path}"), path, cause)
+        assert_refused(run(app, "predict", f"--model={reference}", f"--input={path}", f"--output={tmp_path}"), path)
+    other = next(other for other in all_apps().values() if other.name != app.name)
+    assert_refused(run(other, "evaluate", f"--model={reference}"), reference, f"objectwise {app.name}")
+
+
+@pytest.mark.slow
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(
+    ("name", "preset"),
+    [(app.name, preset) for app in all_apps().values() for preset in app.presets if preset.endswith("_paper")],
+)
+def test_a_paper_preset_takes_a_step(name, preset):
+    app, rng = all_apps()[name], np.random.default_rng(0)
+    config, task = app.presets[preset], app.task_for(app.presets[preset])
+    if task.input_keys[0] not in ("image", "frames", "points"):
+        pytest.skip("The grammar's and the mixture's presets are trained in their own tests.")
+    sizes = {"image_height": 32, "image_width": 32, "channels": 1}
+    changes = {key: getattr(config, key) or size for key, size in sizes.items() if hasattr(config, key)}
+    config = dataclasses.replace(config, **changes, **({"train_frames": 2} if "frames" in task.input_keys else {}))
+    model, shape = trained.build_model(app, config), task.input_shape(config)
+    batch = {task.input_keys[0]: rng.integers(2, size=(2, *shape), dtype=np.uint8) * 255}
+    batch |= {"classes": np.eye(10, dtype="float32")[:2], "boxes": np.full((2, 2, 1, 4), 20, "float32")}
+    batch |= {"points": rng.normal(size=(2, 11, 2)).astype("float32"), "presence": np.ones((2, 11), "float32")}
+    before = model.get_weights()
+    model.compile(build_optimizer(config), jit_compile=False)
+    assert np.isfinite(model.train_on_batch({key: batch[key] for key in task.input_keys}))
+    assert any((old != new).any() for old, new in zip(before, model.get_weights(), strict=False))
+
+
+def test_every_preset_builds_its_model(app):
+    for name, config in app.presets.items():
+        assert config.make_model().name, name
+        assert set(config.inference_fields) <= vars(config).keys()

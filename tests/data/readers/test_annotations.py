@@ -1,0 +1,126 @@
+import numpy as np
+import pytest
+from helpers import save_image, write_tracks
+
+from objectwise.data.errors import UserError
+from objectwise.data.readers import annotations, sequences, track_clips
+
+_KITTI = "{} {} {} {} {} -0.5 {} 20 40 60 1.7 0.6 0.9 1.1 1.5 8.0 0.1"
+# Each holds identity 1 in the first two frames, at (10, 20) and then (12, 20), beside rows that must be dropped.
+ROWS = {
+    "mot15": ["1,1,11,21,30,40,1,7,3,0", "1,2,5,5,0,0,0,-1,-1,-1", "2,1,13,21,28,40,1,-4.2,9.5,0"],
+    "mot17": ["2,1,13,21,28,40,1,1,0.2", "1,1,11,21,30,40,1,1,1", "1,2,5,5,9,9,1,7,1", "1,3,5,5,9,9,0,1,1"],
+    "kitti": [
+        _KITTI.format(*row)
+        for row in [
+            (0, -1, "DontCare", -1, -1, 3),
+            (0, 1, "Car", 1, 1, 10),
+            (0, 2, "Car", 0, 2, 3),
+            (0, 3, "Pedestrian", 2, 0, 3),
+            (1, 1, "Car", 0, 0, 12),
+        ]
+    ],
+    "drone": ['1 10 20 40 60 0 0 0 0 "Biker"', '1 12 20 40 60 1 0 1 1 "Biker"', '1 12 20 40 60 2 1 0 1 "Biker"'],
+    "otb": ["11,21,30,40", "13,21,28,40"],
+    "kth": ["1 2 6 1 1 2 20 10 60 40 20 12 60 40"],
+}
+EXPECTED = [(0, 1, (10, 20, 30, 40)), (1, 1, (12, 20, 28, 40))]
+SPELLINGS = {
+    "plain": lambda rows: "\n".join(map(",".join, rows)),
+    "crlf and a bom": lambda rows: "\ufeff" + "".join(" ".join(row) + "\r\n" for row in rows),
+    "a heading and blank lines": lambda rows: "Boxes of 2 frames\n\nframe;id\n" + "\n\n".join(map(";".join, rows)),
+    "tabs": lambda rows: "".join("\t".join(row) + "\t\n" for row in rows),
+    "floats": lambda rows: "\n".join(", ".join(x + ".0" * x.isdigit() for x in row) for row in rows),
+}
+XML = """<?xml version="1.0"?>{}
+<sequence><ignored_region><box left="1" top="1" width="5" height="5"/></ignored_region>
+<frame num="1"><target_list><target id="1"><box left="10" top="20" width="30" height="40"/></target></target_list>
+</frame><frame num="2"><target_list><target id="1"><box left="12" top="20" width="{}" height="40"/></target>
+</target_list></frame></sequence>"""
+
+
+def read(tmp_path, content):
+    (tmp_path / "boxes").write_bytes(content.encode())
+    return [one[:3] for one in annotations.read(tmp_path / "boxes")]
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+@pytest.mark.parametrize("kind", ROWS)
+def test_every_format_reads_the_same_however_it_is_saved(kind, spelling, tmp_path):
+    assert read(tmp_path, SPELLINGS[spelling]([row.replace(",", " ").split() for row in ROWS[kind]])) == EXPECTED
+
+
+def test_detrac_skips_ignored_regions(tmp_path):
+    assert read(tmp_path, "\ufeff" + XML.format("", 28)) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("1,1,5,5,9,9\n\n2,1,5,5,0,9", "line 3: the box is 0×9"),
+        ("5,5,9,9\nNaN,NaN,NaN,NaN", "line 2: 'NaN'"),
+        ("1,1,5,5,9,9\n1,1,6,6,9,9", "line 2: line 1 has the same identity"),
+        ("0,1,5,5,9,9", "line 1: the frame is 0"),
+        ("1.5,1,5,5,9,9", "line 1: the frame is 1.5"),
+        ("1,-1,5,5,9,9,0.8,-1,-1,-1", "line 1: the identity is -1"),
+        ("1;1;5,25;5;9;9", "line 1: the comma"),
+        ("1,1,5,5,9,9,1,1", "line 1: its 8 values could be"),
+        ("1,1,5,5,9,9,1,4.5,7", "line 1: has nine values"),
+        ("1,1,5,5,9,9,1\n2,1,5,5", "line 2: has 4 values"),
+        ("1,1,5,x,9,9", "line 1: 'x'"),
+        ("x1,y1,x2,y2\n5,5,9,9", "line 2: the heading names a far corner"),
+        (ROWS["kth"][0] + "\n" + ROWS["kth"][0][:-3], "line 2: is not a KTH row"),
+        ("frame,id", "holds no boxes"),
+        (XML.format("", -1), "line 4: the box is -1×40"),
+        (XML.format('<!DOCTYPE a [<!ENTITY w "28">]>', "&w;"), "line 1: has a DOCTYPE"),
+        (XML.format("", 28)[:-20], "well-formed"),
+    ],
+)
+def test_doubtful_files_are_refused_with_the_line(content, message, tmp_path):
+    with pytest.raises(UserError, match=message):
+        read(tmp_path, content)
+
+
+def test_the_real_files(real_data):
+    kitti, mot = (
+        annotations.read(real_data / x) for x in ("annotations/kitti_0017.txt", "tracking/KITTI-17/gt/gt.txt")
+    )
+    assert kitti[0].frame == mot[0].frame == 0
+    np.testing.assert_allclose(kitti[0].box, mot[0].box, atol=2)
+    assert annotations.read(real_data / "annotations/stanford_drone_quad0.txt")[0].box == (473, 208, 31, 27)
+    assert annotations.read(real_data / "annotations/detrac_MVI_39031.xml")[0].box[0] == 745.6
+    lengths = {one.name: one.length for one in sequences.find(real_data / "tracking")}
+    assert lengths == {"Crossing": 120, "KITTI-17": 145, "MOT17-02-FRCNN": 4, "PETS09-S2L1": 795, "TUD-Stadtmitte": 179}
+
+
+def test_each_layout_finds_its_boxes(tmp_path):
+    layouts = {
+        "image_02/0017": ("label_02/0017.txt", "kitti"),
+        "videos/quad/video0": ("annotations/quad/video0/annotations.txt", "drone"),
+        "Crossing/img": ("Crossing/groundtruth_rect.txt", "otb"),
+        "person01_walking_d2": ("KTHBoundingBoxInfo.txt", "kth"),
+        "MOT17-02-DPM/img1": ("MOT17-02-DPM/gt/gt.txt", "mot17"),
+        "MOT17-02-SDP/img1": ("MOT17-02-SDP/gt/gt.txt", "mot17"),
+        "no_boxes": ("calib/0017.txt", "otb"),
+    }
+    for frames, (path, kind) in layouts.items():
+        save_image(tmp_path / frames / "1.png", np.zeros((4, 4), np.uint8))
+        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / path).write_text("\n".join(ROWS[kind]))
+    found = sequences.find(tmp_path)
+    assert sorted(one.name for one in found) == ["0017", "Crossing", "MOT17-02-DPM", "person01_walking_d2", "video0"]
+    with pytest.raises(UserError, match="ends after 1 frames"):
+        list(found[0].frames(2))
+
+
+def test_augmented_boxes_stay_on_their_objects(tmp_path):
+    (sequence,) = sequences.find(write_tracks(tmp_path, count=1, length=12))
+    clips = list(track_clips.augmented(sequence, 12, track_clips.Cut(4, 64, 2), 20, np.random.default_rng(0)))
+    assert len(clips) == 20
+    for clip in clips:
+        for frame, (box, absent) in zip(clip["frames"], clip["boxes"], strict=True):
+            rows, columns = np.nonzero(frame.mean(axis=-1) > frame.mean(axis=-1).max() / 2.5)
+            np.testing.assert_allclose(
+                [columns.min(), rows.min(), np.ptp(columns) + 1, np.ptp(rows) + 1], box, atol=1.6
+            )
+            assert not absent.any()

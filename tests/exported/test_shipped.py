@@ -1,0 +1,101 @@
+"""Every shipped model joins these tests by existing."""
+
+import io
+import re
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from helpers import ROOT, run, scenes
+from PIL import Image
+from serving_checks import check_export
+
+from objectwise import exported
+from objectwise.apps import all_apps
+from objectwise.data import catalog
+from objectwise.data.readers import images
+from objectwise.exported import cards, saved_model
+
+
+def evaluate(name, *flags):
+    app = all_apps()[saved_model.read(saved_model.locate(name)).record["app"]]
+    return run(app, "evaluate", f"--model={name}", *flags).json
+
+
+QUICK = ("beta_vae", "iwae", "rc", "rws", "slot_attention_tetrominoes")  # The others' inference takes long to trace.
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (not name.startswith(QUICK))) for name in exported.names()]
+)
+class TestEveryShippedModel:
+    def test_it_serves(self, name):
+        check_export(saved_model.locate(name))
+
+    def test_it_scores_as_its_card_says(self, name, request):
+        flags = [f"--examples={cards.read_counts(name)['subset']}"]
+        if path := cards.read_data(name):
+            flags.append(f"--data={request.getfixturevalue('real_data') / path}")
+        elif catalog.SETS[saved_model.read(saved_model.locate(name)).record["config"]["dataset"]].needs_digits:
+            flags.append(f"--mnist_dir={request.getfixturevalue('real_data') / 'mnist'}")
+        found, stated = evaluate(name, *flags), cards.read_scores(name)["subset"]
+        assert {key: found[key] for key in stated} == pytest.approx(stated, abs=0.01, rel=0.01)
+
+
+def test_sizes_and_the_model_server_config():
+    sizes = [sum(path.stat().st_size for path in exported.path(name).rglob("*")) for name in exported.names()]
+    assert max(sizes) <= 15e6
+    assert sum(sizes) <= 100e6
+    entries = re.findall(r'name: "(\w+)"\s+base_path: "/models/(\w+)"', (ROOT / "exported/models.config").read_text())
+    assert entries == [(name, name) for name in exported.names()]
+
+
+def test_slot_attention_on_the_original_records(real_data):
+    assert evaluate("slot_attention_tetrominoes", f"--data={real_data / 'tetrominoes'}")["fg_ari"] >= 0.95
+
+
+def test_slot_attention_leaves_spare_slots_empty():
+    flags = ("--config.num_slots=6", "--config.restarts=2", "--config.test_examples=40")
+    assert evaluate("slot_attention_tetrominoes", *flags)["fg_ari"] > 0.95
+
+
+def test_rc_chooses_the_number_of_clusters_by_likelihood():
+    model = exported.load("rc_shapes", num_slots=6, min_slots=2, restarts=4)
+    slots = model.predict(np.stack([scene["image"] for scene in scenes("shapes", 50)]), verbose=0)["slots"]
+    assert np.mean(slots.any(-1).sum(-1) == 3) > 0.85
+
+
+def test_a_loaded_model_trains_and_saves(tmp_path):
+    model, batch = exported.load("rc_bars", restarts=1), np.stack([scene["image"] for scene in scenes("bars", 8)])
+    model.compile("adam")
+    before = model.evaluate(batch, verbose=0)
+    model.fit(batch, epochs=10, verbose=0)
+    model.save(tmp_path / "tuned.keras")
+    assert keras.saving.load_model(tmp_path / "tuned.keras").evaluate(batch, verbose=0) < before
+
+
+def test_from_bytes_reads_files_as_predict_does(tmp_path):
+    signatures = tf.saved_model.load(str(saved_model.locate("slot_attention_tetrominoes"))).signatures
+    picture = Image.fromarray(scenes("tetrominoes", 1)[0]["image"])
+    translucent = picture.copy()
+    translucent.putalpha(200)
+    variants = [picture, picture.resize((70, 105), Image.Resampling.NEAREST), picture.quantize(256), translucent]
+    variants += [picture.convert("1"), picture.quantize(4)]
+    for variant, kind in [
+        *((variant, "PNG") for variant in variants),
+        (picture, "JPEG"),
+        (picture.convert("L"), "JPEG"),
+    ]:
+        variant.save(tmp_path / "file", kind, quality=100, subsampling=0)
+        found = signatures["from_bytes"](image_bytes=[(tmp_path / "file").read_bytes()])
+        expected = signatures["serving_default"](
+            image=images.fit(images.read_image(tmp_path / "file"), (35, 35, 3))[None]
+        )
+        np.testing.assert_allclose(found["log_likelihood"], expected["log_likelihood"], rtol=0.005)
+
+    picture.save(png := io.BytesIO(), "PNG")
+    huge = png.getvalue()[:16] + (20_000).to_bytes(4) * 2 + png.getvalue()[24:]
+    for content, cause in ((b"text", "expected PNG or JPEG"), (huge, "100 megapixels")):
+        with pytest.raises(tf.errors.InvalidArgumentError, match=cause):
+            signatures["from_bytes"](image_bytes=[content])
