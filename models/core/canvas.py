@@ -61,6 +61,13 @@ class CanvasModel(LatentModel):
             raise ValueError(f"This model takes images of shape {self.image_shape}, not {tuple(inputs.shape[-3:])}.")
         return unit_pixels(inputs)
 
+    def for_scene(self, image_shape: tuple[int, ...], num_objects: int) -> "CanvasModel":
+        """Returns this model for inference on images [H,W,C] of another size, with up to `num_objects` in each.
+
+        A model whose weights are tied to its size returns itself: fit the images to the result's `image_shape`.
+        """
+        return self
+
     def weigh(self, observed: tf.Tensor, noise: tf.Tensor) -> Weighed:
         """Returns [N], for one particle of each of N examples."""
         raise NotImplementedError

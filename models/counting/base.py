@@ -147,6 +147,17 @@ class ObjectModel(CanvasModel):
         if self.estimator == "nvil":
             self.baseline = self.mlp("baseline", math.prod(self.image_shape), 1)
 
+    def for_scene(self, image_shape: tuple[int, ...], num_objects: int) -> CanvasModel:
+        if not self.guided or tuple(image_shape) == self.image_shape:
+            return self
+        # NVIL's baseline reads whole images, and inference needs none.
+        other = self.from_config(self.get_config() | {"num_objects": num_objects, "estimator": "vimco", "particles": 2})
+        other.build((None, *[None] * (self.input_key == "frames"), *image_shape))
+        weights = {weight.path: weight for weight in self.weights}
+        for weight in other.weights:
+            weight.assign(weights[weight.path])
+        return other
+
     def particle_noise(self) -> Noise:
         return Noise("normal", (self.num_objects, 1 + WHERE + self.what_size))
 
