@@ -4,7 +4,7 @@ import dataclasses
 from typing import TYPE_CHECKING, Any
 
 from objectwise.apps.commands import generate, sweep
-from objectwise.runner import App, Config, cli
+from objectwise.runner import App, Config, Kind, cli
 from objectwise.runner.tasks.counting.settings import CanvasConfig
 
 if TYPE_CHECKING:
@@ -92,6 +92,10 @@ APP = App(
     summary="Attend, Infer, Repeat counts and locates bright objects without labels.",
     task_name="objectwise.runner.tasks.counting.stills:Counting",
     presets=PRESETS,
+    kinds={
+        Kind.PUBLISHED: ("multi_mnist_paper", "multi_mnist_bernoulli_paper", "moving_mnist_paper"),
+        Kind.ADAPTED: ("multi_mnist", "multi_mnist_bernoulli", "moving_mnist", "general"),
+    },
     commands=generate.COMMANDS | {"sweep": sweep.COMMAND},
 )
 

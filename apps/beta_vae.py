@@ -4,7 +4,7 @@ import dataclasses
 from typing import TYPE_CHECKING, Any
 
 from objectwise.apps.commands import analysis
-from objectwise.runner import App, DensityConfig, ImageConfig, cli
+from objectwise.runner import App, DensityConfig, ImageConfig, Kind, cli
 
 if TYPE_CHECKING:
     from objectwise.models import Model
@@ -70,6 +70,10 @@ APP = App(
     summary="A β-VAE learns one latent for each factor that varies in images of one object.",
     task_name="objectwise.runner.tasks.density.disentangling:DisentangledImages",
     presets=PRESETS,
+    kinds={
+        Kind.PUBLISHED: ("sprites_paper",),
+        Kind.ADAPTED: ("sprites", "general"),
+    },
     commands={"traverse": analysis.TRAVERSE},
 )
 

@@ -3,7 +3,7 @@
 import dataclasses
 from typing import TYPE_CHECKING, Any
 
-from objectwise.runner import App, Config, cli
+from objectwise.runner import App, Config, Kind, cli
 
 if TYPE_CHECKING:
     from objectwise.models import Model
@@ -96,6 +96,11 @@ APP = App(
     summary="The constellation autoencoder groups points into the shapes that recur among them.",
     task_name="objectwise.runner.tasks.capsules.constellations:Constellations",
     presets=PRESETS,
+    kinds={
+        Kind.PUBLISHED: ("constellations_baseline", "constellations_paper", "constellations_baseline_paper"),
+        Kind.ADAPTED: ("constellations_unguided",),
+        Kind.OUR_OWN: ("constellations", "general"),
+    },
 )
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import dataclasses
 from typing import TYPE_CHECKING, Any
 
 from objectwise.apps.commands import track
-from objectwise.runner import App, cli
+from objectwise.runner import App, Kind, cli
 from objectwise.runner.tasks.tracking.settings import TrackingConfig
 
 if TYPE_CHECKING:
@@ -96,6 +96,10 @@ APP = App(
     summary="HART follows any object through video from its first box.",
     task_name="objectwise.runner.tasks.tracking.task:Tracking",
     presets=PRESETS,
+    kinds={
+        Kind.ADAPTED: ("kth_paper", "kitti_paper", "kitti_app_att_paper", "kitti_spatial_att_paper"),
+        Kind.OUR_OWN: ("generic", "pedestrians", "general"),
+    },
     commands={"predict": track.PREDICT},
 )
 

@@ -4,7 +4,7 @@ import dataclasses
 from typing import TYPE_CHECKING, Any
 
 from objectwise.apps.commands import analysis, follow
-from objectwise.runner import App, ImageConfig, VideoConfig, cli
+from objectwise.runner import App, ImageConfig, Kind, VideoConfig, cli
 
 if TYPE_CHECKING:
     from objectwise.models import Model
@@ -203,6 +203,10 @@ APP = App(
     summary="IODINE splits images into objects by refining each slot's latents over a few iterations.",
     task_name="objectwise.runner.tasks.segmentation.task:Segmentation",
     presets=PRESETS,
+    kinds={
+        Kind.PUBLISHED: ("tetrominoes_paper", "multi_dsprites_paper", "clevr6_paper"),
+        Kind.ADAPTED: ("tetrominoes", "shapes", "general", "moving_sprites", "video_general"),
+    },
     commands=analysis.FOR_SLOTS | {"follow": follow.COMMAND},
 )
 

@@ -4,7 +4,7 @@ import dataclasses
 from typing import TYPE_CHECKING, Any
 
 from objectwise.apps.commands import snr, sweep
-from objectwise.runner import App, DensityConfig, ImageConfig, cli
+from objectwise.runner import App, DensityConfig, ImageConfig, Kind, cli
 
 if TYPE_CHECKING:
     from objectwise.models import Model
@@ -69,6 +69,9 @@ APP = App(
     summary="An importance weighted autoencoder models the density of images, trained by any of six bounds.",
     task_name="objectwise.runner.tasks.density.images:ImageDensity",
     presets=PRESETS,
+    kinds={
+        Kind.PUBLISHED: ("mnist", "general", "mnist_paper"),
+    },
     commands={"snr": snr.COMMAND, "sweep": sweep.COMMAND},
 )
 

@@ -6,7 +6,7 @@ import textwrap
 from objectwise import exported
 from objectwise.apps import all_apps, compare, demo
 from objectwise.data.errors import unknown_name
-from objectwise.runner import cli
+from objectwise.runner import App, Kind, cli
 
 _PROGRAMS = {"demo": demo.main, "compare": compare.main}
 _USAGE = """\
@@ -22,16 +22,21 @@ Objectwise splits images and video into objects, and learns to without labels.
 MODEL is a shipped model's name, a run folder or an export. Each command takes --help."""
 
 
+def _names_by_label(app: App) -> dict[str, list[str]]:
+    presets, shipped = {}, {}
+    for kind, names in app.presets_by_kind().items():
+        suffix = f" ({kind})" if kind else ""
+        presets[f"presets{suffix}"] = names
+        shipped[f"shipped{suffix}"] = [name for preset in names if (name := f"{app.name}_{preset}") in exported.names()]
+    return presets | shipped | {"more commands": list(app.commands)}
+
+
 def overview() -> str:
-    lines = [_USAGE]
+    lines = [_USAGE, "", "Each preset has a kind:", *(f"  {kind:<10} {kind.meaning}" for kind in Kind)]
     for app in all_apps().values():
-        shipped = [name for preset in app.presets if (name := f"{app.name}_{preset}") in exported.names()]
         lines += ["", f"{app.name}: {app.summary}"]
-        for heading, names in {
-            "  presets: ": app.presets,
-            "  shipped: ": shipped,
-            "  more commands: ": app.commands,
-        }.items():
+        for label, names in _names_by_label(app).items():
+            heading = f"  {label}: "
             lines += textwrap.wrap(", ".join(names), 100, initial_indent=heading, subsequent_indent=" " * len(heading))
     return "\n".join(lines)
 

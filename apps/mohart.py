@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from objectwise.apps import hart
 from objectwise.apps.commands import track
-from objectwise.runner import App, cli
+from objectwise.runner import App, Kind, cli
 from objectwise.runner.tasks.tracking.settings import TrackingConfig
 
 if TYPE_CHECKING:
@@ -70,6 +70,10 @@ APP = App(
     summary="MOHART follows several objects at once, with trackers that tell each other what they see.",
     task_name="objectwise.runner.tasks.tracking.task:Tracking",
     presets=PRESETS,
+    kinds={
+        Kind.ADAPTED: ("mot_paper", "drone_paper", "forces_paper"),
+        Kind.OUR_OWN: ("forces", "repulsion", "pedestrians", "general"),
+    },
     commands={"predict": track.PREDICT},
 )
 

@@ -4,7 +4,7 @@ import dataclasses
 from typing import TYPE_CHECKING, Any
 
 from objectwise.apps.commands import analysis
-from objectwise.runner import App, ImageConfig, cli
+from objectwise.runner import App, ImageConfig, Kind, cli
 
 if TYPE_CHECKING:
     from objectwise.models import Model
@@ -95,6 +95,10 @@ APP = App(
     summary="MONet masks one object after another, and a VAE describes each.",
     task_name="objectwise.runner.tasks.segmentation.task:Segmentation",
     presets=PRESETS,
+    kinds={
+        Kind.PUBLISHED: ("multi_dsprites_paper", "objects_room_paper", "clevr6_paper"),
+        Kind.OUR_OWN: ("multi_dsprites", "general"),
+    },
     commands=analysis.FOR_SLOTS,
 )
 

@@ -4,7 +4,7 @@ import dataclasses
 from typing import TYPE_CHECKING, Any
 
 from objectwise.apps.commands import analysis, roll_out, stills
-from objectwise.runner import App, ImageConfig, Stage, VideoConfig, cli
+from objectwise.runner import App, ImageConfig, Kind, Stage, VideoConfig, cli
 
 if TYPE_CHECKING:
     from objectwise.models import Model
@@ -167,6 +167,18 @@ APP = App(
     summary="Neural EM groups the pixels of images and video with a learned M-step, and predicts the next frame.",
     task_name="objectwise.runner.tasks.segmentation.task:Segmentation",
     presets=PRESETS,
+    kinds={
+        Kind.PUBLISHED: (
+            "shapes_paper",
+            "shapes_plain_paper",
+            "flying_shapes_paper",
+            "flying_mnist_paper",
+            "flying_mnist_staged_paper",
+            "balls_paper",
+        ),
+        Kind.ADAPTED: ("shapes", "shapes_plain", "flying_shapes", "balls", "general", "video_general"),
+        Kind.OUR_OWN: ("flying_mnist",),
+    },
     commands=analysis.FOR_SLOTS | {"roll_out": roll_out.COMMAND, "stills": stills.COMMAND},
 )
 

@@ -5,7 +5,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from objectwise.apps.commands import analysis
-from objectwise.runner import App, ImageConfig, cli
+from objectwise.runner import App, ImageConfig, Kind, cli
 
 if TYPE_CHECKING:
     from objectwise.models import Model
@@ -83,14 +83,14 @@ PRESETS = {
         noise_rate=0.8,
         assignment="hard",
     ),
-    # Table 4.1 of the thesis.
+    # The best settings for training on single objects: Table 4.1 of Klaus Greff's thesis (2022).
     "shapes_paper": _paper("shapes", 10_000, 0.083147, 500, "tanh", 0.4),
     "bars_paper": _paper("bars", 200, 0.768015, 100, "relu", 0.0),
     "corners_paper": _paper("corners", 5_000, 0.00192, 100, "relu", 0.0),
     "superposition_paper": _paper("superposition", 16, 0.366627, 100, "relu", 0.1),
     "mnist_shape_paper": _paper("mnist_shape", 10_000, 0.031685, 250, "sigmoid", 0.6),
     "three_digits_paper": _paper("three_digits", 60_000, 0.011362, 1000, "relu", 0.6),
-    # Table 4.2.
+    # The best for training on whole scenes: Table 4.2 of Greff's thesis.
     "shapes_multi_paper": _paper("shapes", 60_000, 0.049402, 100, "sigmoid", 0.9, **_WHOLE_SCENES),
     "bars_multi_paper": _paper("bars", 60_000, 0.012192, 100, "sigmoid", 0.8, **_WHOLE_SCENES),
     "corners_multi_paper": _paper("corners", 60_000, 0.026035, 100, "relu", 0.7, **_WHOLE_SCENES),
@@ -103,6 +103,23 @@ APP = App(
     summary="Reconstruction Clustering groups the pixels of binary images with a denoising autoencoder.",
     task_name="objectwise.runner.tasks.segmentation.task:Segmentation",
     presets=PRESETS,
+    kinds={
+        Kind.PUBLISHED: (
+            "general",
+            "shapes_paper",
+            "bars_paper",
+            "corners_paper",
+            "superposition_paper",
+            "mnist_shape_paper",
+            "three_digits_paper",
+            "shapes_multi_paper",
+            "bars_multi_paper",
+            "corners_multi_paper",
+            "mnist_shape_multi_paper",
+            "three_digits_multi_paper",
+        ),
+        Kind.ADAPTED: ("shapes", "bars", "corners", "superposition", "mnist_shape", "three_digits", "shapes_multi"),
+    },
     commands=analysis.FOR_SLOTS,
 )
 

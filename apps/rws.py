@@ -4,7 +4,7 @@ import dataclasses
 from typing import TYPE_CHECKING, Any
 
 from objectwise.apps.commands import parse, sweep
-from objectwise.runner import App, Config, DensityConfig, ImageConfig, cli
+from objectwise.runner import App, Config, DensityConfig, ImageConfig, Kind, cli
 
 if TYPE_CHECKING:
     from objectwise.models import Model
@@ -138,6 +138,10 @@ APP = App(
     summary="Reweighted wake-sleep and its rivals train a Gaussian mixture, a grammar and a belief network.",
     task_name="objectwise.runner.tasks.density.images:ImageDensity",
     presets=PRESETS,
+    kinds={
+        Kind.PUBLISHED: ("gmm", "sbn", "general", "gmm_general", "gmm_paper", "pcfg_paper", "sbn_paper"),
+        Kind.ADAPTED: ("pcfg",),
+    },
     commands={"parse": parse.COMMAND, "sweep": sweep.COMMAND},
 )
 

@@ -4,7 +4,7 @@ import dataclasses
 from typing import TYPE_CHECKING, Any
 
 from objectwise.apps.ccae import CapsuleConfig, paper_schedule
-from objectwise.runner import App, Config, cli
+from objectwise.runner import App, Config, Kind, cli
 from objectwise.runner.tasks.settings import ImageConfig
 
 if TYPE_CHECKING:
@@ -146,6 +146,10 @@ APP = App(
     summary="Stacked capsule autoencoders find parts and wholes, and sort images into classes without labels.",
     task_name="objectwise.runner.tasks.capsules.clustering:Clustering",
     presets=PRESETS,
+    kinds={
+        Kind.PUBLISHED: ("mnist_28_paper", "mnist_paper", "svhn_paper", "cifar10_paper"),
+        Kind.ADAPTED: ("mnist", "general"),
+    },
 )
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import dataclasses
 from typing import TYPE_CHECKING, Any
 
 from objectwise.apps.commands import analysis
-from objectwise.runner import App, ImageConfig, cli
+from objectwise.runner import App, ImageConfig, Kind, cli
 
 if TYPE_CHECKING:
     from objectwise.models import Model
@@ -138,6 +138,10 @@ APP = App(
     summary="Slot Attention splits colour images into slots that compete for their features.",
     task_name="objectwise.runner.tasks.segmentation.task:Segmentation",
     presets=PRESETS,
+    kinds={
+        Kind.PUBLISHED: ("tetrominoes_paper", "multi_dsprites_paper", "clevr6_paper"),
+        Kind.ADAPTED: ("tetrominoes", "multi_dsprites", "general"),
+    },
     commands=analysis.FOR_SLOTS,
     former_presets={"general": [_FORMER_GENERAL]},
 )

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from objectwise.apps import air
 from objectwise.apps.commands import generate
-from objectwise.runner import App, cli
+from objectwise.runner import App, Kind, cli
 from objectwise.runner.tasks.counting.settings import ClipConfig
 
 if TYPE_CHECKING:
@@ -98,6 +98,10 @@ APP = App(
     summary="Sequential AIR discovers, counts and tracks objects in video without labels, and predicts their future.",
     task_name="objectwise.runner.tasks.counting.clips:ClipCounting",
     presets=PRESETS,
+    kinds={
+        Kind.PUBLISHED: ("moving_mnist_paper", "moving_mnist_conv_paper", "pedestrians_paper"),
+        Kind.ADAPTED: ("moving_mnist", "moving_mnist_harder", "pedestrians", "general", "cctv"),
+    },
     commands=generate.COMMANDS,
 )
 

@@ -5,7 +5,7 @@ import functools
 from typing import TYPE_CHECKING, Any
 
 from objectwise.apps.commands import analysis, denoise
-from objectwise.runner import App, ImageConfig, Stage, cli
+from objectwise.runner import App, ImageConfig, Kind, Stage, cli
 from objectwise.runner.tasks.segmentation.settings import ClassConfig
 
 if TYPE_CHECKING:
@@ -133,6 +133,21 @@ APP = App(
     summary="Tagger groups pixels by learning to denoise them, and names the groups from few labels.",
     task_name="objectwise.runner.tasks.segmentation.task:Segmentation",
     presets=PRESETS,
+    kinds={
+        Kind.PUBLISHED: (
+            "mlp",
+            "ladder",
+            "convolutional",
+            "shapes_paper",
+            "shapes_layer_norm_paper",
+            "textured_mnist_paper",
+            "mlp_paper",
+            "ladder_paper",
+            "convolutional_paper",
+        ),
+        Kind.ADAPTED: ("shapes", "bright_general"),
+        Kind.OUR_OWN: ("textured_mnist", "textured_mnist_1000", "general"),
+    },
     commands={"denoise": denoise.COMMAND} | {name: analysis.FOR_SLOTS[name] for name in ("probe", "inspect")},
 )
 

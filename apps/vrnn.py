@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from objectwise.apps import air
 from objectwise.apps.commands import generate
-from objectwise.runner import App, cli
+from objectwise.runner import App, Kind, cli
 from objectwise.runner.tasks.counting.settings import ClipConfig
 
 if TYPE_CHECKING:
@@ -49,6 +49,9 @@ APP = App(
     summary="The variational RNN models video with one vector a frame. It is SQAIR's baseline.",
     task_name="objectwise.runner.tasks.counting.clips:ClipDensity",
     presets=PRESETS,
+    kinds={
+        Kind.PUBLISHED: ("moving_mnist", "general", "moving_mnist_paper", "moving_mnist_conv_paper"),
+    },
     commands=generate.COMMANDS,
 )
 

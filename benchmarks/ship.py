@@ -26,6 +26,9 @@ def main(argv: list[str]) -> None:
     if name in exported.names():
         raise SystemExit(f"{name} is shipped already. Remove its folder to replace it.")
     config = all_apps()[app_name].preset(preset)
+    kind = all_apps()[app_name].kind(preset)
+    if kind is None:
+        raise SystemExit(f"A card states its model's kind. Add {preset} to `kinds` in apps/{app_name}.py.")
     real = real_data.MODELS.get(name)
     commit = subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], text=True).strip()
     data = [f"--data={real_data.folder() / real.trained}"] if real else measure.digit_flags()
@@ -43,6 +46,7 @@ def main(argv: list[str]) -> None:
     full = rescore.evaluate(name, config.test_examples if _EXAMPLES.value is None else _EXAMPLES.value)
     given = f" --data=DATA/{real.trained}" if real else ""
     facts = {
+        "Kind": f"{kind} ({kind.meaning}). See `docs/models/{app_name}.md`.",
         "Command": f"`objectwise {app_name} train --preset={preset}{given} --seed=0 --run_dir=runs/{name}`",
         "Commit": commit,
         "Time": f"{json.loads(training.stdout)['seconds']:.0f} s of training, in {training.peak_megabytes:.0f} MB",

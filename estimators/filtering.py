@@ -20,7 +20,7 @@ class Filtered(NamedTuple):
 def fivo_step(log_shares: tf.Tensor, log_weights: tf.Tensor, uniform: tf.Tensor) -> Filtered:
     """Weighs the particles by one more step, and resamples them where they are worth under half their number.
 
-    As in the paper, the gradient leaves out the resampling's own term, so it is biased.
+    As in Maddison et al. (2017), the gradient leaves out the resampling's own term, so it is biased.
 
     Args:
         log_shares: the particles' normalised log-weights so far, which start at -log K.

@@ -39,8 +39,8 @@ def relax(
 ) -> Controlled:
     """Returns the IWAE bound with RELAX's unbiased gradient, for latents that are independent given the observation.
 
-    The control loss is the squared length of each example's gradient at its logits, in place of the paper's gradient
-    at the inference network's weights. So it needs no pass through that network, and no other example.
+    The control loss is the squared length of each example's gradient at its logits, where Grathwohl et al. (2018) take
+    the gradient at the inference network's weights. So it needs no pass through that network, and no other example.
 
     Args:
         logits: finite, [B, ..., C].

@@ -34,8 +34,8 @@ def reinforce(log_weights: tf.Tensor, log_q: tf.Tensor, baseline: tf.Tensor | fl
 def nvil(log_weights: tf.Tensor, log_q: tf.Tensor, baseline: tf.Tensor) -> Controlled:
     """REINFORCE with a `baseline` [...] that a network predicts from the observation (Mnih and Gregor, 2014).
 
-    The control loss is that prediction's squared error. The paper also divides the signal by its running deviation,
-    which is left out: it would bias the gradient, and tie each example to its batch.
+    The control loss is that prediction's squared error. The authors also divide the signal by its running standard
+    deviation. That is left out: it would bias the gradient, and tie each example to its batch.
     """
     bound, baseline = reinforce(log_weights, log_q, baseline), tf.convert_to_tensor(baseline)
     if not baseline.shape.is_compatible_with(bound.shape):

@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+import enum
 import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -15,6 +16,22 @@ if TYPE_CHECKING:
 
 GENERAL = "general"  # The preset that `train --data` starts from,
 VIDEO_GENERAL = "video_general"  # or this one, where the data has video files.
+
+
+class Kind(enum.StrEnum):
+    """How close a preset is to the paper that its app is named after. `docs/presets.md` has the rule."""
+
+    PUBLISHED = "published"
+    ADAPTED = "adapted"
+    OUR_OWN = "our own"
+
+    @property
+    def meaning(self) -> str:
+        return {
+            Kind.PUBLISHED: "the paper's method, with nothing added",
+            Kind.ADAPTED: "the paper's method, with aids of ours",
+            Kind.OUR_OWN: "a method of ours does the work",
+        }[self]
 
 
 class Command(NamedTuple):
@@ -36,6 +53,7 @@ class App:
         presets: the first is the default.
         commands: those of its own, beside the runner's four.
         former_presets: the settings that earlier releases gave a preset. A run that began with them resumes with them.
+        kinds: the names of the presets of each kind. They are no settings, so runs do not store them.
     """
 
     name: str
@@ -44,6 +62,7 @@ class App:
     presets: Mapping[str, Config]
     commands: Mapping[str, Command] = dataclasses.field(default_factory=dict)
     former_presets: Mapping[str, Sequence[Config]] = dataclasses.field(default_factory=dict)
+    kinds: Mapping[Kind, Sequence[str]] = dataclasses.field(default_factory=dict)
 
     def task_for(self, config: Config) -> "Task":
         return pkgutil.resolve_name(config.task_name or self.task_name)()
@@ -52,6 +71,17 @@ class App:
         if name not in self.presets:
             raise unknown_name(f"{self.name} preset", name, self.presets)
         return self.presets[name]
+
+    def kind(self, preset: str) -> Kind | None:
+        """Returns None where the app does not say, as a user's own app need not."""
+        return next((kind for kind, names in self.kinds.items() if preset in names), None)
+
+    def presets_by_kind(self) -> dict[Kind | None, list[str]]:
+        """Returns every preset's name, with the default first."""
+        groups: dict[Kind | None, list[str]] = {}
+        for name in self.presets:
+            groups.setdefault(self.kind(name), []).append(name)
+        return groups
 
     def default_preset(self, own_data: bool) -> str:
         return GENERAL if own_data and GENERAL in self.presets else next(iter(self.presets))
