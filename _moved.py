@@ -150,6 +150,8 @@ MODULES = {
 
 # From "module:name" as it was released, to its module now, or to "module:name" if it was renamed.
 NAMES = {
+    "runner.predicting:Spread": "runner.reporting.predicting:FrameSample",
+    "runner.task:CutsClips": "runner.tasks._version_1",
     "models.bright_objects:cross_entropy": "models.core.probability",
     "models.segmentation:SegmentationModel": "models.segmentation.base",
     "models.segmentation:only_active": "models.segmentation.base",

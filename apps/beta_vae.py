@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 from objectwise.apps.commands import analysis
 from objectwise.runner import App, DensityConfig, ImageConfig, Kind, cli
+from objectwise.runner.tasks.density.settings import ImageDensityConfig
 
 if TYPE_CHECKING:
     from objectwise.models import Model
 
 
 @dataclasses.dataclass(frozen=True)
-class BetaVaeConfig(DensityConfig, ImageConfig):
+class BetaVaeConfig(ImageDensityConfig):
     """Adds the arguments of `models.BetaVae`."""
 
     beta: float = 4.0

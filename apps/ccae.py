@@ -4,6 +4,7 @@ import dataclasses
 from typing import TYPE_CHECKING, Any
 
 from objectwise.runner import App, Config, Kind, cli
+from objectwise.runner.tasks.capsules.settings import PointConfig
 
 if TYPE_CHECKING:
     from objectwise.models import Model
@@ -33,7 +34,7 @@ class CapsuleConfig(Config):
 
 
 @dataclasses.dataclass(frozen=True)
-class CcaeConfig(CapsuleConfig):
+class CcaeConfig(CapsuleConfig, PointConfig):
     """Adds the arguments of `models.Ccae`, and the number of points that training pads each scene to."""
 
     similarity: bool = True

@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 from objectwise.apps.commands import snr, sweep
 from objectwise.runner import App, DensityConfig, ImageConfig, Kind, cli
+from objectwise.runner.tasks.density.settings import ImageDensityConfig
 
 if TYPE_CHECKING:
     from objectwise.models import Model
 
 
 @dataclasses.dataclass(frozen=True)
-class IwaeConfig(DensityConfig, ImageConfig):
+class IwaeConfig(ImageDensityConfig):
     """Adds the arguments of `models.ImportanceWeightedAutoencoder`."""
 
     estimator: str = "iwae"

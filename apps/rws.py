@@ -4,7 +4,8 @@ import dataclasses
 from typing import TYPE_CHECKING, Any
 
 from objectwise.apps.commands import parse, sweep
-from objectwise.runner import App, Config, DensityConfig, ImageConfig, Kind, cli
+from objectwise.runner import App, Config, ImageConfig, Kind, cli
+from objectwise.runner.tasks.density.settings import DensityConfig, NumberConfig, SentenceConfig
 
 if TYPE_CHECKING:
     from objectwise.models import Model
@@ -34,7 +35,7 @@ class DiscreteConfig(DensityConfig):
 
 
 @dataclasses.dataclass(frozen=True)
-class MixtureConfig(DiscreteConfig):
+class MixtureConfig(DiscreteConfig, NumberConfig):
     """Adds the arguments of `models.GaussianMixture`."""
 
     num_clusters: int = 20
@@ -56,7 +57,7 @@ class MixtureConfig(DiscreteConfig):
 
 
 @dataclasses.dataclass(frozen=True)
-class PcfgConfig(DiscreteConfig):
+class PcfgConfig(DiscreteConfig, SentenceConfig):
     """Adds the arguments of `models.Pcfg`."""
 
     max_words: int = 25

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from objectwise.data.errors import UserError, unknown_name
 
@@ -99,6 +99,9 @@ class Config:
     def for_group(self, loss_name: str) -> "Config":
         """Returns the optimizer's settings for one of the model's `variable_groups`."""
         return self
+
+    def replaced(self, **settings: Any) -> Self:
+        return dataclasses.replace(self, **settings)
 
     def fields_beyond(self, *bases: type["Config"]) -> dict[str, Any]:
         """Returns the fields that a subclass added to `bases`: usually the arguments of its model."""

@@ -10,12 +10,13 @@ from objectwise.data.generators import generated
 from objectwise.data.readers import sources
 from objectwise.runner.config import Config, Stage
 from objectwise.runner.reporting.progress import progress_bar
-from objectwise.runner.tasks.base import CutsClips, Task
+from objectwise.runner.tasks._version_1 import open_with
+from objectwise.runner.tasks.base import Task
 from objectwise.runner.training.example_store import ExampleStore
 
 
 def own_source(task: Task, config: Config, data: Path, training: bool) -> Source:
-    source = task.open_clips(data, training, config) if isinstance(task, CutsClips) else task.open(data, training)
+    source = open_with(task, data, training, config)
     return sources.with_few_objects(source, config.max_objects, data) if config.max_objects else source
 
 

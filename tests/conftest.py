@@ -38,3 +38,9 @@ def fake_mnist(tmp_path_factory):
     from helpers import write_digits
 
     return write_digits(tmp_path_factory.mktemp("mnist"))
+
+
+@pytest.fixture
+def without_validation(monkeypatch):
+    """It changes no weight, and tracing it takes a third of a short run."""
+    monkeypatch.setattr("objectwise.runner.training.loop.Loop._validate", lambda *_, **__: None)

@@ -3,7 +3,7 @@
 import argparse
 
 from objectwise.data.errors import UserError
-from objectwise.runner import App, Command, commands
+from objectwise.runner import App, Command, ImageConfig, commands
 from objectwise.runner.startup import start_tensorflow
 
 
@@ -19,14 +19,14 @@ def _run(app: App, flags: argparse.Namespace) -> None:
     from objectwise.runner import trained
     from objectwise.runner.tasks.segmentation import denoising
 
-    model = trained.load(app, flags.model, flags.overrides).model
-    if not isinstance(model, Tagger):
+    model, config, _ = trained.load(app, flags.model, flags.overrides)
+    if not (isinstance(model, Tagger) and isinstance(config, ImageConfig)):
         raise UserError(f"--model={flags.model}: a baseline has no groups. Give a Tagger.")
     slots = range(model.num_slots - model.num_groups, model.num_slots)
     if flags.remove not in (None, *slots):
         raise UserError(f"--remove={flags.remove}: this model's groups are the slots {slots[0]} to {slots[-1]}.")
     title = f"{flags.model} on {flags.input}"
-    commands.end_prediction(flags, denoising.write(model, flags.input, flags.output, title, flags.remove))
+    commands.end_prediction(flags, denoising.write(model, flags.input, flags.output, title, flags.remove, config))
 
 
 COMMAND = Command("denoise images, or draw them without one group", _flags, _run)

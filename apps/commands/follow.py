@@ -13,10 +13,10 @@ def _run(app: App, flags: argparse.Namespace) -> None:
     from objectwise.runner import trained
     from objectwise.runner.tasks.segmentation.video import predictions
 
-    model = trained.load(app, flags.model, flags.overrides).model
+    model, config, _ = trained.load(app, flags.model, flags.overrides)
     sequence = model if isinstance(model, IodineSequence) else IodineSequence.from_still(model)
     commands.end_prediction(
-        flags, predictions.write(sequence, flags.input, flags.output, f"{flags.model} on {flags.input}")
+        flags, predictions.write(sequence, flags.input, flags.output, f"{flags.model} on {flags.input}", config)
     )
 
 

@@ -2,7 +2,7 @@
 
 import argparse
 import json
-from typing import Any
+from typing import Any, cast
 
 from objectwise.runner import App, Command, commands
 from objectwise.runner.startup import start_tensorflow
@@ -47,8 +47,10 @@ def _probe_flags(parser: argparse.ArgumentParser) -> None:
 def _probe(app: App, flags: argparse.Namespace) -> None:
     model, config = _load(app, flags, flags.mnist_dir)
     from objectwise.runner.tasks.counting import addition
+    from objectwise.runner.tasks.counting.task import CanvasTask
 
-    print(json.dumps(addition.probe(model, app.task_for(config), config, flags.examples, flags.mnist_dir)))
+    task = cast(CanvasTask, app.task_for(config))
+    print(json.dumps(addition.probe(model, task, config, flags.examples, flags.mnist_dir)))
 
 
 COMMANDS = {

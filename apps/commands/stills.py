@@ -1,8 +1,9 @@
 """`stills`: runs a model of video on single images."""
 
 import argparse
+from typing import cast
 
-from objectwise.runner import App, Command, commands
+from objectwise.runner import App, Command, ImageConfig, commands
 from objectwise.runner.startup import start_tensorflow
 
 
@@ -13,9 +14,12 @@ def _run(app: App, flags: argparse.Namespace) -> None:
     from objectwise.runner import trained
     from objectwise.runner.tasks.segmentation import predictions
 
-    model, title = trained.load(app, flags.model, flags.overrides).model, f"{flags.model} on {flags.input}"
+    model, config, _ = trained.load(app, flags.model, flags.overrides)
+    title = f"{flags.model} on {flags.input}"
     still = model.still if isinstance(model, NeuralEmSequence) else model
-    commands.end_prediction(flags, predictions.write(still, flags.input, flags.output, title))
+    commands.end_prediction(
+        flags, predictions.write(still, flags.input, flags.output, title, config=cast(ImageConfig, config))
+    )
 
 
 COMMAND = Command("split single images with a model of video", commands.add_predict_flags, _run)

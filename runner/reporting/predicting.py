@@ -1,4 +1,4 @@
-"""What `predict` does for every task: it guards the inputs, and goes on past a bad one."""
+"""Small parts of `predict`: its inputs, going on past a bad one, and which frames a report shows."""
 
 import errno
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from objectwise.runner.reporting.progress import progress_bar
 SHOWN = 48  # How many examples a report has.
 
 
-class Spread:
+class FrameSample:
     """Keeps the `pictures` of at most `count` frames, evenly spread over a video whose length is not known."""
 
     def __init__(self, count: int) -> None:

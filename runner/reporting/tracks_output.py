@@ -3,7 +3,7 @@
 import fractions
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,11 +11,10 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from objectwise.data import files
-from objectwise.data.errors import UserError
 from objectwise.data.readers import images, sequences, video
-from objectwise.runner.reporting import output_folder, predicting, report
+from objectwise.runner.reporting import predicting, report
 from objectwise.runner.reporting.drawing import PALETTE
-from objectwise.runner.reporting.progress import progress_bar
+from objectwise.runner.reporting.outputs import Outputs
 
 _FRAMES_SHOWN = 8
 _SMALLEST, _SHOWN_SIDE = 256, 320  # Pixels. Players blur a smaller video.
@@ -48,29 +47,23 @@ def write(
     videos: Sequence[tuple[video.Video, Iterable[Tracked]]], inputs: Iterable[Path], output: Path, title: str
 ) -> list[str]:
     """Returns one message for each video that could not be done to its end. Its earlier frames are kept."""
-    alone, failures, figures = len(videos) == 1, list[str](), list[report.Figure]()
-    output_folder.claim(output, ("report.html", *(("tracks.txt", "tracks.mp4") if alone else ("videos",))), inputs)
-    for one, tracked in videos:
-        folder, results = output if alone else output / "videos" / one.stem, _until_broken(tracked, one, failures)
-        if (first := next(results, None)) is not None:
-            files.make_folder(folder, "--output")
-            shown = _write_video(itertools.chain([first], results), sequences.rate_of(one), folder)
-            figures += [report.Figure(one.name, shown)] * (len(figures) < predicting.SHOWN)
-    where = "" if alone else "In each folder below videos/, "
-    summary = f"{where}tracks.txt has every box in MOTChallenge's format, and tracks.mp4 shows them."
-    report.write(output / "report.html", title, [report.Section("Tracks", summary, figures)], failures)
-    return failures
-
-
-def _until_broken(tracked: Iterable[Tracked], one: video.Video, failures: list[str]) -> Iterator[Tracked]:
-    try:
-        yield from progress_bar(tracked, desc=one.name, unit=" frames", delay=2)
-    except UserError as error:
-        failures.append(str(error))
+    alone = len(videos) == 1
+    with Outputs(output, title, ("tracks.txt", "tracks.mp4") if alone else ("videos",), inputs) as outputs:
+        for one, tracked in videos:
+            folder, results = output if alone else output / "videos" / one.stem, outputs.until_broken(tracked, one.name)
+            if (first := next(results, None)) is not None:
+                files.make_folder(folder, "--output")
+                shown = _write_video(itertools.chain([first], results), sequences.rate_of(one), folder)
+                if outputs.has_room:
+                    outputs.figures.append(report.Figure(one.name, shown))
+        where = "" if alone else "In each folder below videos/, "
+        summary = f"{where}tracks.txt has every box in MOTChallenge's format, and tracks.mp4 shows them."
+        outputs.describe_figures("Tracks", summary)
+    return outputs.failures
 
 
 def _write_video(results: Iterable[Tracked], rate: fractions.Fraction, folder: Path) -> dict[str, np.ndarray]:
-    shown = predicting.Spread(_FRAMES_SHOWN)
+    shown = predicting.FrameSample(_FRAMES_SHOWN)
     with files.whole_file(folder / "tracks.txt") as lines, video.writer(folder / "tracks.mp4", rate) as append:
         for index, now in enumerate(results):
             for identity, (x, y, width, height), presence in zip(now.identities, now.boxes, now.presence, strict=True):

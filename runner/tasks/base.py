@@ -1,13 +1,18 @@
 """What the runner asks of a task: how examples are read, and how outputs are scored, written and drawn."""
 
-from collections.abc import Sequence
+import abc
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from objectwise.data.example import Example, Source
-from objectwise.models import Model
+from objectwise.runner.config import Config
+from objectwise.runner.reporting.progress import progress_bar
+
+ModelT = TypeVar("ModelT")  # A family's base class, or a protocol that says what the task calls.
+ConfigT = TypeVar("ConfigT", bound=Config)
 
 
 class Review(NamedTuple):
@@ -19,35 +24,44 @@ class Review(NamedTuple):
     trusted_from: int | None = None  # The step from which its warnings count, if that is before a quarter of the run.
 
 
-class Task(Protocol):
-    """Each `config` is of the `Config` subclass that the task names, such as `ImageConfig`."""
+class Task(abc.ABC, Generic[ModelT, ConfigT]):
+    """A subclass owes `input_keys` and the abstract methods. It has no state, and is made anew for each command."""
 
     input_keys: tuple[str, ...]  # All that training sees of an example.
 
-    def open(self, path: Path, training: bool) -> Source:
-        """Returns the user's examples at a path."""
+    @abc.abstractmethod
+    def open(self, path: Path, training: bool, config: ConfigT | None = None) -> Source:
+        """Returns the user's examples at a path, to train on or to score. Without a `config`, defaults apply."""
 
-    def adapt(self, config: Any, source: Source) -> Any:
+    def adapt(self, config: ConfigT, source: Source) -> ConfigT:
         """Returns the configuration with whatever it leaves to the data filled in."""
+        return config
 
-    def input_shape(self, config: Any) -> tuple[int, ...]:
+    @abc.abstractmethod
+    def input_shape(self, config: ConfigT) -> tuple[int, ...]:
         """Returns the shape, without the batch, that the model is built for."""
 
-    def model_inputs(self, example: Example, config: Any) -> Example:
+    @abc.abstractmethod
+    def model_inputs(self, example: Example, config: ConfigT) -> Example:
         """Returns the `input_keys` of an example, in shapes that are the same for all examples."""
 
-    def review(self, model: Model, examples: Sequence[Example], config: Any) -> Review:
+    @abc.abstractmethod
+    def review(self, model: ModelT, examples: Sequence[Example], config: ConfigT) -> Review:
         """Scores and draws examples during training."""
 
-    def evaluate(self, model: Model, source: Source, config: Any) -> dict[str, Any]:
+    @abc.abstractmethod
+    def evaluate(self, model: ModelT, source: Source, config: ConfigT) -> dict[str, Any]:
         """Returns the scores that `evaluate` prints, with the number of `examples`."""
 
-    def predict(self, model: Model, path: Path, output: Path, config: Any, title: str) -> list[str]:
-        """Writes the results for a path into `output`, and returns one message for each file that it could not do."""
+    @abc.abstractmethod
+    def predict(self, model: ModelT, path: Path, output: Path, config: ConfigT, title: str) -> list[str]:
+        """Writes the results for a path through `reporting.outputs`, and returns a message for each file not done."""
+
+    def open_clips(self, path: Path, training: bool, config: ConfigT) -> Source:
+        """What version 1 called `open` for video."""
+        return self.open(path, training, config)
 
 
-@runtime_checkable
-class CutsClips(Protocol):
-    """A task whose examples depend on the configuration. The runner calls this in place of `Task.open`."""
-
-    def open_clips(self, path: Path, training: bool, config: Any) -> Source: ...
+def loaded(source: Source, unit: str = "examples") -> Iterator[Example]:
+    """Yields the examples to score, with a progress bar."""
+    return (item.load() for item in progress_bar(source(), desc="evaluating", unit=f" {unit}", delay=2))

@@ -11,6 +11,7 @@ import numpy as np
 from objectwise.data.example import Example, Source
 from objectwise.data.readers import images, sources
 from objectwise.models.core.images import ImageModel
+from objectwise.runner.tasks.base import ModelT, Task
 from objectwise.runner.tasks.settings import ImageConfig
 from objectwise.runner.tracing import run_traced
 
@@ -19,6 +20,11 @@ _MAX_INPUT_BYTES = 4_000_000  # Of full-size images that wait for their batch.
 _IMAGES_TO_MEASURE = 64
 Tag = TypeVar("Tag")
 ConfigT = TypeVar("ConfigT", bound=ImageConfig)
+
+
+def open_images(path: Path, config: ImageConfig | None, labels: bool = False, training: bool = False) -> Source:
+    """Every command reads a user's stills through this, so that the settings apply to all."""
+    return sources.open_source(path, labels=labels, training=training)
 
 
 def fitted_to(config: ConfigT, source: Source) -> ConfigT:
@@ -57,18 +63,18 @@ def run_on_images(
         yield from run(waiting)
 
 
-class ImageInputs:
+class ImageInputs(Task[ModelT, ConfigT]):
     input_keys: tuple[str, ...] = ("image",)
     reads_labels = False
 
-    def open(self, path: Path, training: bool) -> Source:
-        return sources.open_source(path, labels=self.reads_labels and not training, training=training)
+    def open(self, path: Path, training: bool, config: ConfigT | None = None) -> Source:
+        return open_images(path, config, labels=self.reads_labels and not training, training=training)
 
-    def adapt(self, config: ImageConfig, source: Source) -> ImageConfig:
+    def adapt(self, config: ConfigT, source: Source) -> ConfigT:
         return fitted_to(config, source)
 
-    def input_shape(self, config: ImageConfig) -> tuple[int, ...]:
+    def input_shape(self, config: ConfigT) -> tuple[int, ...]:
         return config.image_height, config.image_width, config.channels
 
-    def model_inputs(self, example: Example, config: ImageConfig) -> Example:
+    def model_inputs(self, example: Example, config: ConfigT) -> Example:
         return {"image": images.fit(example["image"], self.input_shape(config))}

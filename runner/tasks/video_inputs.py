@@ -2,25 +2,33 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Item, Source
 from objectwise.data.readers import images, sources, video
+from objectwise.runner.config import Config
+from objectwise.runner.tasks.base import ModelT, Task
 from objectwise.runner.tasks.image_inputs import fitted_to
 from objectwise.runner.tasks.settings import VideoConfig
 
+_ConfigT = TypeVar("_ConfigT", bound=VideoConfig)
 
-class VideoInputs:
+
+def open_videos(path: Path, config: Config | None, labels: bool = False) -> list[video.Video]:
+    """Every command reads a user's video through this, so that the settings apply to all."""
+    return video.open_videos(path, labels=labels)
+
+
+class VideoInputs(Task[ModelT, _ConfigT]):
     input_keys: tuple[str, ...] = ("frames",)
 
-    def open(self, path: Path, training: bool) -> Source:
-        raise NotImplementedError("Video is read by open_clips, which knows how long a clip is.")
-
-    def open_clips(self, path: Path, training: bool, config: VideoConfig) -> Source:
-        length = config.train_frames if training else config.test_frames
-        videos = video.open_videos(path, labels=not training)
+    def open(self, path: Path, training: bool, config: _ConfigT | None = None) -> Source:
+        settings = config or VideoConfig()
+        length = settings.train_frames if training else settings.test_frames
+        videos = open_videos(path, config, labels=not training)
 
         def items() -> Iterator[Item]:
             clips = video.clips(videos, length, whole_only=training)
@@ -31,13 +39,13 @@ class VideoInputs:
 
         return items
 
-    def adapt(self, config: VideoConfig, source: Source) -> VideoConfig:
+    def adapt(self, config: _ConfigT, source: Source) -> _ConfigT:
         return fitted_to(config, sources.from_examples(lambda: ({"image": x.load()["frames"][0]} for x in source())))
 
-    def input_shape(self, config: VideoConfig) -> tuple[int, ...]:
+    def input_shape(self, config: _ConfigT) -> tuple[int, ...]:
         return config.train_frames, config.image_height, config.image_width, config.channels
 
-    def model_inputs(self, example: Example, config: VideoConfig) -> Example:
+    def model_inputs(self, example: Example, config: _ConfigT) -> Example:
         length, *shape = self.input_shape(config)
         if len(example["frames"]) < length:
             raise UserError(f"--config.train_frames={length}: the data's clips have only {len(example['frames'])}.")

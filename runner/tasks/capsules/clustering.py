@@ -1,6 +1,5 @@
 """Sorts images into clusters by which objects are present in them."""
 
-import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,27 +7,28 @@ from typing import Any
 import numpy as np
 from absl import logging
 
-from objectwise.data import files
 from objectwise.data.example import Example, Source
-from objectwise.data.readers import classes, sources
+from objectwise.data.readers import classes
 from objectwise.metrics import clustering
-from objectwise.runner.reporting import drawing, output_folder, predicting, report
-from objectwise.runner.reporting.progress import progress_bar
-from objectwise.runner.tasks.base import Review
+from objectwise.models.core.images import ImageModel
+from objectwise.runner.reporting import drawing, predicting, report
+from objectwise.runner.reporting.outputs import Outputs
+from objectwise.runner.tasks.base import Review, loaded
 from objectwise.runner.tasks.capsules import pictures
-from objectwise.runner.tasks.image_inputs import ImageInputs, run_on_images
+from objectwise.runner.tasks.capsules.settings import ClusterConfig
+from objectwise.runner.tasks.image_inputs import ImageInputs, open_images, run_on_images
 
 _TAKEN_APART, _MEMBERS = 8, 12
 
 
-class Clustering(ImageInputs):
-    """For a `Scae` whose configuration has `num_classes`. A user's true classes are the names of the subfolders."""
+class Clustering(ImageInputs[ImageModel, ClusterConfig]):
+    """For a model that returns `object_presence`. A user's true classes are the names of the subfolders."""
 
-    def open(self, path: Path, training: bool) -> Source:
-        source = super().open(path, training)
+    def open(self, path: Path, training: bool, config: ClusterConfig | None = None) -> Source:
+        source = super().open(path, training, config)
         return source if training else classes.with_folders(source)
 
-    def _scores(self, model: Any, examples: Iterable[Example]) -> tuple[dict[str, Any], np.ndarray]:
+    def _scores(self, model: ImageModel, examples: Iterable[Example]) -> tuple[dict[str, Any], np.ndarray]:
         """Also returns the objects' presence in each example."""
         found = [
             (outputs["object_presence"].copy(), str(example.get("class", example.get("folder", ""))))
@@ -39,7 +39,7 @@ class Clustering(ImageInputs):
         scores = clustering.accuracies(vectors[known], truth[known]) if len(set(truth[known])) > 1 else {}
         return scores | {"examples": len(truth), "labelled_examples": int(known.sum())}, vectors
 
-    def review(self, model: Any, examples: Sequence[Example], config: Any) -> Review:
+    def review(self, model: ImageModel, examples: Sequence[Example], config: ClusterConfig) -> Review:
         scores, vectors = self._scores(model, examples)
         shown = pictures.taken_apart(model, [example["image"] for example in examples[:_TAKEN_APART]])
         warnings = []
@@ -49,33 +49,29 @@ class Clustering(ImageInputs):
         scores = {key: value for key, value in scores.items() if not key.endswith("examples")}
         return Review(scores, drawing.sheet(list(map(pictures.overview, shown))), warnings)
 
-    def evaluate(self, model: Any, source: Source, config: Any) -> dict[str, Any]:
-        items = progress_bar(source(), desc="evaluating", unit=" images", delay=2)
-        scores, _ = self._scores(model, (item.load() for item in items))
+    def evaluate(self, model: ImageModel, source: Source, config: ClusterConfig) -> dict[str, Any]:
+        scores, _ = self._scores(model, loaded(source, "images"))
         if "lin_match" not in scores:
             logging.warning("There is no score without two classes. Put each class's images in a subfolder.")
         return scores
 
-    def predict(self, model: Any, path: Path, output: Path, config: Any, title: str) -> list[str]:
-        source, failures = sources.open_source(path, labels=False), list[str]()
-        output_folder.claim(output, ("clusters.jsonl", "report.html"), predicting.input_paths(path))
-        results = run_on_images(model, predicting.readable(source, failures))
-        presence = {item.name: outputs["object_presence"].copy() for item, _, outputs in results}
-        members: list[list[str]] = []
-        with files.whole_file(output / "clusters.jsonl") as lines:
-            if presence:
+    def predict(self, model: ImageModel, path: Path, output: Path, config: ClusterConfig, title: str) -> list[str]:
+        source, members = open_images(path, config), list[list[str]]()
+        with Outputs(output, title, ("clusters.jsonl",), predicting.input_paths(path)) as outputs:
+            results = run_on_images(model, outputs.readable(source))
+            if presence := {item.name: found["object_presence"].copy() for item, _, found in results}:
                 clusters, distances = clustering.k_means(np.stack(list(presence.values())), config.num_classes)
                 for (name, vector), index in zip(presence.items(), clusters.tolist(), strict=True):
-                    line = {"image": name, "cluster": index, "object_presence": predicting.rounded(vector)}
-                    lines.write(json.dumps(line).encode() + b"\n")
+                    row = {"image": name, "cluster": index, "object_presence": predicting.rounded(vector)}
+                    outputs.write_row("clusters.jsonl", row)
                 names, members = list(presence), [[] for _ in range(clusters.max() + 1)]
                 for index in np.argsort(distances, kind="stable"):
                     members[clusters[index]].append(names[index])
-        report.write(output / "report.html", title, _sections(model, source, members), failures)
-        return failures
+            outputs.sections = _sections(model, source, members)
+        return outputs.failures
 
 
-def _sections(model: Any, source: Source, members: list[list[str]]) -> list[report.Section]:
+def _sections(model: ImageModel, source: Source, members: list[list[str]]) -> list[report.Section]:
     """`members` names each cluster's images, from its centre outwards. Those that are shown are read again."""
     if not members:
         return []

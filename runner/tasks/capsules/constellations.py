@@ -1,7 +1,6 @@
 """Groups points into constellations."""
 
 import csv
-import dataclasses
 import functools
 import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,41 +11,42 @@ import numpy as np
 import tensorflow as tf
 from absl import logging
 
-from objectwise.data import files
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Source
 from objectwise.data.readers import points
 from objectwise.metrics.classes import matched_count
+from objectwise.models.capsules.base import ObjectCapsules
 from objectwise.models.core.base import graph_function
-from objectwise.runner.reporting import drawing, output_folder, predicting, report
-from objectwise.runner.reporting.progress import progress_bar
-from objectwise.runner.tasks.base import Review
+from objectwise.runner.reporting import drawing, predicting, report
+from objectwise.runner.reporting.outputs import Outputs
+from objectwise.runner.tasks.base import Review, Task, loaded
+from objectwise.runner.tasks.capsules.settings import PointConfig
 from objectwise.runner.tasks.density.task import batches
 
 Tag = TypeVar("Tag")
 
 
-class Constellations:
-    """For a `Ccae`, whose configuration has `max_points`. Where that is 0, it is taken from the data."""
+class Constellations(Task[ObjectCapsules, PointConfig]):
+    """For a model that can `group` points."""
 
     input_keys = ("points", "presence")
 
-    def open(self, path: Path, training: bool) -> Source:
+    def open(self, path: Path, training: bool, config: PointConfig | None = None) -> Source:
         return points.source(path)
 
-    def adapt(self, config: Any, source: Source) -> Any:
+    def adapt(self, config: PointConfig, source: Source) -> PointConfig:
         most = config.max_points or max(len(item.load()["points"]) for item in source())
-        return dataclasses.replace(config, max_points=most)
+        return config.replaced(max_points=most)
 
-    def input_shape(self, config: Any) -> tuple[int, ...]:
+    def input_shape(self, config: PointConfig) -> tuple[int, ...]:
         return config.max_points, 2
 
-    def model_inputs(self, example: Example, config: Any) -> Example:
+    def model_inputs(self, example: Example, config: PointConfig) -> Example:
         if (count := len(example["points"])) > config.max_points:
             raise UserError(f"--config.max_points={config.max_points}: a scene has {count} points. Set it to 0.")
         return points.padded(example, config.max_points)
 
-    def _scores(self, model: Any, examples: Iterable[Example]) -> dict[str, Any]:
+    def _scores(self, model: ObjectCapsules, examples: Iterable[Example]) -> dict[str, Any]:
         right = known = count = labelled = 0
         for _, example, assignment in _grouped(model, enumerate(examples)):
             count += 1
@@ -55,44 +55,43 @@ class Constellations:
                 known, labelled = known + int(given.sum()), labelled + 1
         return ({"error": 1 - right / known} if known else {}) | {"examples": count, "labelled_examples": labelled}
 
-    def review(self, model: Any, examples: Sequence[Example], config: Any) -> Review:
+    def review(self, model: ObjectCapsules, examples: Sequence[Example], config: PointConfig) -> Review:
         scores = {key: x for key, x in self._scores(model, examples).items() if key == "error"}
         shown = [example for example in examples if example["presence"].any()][:8] or examples[:1]
         columns = [_tiles(example, assignment) for _, example, assignment in _grouped(model, enumerate(shown))]
         return Review(scores, drawing.sheet(columns), [])
 
-    def evaluate(self, model: Any, source: Source, config: Any) -> dict[str, Any]:
-        scores = self._scores(model, (x.load() for x in progress_bar(source(), desc="evaluating", delay=2)))
+    def evaluate(self, model: ObjectCapsules, source: Source, config: PointConfig) -> dict[str, Any]:
+        scores = self._scores(model, loaded(source))
         if "error" not in scores:
             logging.warning("No labels were found, so there is no score. Put them in a column called group.")
         return scores
 
-    def predict(self, model: Any, path: Path, output: Path, config: Any, title: str) -> list[str]:
-        source, failures, shown = points.source(path), list[str](), list[report.Figure]()
-        output_folder.claim(output, ("groups.csv", "report.html"), predicting.input_paths(path))
-        crowded, most = 0, model.num_objects * model.num_votes
-        with files.whole_file(output / "groups.csv") as file:
-            file.write(_table([("scene", "line", "x", "y", "group")]))
-            for item, example, assignment in _grouped(model, predicting.readable(source, failures)):
+    def predict(self, model: ObjectCapsules, path: Path, output: Path, config: PointConfig, title: str) -> list[str]:
+        source, crowded, most = self.open(path, False), 0, model.num_objects * model.num_votes
+        with Outputs(output, title, ("groups.csv",), predicting.input_paths(path)) as outputs:
+            outputs.write("groups.csv", _table([("scene", "line", "x", "y", "group")]))
+            for item, example, assignment in _grouped(model, outputs.readable(source)):
                 rows = zip(example["lines"], *example["points"].T.tolist(), assignment, strict=True)
-                file.write(_table((item.name, *row) for row in rows))
+                outputs.write("groups.csv", _table((item.name, *row) for row in rows))
                 crowded += len(assignment) > most
-                if len(shown) < predicting.SHOWN:
-                    shown.append(report.Figure(item.name, _tiles(example, assignment)))
-        notes = [f"{len(shown)} are shown; groups.csv holds all."]
-        if crowded:
-            notes.append(f"{crowded} scenes have more than the {most} points that this model can explain.")
-            logging.warning("%s Train one with a larger --config.num_objects or --config.num_votes.", notes[-1])
-        report.write(output / "report.html", title, [report.Section("Scenes", " ".join(notes), shown)], failures)
-        return failures
+                if outputs.has_room:
+                    outputs.figures.append(report.Figure(item.name, _tiles(example, assignment)))
+            if crowded:
+                outputs.warn(
+                    f"{crowded} scenes have more than the {most} points that this model can explain. "
+                    "Train one with a larger --config.num_objects or --config.num_votes."
+                )
+            outputs.describe_figures("Scenes", f"{len(outputs.figures)} are shown; groups.csv holds all.")
+        return outputs.failures
 
 
 @functools.lru_cache(maxsize=1)
-def _traced(model: Any) -> Callable[..., Any]:
+def _traced(model: ObjectCapsules) -> Callable[..., Any]:
     return graph_function(model.group, input_signature=[tf.TensorSpec((None, None, 2)), tf.TensorSpec((None, None))])
 
 
-def _grouped(model: Any, tagged: Iterable[tuple[Tag, Example]]) -> Iterator[tuple[Tag, Example, np.ndarray]]:
+def _grouped(model: ObjectCapsules, tagged: Iterable[tuple[Tag, Example]]) -> Iterator[tuple[Tag, Example, np.ndarray]]:
     """Yields each example with its tag and its points' groups."""
     for batch in batches(tagged):
         most = max(len(example["points"]) for _, example in batch)

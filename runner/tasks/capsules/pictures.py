@@ -1,12 +1,12 @@
 """Draws what a stacked capsule autoencoder has learned, and how it takes images apart."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from objectwise.data.example import Example
 from objectwise.data.readers import images
+from objectwise.models.core.images import ImageModel
 from objectwise.runner.reporting import drawing
 from objectwise.runner.reporting.drawing import PALETTE
 from objectwise.runner.tracing import run_traced
@@ -19,11 +19,11 @@ def small(image: np.ndarray) -> np.ndarray:
     return drawing.tile(image, (height, width, 3))
 
 
-def templates(model: Any) -> dict[str, np.ndarray]:
+def templates(model: ImageModel) -> dict[str, np.ndarray]:
     return {f"part {index}": small(x) for index, x in enumerate(model.parts.decoder.templates().numpy())}
 
 
-def taken_apart(model: Any, pictures: Sequence[np.ndarray]) -> list[Example]:
+def taken_apart(model: ImageModel, pictures: Sequence[np.ndarray]) -> list[Example]:
     """Returns each picture's outputs, with the `image` that the model saw."""
     batch = np.stack([images.fit(picture, model.image_shape) for picture in pictures])
     outputs = run_traced(model.take_apart, batch) | {"image": batch}

@@ -2,18 +2,22 @@
 
 import warnings
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from sklearn import exceptions, neural_network
 
 from objectwise.data.errors import UserError
 from objectwise.data.readers import sources
+from objectwise.models.core.canvas import CanvasModel
 from objectwise.runner import datasets
 from objectwise.runner.reporting.progress import progress_bar
+from objectwise.runner.tasks.counting.settings import CanvasConfig
+from objectwise.runner.tasks.counting.task import CanvasTask
 
 
-def probe(model: Any, task: Any, config: Any, examples: int, mnist_dir: Path | None) -> dict[str, float]:
+def probe(
+    model: CanvasModel, task: CanvasTask, config: CanvasConfig, examples: int, mnist_dir: Path | None
+) -> dict[str, float]:
     """Learns the sum of each frame's digits on the train split, and scores a fifth as many of the test split."""
 
     def pairs(split: str, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -4,23 +4,25 @@ import itertools
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Source
 from objectwise.data.readers import cctv, images, sequences, sources, track_clips, video
-from objectwise.runner.tasks.video_inputs import VideoInputs
+from objectwise.models.core.canvas import CanvasModel
+from objectwise.runner.tasks.counting.settings import ClipConfig
+from objectwise.runner.tasks.video_inputs import VideoInputs, open_videos
 
 _CLIPS_A_FRAME = 20
 
 
-class ClipInputs(VideoInputs):
+class ClipInputs(VideoInputs[CanvasModel, ClipConfig]):
     """Boxes beside a video are read to score it, and never to train."""
 
-    def open_clips(self, path: Path, training: bool, config: Any) -> Source:
-        videos = video.open_videos(path, labels=False)
+    def open(self, path: Path, training: bool, config: ClipConfig | None = None) -> Source:
+        config = config or ClipConfig()
+        videos = open_videos(path, config)
         annotated = {} if training else {x.video.path: x for x in sequences.with_boxes(path, videos)}
         length = config.train_frames if training else config.test_frames
 
@@ -45,11 +47,13 @@ class ClipInputs(VideoInputs):
 
         return sources.from_examples(checked)
 
-    def fitted(self, example: Example, config: Any) -> np.ndarray:
+    def fitted(self, example: Example, config: ClipConfig) -> np.ndarray:
         return np.stack([images.fit(x, self.input_shape(config)[1:]) for x in example["frames"][: config.test_frames]])
 
 
-def _trained(one: video.Video, stop: int, count: int, config: Any, rng: np.random.Generator) -> Iterator[Example]:
+def _trained(
+    one: video.Video, stop: int, count: int, config: ClipConfig, rng: np.random.Generator
+) -> Iterator[Example]:
     if config.frame_width:
         shape = (config.train_frames, config.image_height, config.image_width)
         return cctv.training_clips(one, stop, config.frame_width, shape, count, rng)
@@ -60,7 +64,7 @@ def _trained(one: video.Video, stop: int, count: int, config: Any, rng: np.rando
 
 
 def _scored(
-    one: video.Video, boxes: sequences.Annotated | None, count: int, config: Any, rng: np.random.Generator
+    one: video.Video, boxes: sequences.Annotated | None, count: int, config: ClipConfig, rng: np.random.Generator
 ) -> Iterator[Example]:
     start, stop, length = int(config.test_from * count), int(config.test_until * count), config.test_frames
     whole = boxes.frames(max(stop, boxes.length)) if boxes else ((x, {}) for x in sequences.rgb_frames(one))

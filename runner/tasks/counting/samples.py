@@ -2,17 +2,19 @@
 
 import itertools
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from objectwise.data import files
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example
-from objectwise.data.readers import video
+from objectwise.models.core.canvas import CanvasModel
 from objectwise.runner.reporting import output_folder, predicting, report
 from objectwise.runner.tasks.counting import clips
+from objectwise.runner.tasks.counting.settings import CanvasConfig, ClipConfig
 from objectwise.runner.tasks.counting.task import tiles
+from objectwise.runner.tasks.video_inputs import open_videos
 from objectwise.runner.tracing import run_traced
 
 
@@ -24,15 +26,15 @@ class Request(NamedTuple):
     seed: int
 
 
-def _scenes(model: Any, config: Any, asked: Request) -> tuple[list[Example], int]:
+def _scenes(model: CanvasModel, config: CanvasConfig, asked: Request) -> tuple[list[Example], int]:
     """Returns each frame's outputs [samples,...], and how many of them are of given frames."""
     seeds = np.random.default_rng(asked.seed).integers(2**31, size=(asked.frames, asked.samples), dtype=np.int32)
     found: list[Example] = []
     if asked.path:
-        one, *others = video.open_videos(asked.path, labels=False)
+        one, *others = open_videos(asked.path, config)
         if others:
             raise UserError(f"--input={asked.path}: holds {1 + len(others)} videos. Give one.")
-        for step in itertools.islice(clips.follow(model, one, config), asked.given):
+        for step in itertools.islice(clips.follow(model, one, cast(ClipConfig, config)), asked.given):
             model = step.model
             found.append({key: np.stack([x] * asked.samples) for key, x in step.outputs.items()})
     given = len(found)
@@ -41,7 +43,7 @@ def _scenes(model: Any, config: Any, asked: Request) -> tuple[list[Example], int
     return found, given
 
 
-def write(model: Any, config: Any, asked: Request, output: Path, title: str) -> None:
+def write(model: CanvasModel, config: CanvasConfig, asked: Request, output: Path, title: str) -> None:
     if asked.path and model.input_key != "frames":
         raise UserError("--input: a model of still images has nothing to continue. Leave it out.")
     output_folder.claim(

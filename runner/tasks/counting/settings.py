@@ -30,11 +30,14 @@ class CanvasConfig(ImageConfig, DensityConfig):
 class ClipConfig(CanvasConfig, Curriculum, VideoConfig):
     """Adds which part of a user's video is used. With a `frame_width`, it is cut into crops of what moves."""
 
+    train_frames: int = 12
     frame_width: int = 0
     clips: int = 8000
     train_share: float = 1.0
     test_from: float = 0.0
     test_until: float = 1.0
+
+    scene_objects = 0  # An app whose model can take a whole scene makes this a field.
 
     inference_fields = (*CanvasConfig.inference_fields, "test_frames", "frame_width", "test_from", "test_until")
 

@@ -1,27 +1,26 @@
 """Counts the objects in still images."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy import ndimage
 
-from objectwise.data import files
 from objectwise.data.example import IGNORED, Example
-from objectwise.data.readers import sources
-from objectwise.runner.reporting import output_folder, predicting, report
+from objectwise.models.core.canvas import CanvasModel
+from objectwise.runner.reporting import predicting, report
+from objectwise.runner.reporting.outputs import Outputs
+from objectwise.runner.tasks.counting.settings import CanvasConfig
 from objectwise.runner.tasks.counting.task import CanvasTask, Explained, tiles
-from objectwise.runner.tasks.image_inputs import ImageInputs, run_on_images
+from objectwise.runner.tasks.image_inputs import ImageInputs, open_images, run_on_images
 
 
-class Counting(ImageInputs, CanvasTask):
+class Counting(ImageInputs[CanvasModel, CanvasConfig], CanvasTask[CanvasConfig]):
     """The true objects of a user's image are the values of its label PNG."""
 
     reads_labels = True
 
-    def fitted(self, example: Example, config: Any) -> np.ndarray:
+    def fitted(self, example: Example, config: CanvasConfig) -> np.ndarray:
         return self.model_inputs(example, config)["image"]
 
     def true_boxes(self, result: Explained) -> np.ndarray | None:
@@ -34,21 +33,22 @@ class Counting(ImageInputs, CanvasTask):
     def columns(self, results: Sequence[Explained]) -> list[dict[str, np.ndarray]]:
         return [tiles(result.pixels, result.outputs) for result in results]
 
-    def predict(self, model: Any, path: Path, output: Path, config: Any, title: str) -> list[str]:
-        source, failures, shown = sources.open_source(path, labels=False), list[str](), list[report.Figure]()
-        output_folder.claim(output, ("objects.jsonl", "report.html"), predicting.input_paths(path))
-        with files.whole_file(output / "objects.jsonl") as lines:
-            for item, example, outputs in run_on_images(model, predicting.readable(source, failures)):
+    def predict(self, model: CanvasModel, path: Path, output: Path, config: CanvasConfig, title: str) -> list[str]:
+        source = open_images(path, config)
+        with Outputs(output, title, ("objects.jsonl",), predicting.input_paths(path)) as outputs:
+            for item, example, found in run_on_images(model, outputs.readable(source)):
                 height, width = example["image"].shape[:2]
-                outputs["boxes"] = outputs["boxes"] * np.tile(np.divide((width, height), model.image_shape[1::-1]), 2)
+                found["boxes"] = found["boxes"] * np.tile(np.divide((width, height), model.image_shape[1::-1]), 2)
                 objects = [
-                    {"box": predicting.rounded(outputs["boxes"][i]), "vector": predicting.rounded(outputs["what"][i])}
-                    for i in np.flatnonzero(outputs["presence"])
+                    {"box": predicting.rounded(found["boxes"][i]), "vector": predicting.rounded(found["what"][i])}
+                    for i in np.flatnonzero(found["presence"])
                 ]
-                line = {"image": item.name, "width": width, "height": height, "count": len(objects), "objects": objects}
-                lines.write(json.dumps(line).encode() + b"\n")
-                if len(shown) < predicting.SHOWN:
-                    shown.append(report.Figure(f"{item.name}: {len(objects)}", tiles(example["image"], outputs)))
-        section = report.Section("Images", f"{len(shown)} are shown with their counts; objects.jsonl holds all.", shown)
-        report.write(output / "report.html", title, [section], failures)
-        return failures
+                row = {"image": item.name, "width": width, "height": height, "count": len(objects), "objects": objects}
+                outputs.write_row("objects.jsonl", row)
+                if outputs.has_room:
+                    outputs.figures.append(
+                        report.Figure(f"{item.name}: {len(objects)}", tiles(example["image"], found))
+                    )
+            shown = len(outputs.figures)
+            outputs.describe_figures("Images", f"{shown} are shown with their counts; objects.jsonl holds all.")
+        return outputs.failures

@@ -1,20 +1,23 @@
 """What the tasks on stills and on clips share: scoring and drawing a `CanvasModel`."""
 
+import abc
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from absl import logging
 
 from objectwise.data.example import Example, Source
+from objectwise.models.core.canvas import CanvasModel
 from objectwise.runner.reporting import drawing, tracks_output
-from objectwise.runner.reporting.progress import progress_bar
-from objectwise.runner.tasks.base import Review
+from objectwise.runner.tasks.base import Review, Task, loaded
 from objectwise.runner.tasks.counting.scores import Scores
+from objectwise.runner.tasks.counting.settings import CanvasConfig
 from objectwise.runner.tasks.density.task import batches
 from objectwise.runner.tracing import run_traced
 
+_ConfigT = TypeVar("_ConfigT", bound=CanvasConfig)
 _SETTLED = 500  # Steps, after which a collapsed count is no longer a passing state.
 
 
@@ -35,13 +38,14 @@ def tiles(pixels: np.ndarray, outputs: Example) -> dict[str, np.ndarray]:
     return {"image": drawn, "reconstruction": drawing.tile(outputs["reconstruction"], drawn.shape)}
 
 
-class CanvasTask:
-    """For a `CanvasModel` with a `CanvasConfig`. A subclass reads the data."""
+class CanvasTask(Task[CanvasModel, _ConfigT]):
+    """A subclass reads stills or clips, and draws them."""
 
-    input_keys: tuple[str, ...]
-    fitted: Callable[[Example, Any], np.ndarray]  # An example's pixels at the model's size.
+    @abc.abstractmethod
+    def fitted(self, example: Example, config: _ConfigT) -> np.ndarray:
+        """Returns an example's pixels at the model's size."""
 
-    def explain(self, model: Any, examples: Iterable[Example], config: Any) -> Iterator[Explained]:
+    def explain(self, model: CanvasModel, examples: Iterable[Example], config: _ConfigT) -> Iterator[Explained]:
         fitted = ((example, self.fitted(example, config)) for example in examples)
         for _, alike in itertools.groupby(fitted, lambda pair: pair[1].shape):
             for batch in batches(alike):
@@ -49,7 +53,7 @@ class CanvasTask:
                 for index, pair in enumerate(batch):
                     yield Explained(*pair, {key: value[index] for key, value in outputs.items()})
 
-    def run(self, model: Any, pixels: np.ndarray) -> Example:
+    def run(self, model: CanvasModel, pixels: np.ndarray) -> Example:
         return run_traced(model, pixels)
 
     def true_boxes(self, result: Explained) -> np.ndarray | None:
@@ -58,10 +62,13 @@ class CanvasTask:
         scales = np.divide(result.pixels.shape[-3:-1], result.example[self.input_keys[0]].shape[-3:-1])
         return result.example["boxes"][tuple(map(slice, result.pixels.shape[:-3]))] * np.tile(scales[::-1], 2)
 
+    @abc.abstractmethod
     def columns(self, results: Sequence[Explained]) -> list[dict[str, np.ndarray]]:
-        raise NotImplementedError
+        """Draws a few results for TensorBoard."""
 
-    def _assess(self, model: Any, examples: Iterable[Example], config: Any, particles: int) -> tuple[Scores, Review]:
+    def _assess(
+        self, model: CanvasModel, examples: Iterable[Example], config: _ConfigT, particles: int
+    ) -> tuple[Scores, Review]:
         scores, shown, count = Scores(), list[Explained](), 0
         for count, result in enumerate(self.explain(model, examples, config), 1):
             if "presence" in result.outputs:
@@ -75,18 +82,19 @@ class CanvasTask:
             scores.result() | {"examples": count}, drawing.sheet(self.columns(shown)), warnings, _SETTLED
         )
 
-    def scores(self, model: Any, examples: Iterable[Example], config: Any, particles: int) -> dict[str, float]:
+    def scores(
+        self, model: CanvasModel, examples: Iterable[Example], config: _ConfigT, particles: int
+    ) -> dict[str, float]:
         """What `sweep` compares."""
         return self._assess(model, examples, config, particles)[1].scores
 
-    def review(self, model: Any, examples: Sequence[Example], config: Any) -> Review:
+    def review(self, model: CanvasModel, examples: Sequence[Example], config: _ConfigT) -> Review:
         review = self._assess(model, examples, config, particles=0)[1]
         del review.scores["examples"]
         return review
 
-    def evaluate(self, model: Any, source: Source, config: Any) -> dict[str, Any]:
-        examples = (item.load() for item in progress_bar(source(), desc="evaluating", unit=" examples", delay=2))
-        review = self._assess(model, examples, config, config.test_particles)[1]
+    def evaluate(self, model: CanvasModel, source: Source, config: _ConfigT) -> dict[str, Any]:
+        review = self._assess(model, loaded(source), config, config.test_particles)[1]
         for warning in review.warnings:
             logging.warning(warning)
         return review.scores | {"particles": config.test_particles}

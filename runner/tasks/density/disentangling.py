@@ -10,6 +10,7 @@ from objectwise.metrics.latents import disentanglement
 from objectwise.models import LatentModel
 from objectwise.runner import datasets
 from objectwise.runner.tasks.density.images import ImageDensity
+from objectwise.runner.tasks.density.settings import ImageDensityConfig
 from objectwise.runner.tasks.density.task import batches
 from objectwise.runner.tracing import run_traced
 
@@ -18,7 +19,7 @@ _IMAGES = 4000
 
 
 class DisentangledImages(ImageDensity):
-    def evaluate(self, model: LatentModel, source: Source, config: Any) -> dict[str, Any]:
+    def evaluate(self, model: LatentModel, source: Source, config: ImageDensityConfig) -> dict[str, Any]:
         scores = super().evaluate(model, source, config)
         if config.dataset != "sprites" or np.shape(next(source()).load().get("orientation", ())) != (1,):
             return scores

@@ -5,25 +5,26 @@ from typing import Any
 
 import numpy as np
 
-from objectwise.models import ImageDensityModel
+from objectwise.models import LatentModel
 from objectwise.runner.reporting import drawing, report
 from objectwise.runner.reporting.predicting import rounded
+from objectwise.runner.tasks.density.settings import ImageDensityConfig
 from objectwise.runner.tasks.density.task import Density, Explained
 from objectwise.runner.tasks.image_inputs import ImageInputs
 from objectwise.runner.tracing import run_traced
 
 
-class ImageDensity(ImageInputs, Density):
-    """For an `ImageDensityModel` whose `DensityConfig` is an `ImageConfig` too."""
+class ImageDensity(ImageInputs[LatentModel, ImageDensityConfig], Density[ImageDensityConfig]):
+    """For an `ImageDensityModel`."""
 
-    def describe(self, model: ImageDensityModel, result: Explained) -> dict[str, Any]:
+    def describe(self, model: LatentModel, result: Explained) -> dict[str, Any]:
         return {"latent": rounded(result.outputs["latent"])}
 
-    def picture(self, model: ImageDensityModel, results: Sequence[Explained]) -> np.ndarray:
+    def picture(self, model: LatentModel, results: Sequence[Explained]) -> np.ndarray:
         pairs = zip(results, _samples(model, len(results)), strict=True)
         return drawing.sheet([_tiles(result) | {"sample": sample} for result, sample in pairs])
 
-    def sections(self, model: ImageDensityModel, results: Sequence[Explained]) -> list[report.Section]:
+    def sections(self, model: LatentModel, results: Sequence[Explained]) -> list[report.Section]:
         figures = [report.Figure(f"{x.name}: {x.outputs['log_likelihood']:.1f} nats", _tiles(x)) for x in results]
         samples = {f"seed {seed}": sample for seed, sample in enumerate(_samples(model, 16))}
         return [
@@ -36,5 +37,5 @@ def _tiles(result: Explained) -> dict[str, np.ndarray]:
     return {"image": drawing.tile(result.inputs), "reconstruction": drawing.tile(result.outputs["reconstruction"])}
 
 
-def _samples(model: ImageDensityModel, count: int) -> list[np.ndarray]:
+def _samples(model: LatentModel, count: int) -> list[np.ndarray]:
     return list(map(drawing.tile, run_traced(model.sample, np.arange(count, dtype=np.int32))["image"]))

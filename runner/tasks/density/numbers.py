@@ -1,6 +1,5 @@
 """The density of numbers, as a mixture of clusters."""
 
-import dataclasses
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,22 +13,20 @@ from objectwise.data.readers import text
 from objectwise.models import LatentModel
 from objectwise.runner.reporting import drawing, report
 from objectwise.runner.reporting.predicting import rounded
+from objectwise.runner.tasks.density.settings import NumberConfig
 from objectwise.runner.tasks.density.task import Density, Explained
 from objectwise.runner.tracing import run_traced
 
 
-class NumberDensity(Density):
-    """For a model that maps `value` to `cluster`, `prior` and `posterior`.
-
-    The model and its configuration have `lowest` and `highest`. Where those are equal, they are taken from the data.
-    """
+class NumberDensity(Density[NumberConfig]):
+    """For a model that maps `value` to `cluster`, `prior` and `posterior`, and has `lowest` and `highest`."""
 
     input_keys = ("value",)
 
-    def open(self, path: Path, training: bool) -> Source:
+    def open(self, path: Path, training: bool, config: NumberConfig | None = None) -> Source:
         return text.numbers(path)
 
-    def adapt(self, config: Any, source: Source) -> Any:
+    def adapt(self, config: NumberConfig, source: Source) -> NumberConfig:
         if config.lowest != config.highest:
             return config
         lowest, highest = math.inf, -math.inf
@@ -38,12 +35,12 @@ class NumberDensity(Density):
             lowest, highest = min(lowest, value), max(highest, value)
         if lowest == highest:
             raise UserError(f"--data: every number is {lowest:g}. Set --config.lowest and --config.highest about it.")
-        return dataclasses.replace(config, lowest=lowest, highest=highest)
+        return config.replaced(lowest=lowest, highest=highest)
 
-    def input_shape(self, config: Any) -> tuple[int, ...]:
+    def input_shape(self, config: NumberConfig) -> tuple[int, ...]:
         return (1,)
 
-    def model_inputs(self, example: Example, config: Any) -> Example:
+    def model_inputs(self, example: Example, config: NumberConfig) -> Example:
         return {"value": example["value"]}
 
     def own_scores(self, model: LatentModel, inputs: np.ndarray, examples: Sequence[Example]) -> dict[str, np.ndarray]:
@@ -58,7 +55,7 @@ class NumberDensity(Density):
         found = {"cluster": int(result.outputs["cluster"]), "posterior": rounded(result.outputs["posterior"])}
         return {"value": float(str(result.inputs[0]))} | found
 
-    def picture(self, model: Any, results: Sequence[Explained]) -> np.ndarray:
+    def picture(self, model: LatentModel, results: Sequence[Explained]) -> np.ndarray:
         margin = 0.05 * (model.highest - model.lowest)
         values = np.linspace(model.lowest - margin, model.highest + margin, 400, dtype=np.float32)
         outputs, plot = run_traced(model, values[:, None]), drawing.Plot(1, 3)

@@ -10,29 +10,25 @@ from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Source
 from objectwise.data.generators.grammar import ASTRONOMERS, NO_RULE
 from objectwise.data.readers import text
+from objectwise.models import LatentModel
 from objectwise.runner.reporting import drawing, report
+from objectwise.runner.tasks.density.settings import SentenceConfig
 from objectwise.runner.tasks.density.task import Density, Explained
 from objectwise.runner.tracing import run_traced
 
 
-class SentenceDensity(Density):
-    """For a model that maps `words` to a `tree`, and has `rule_log_probs` and `tree_log_q`.
-
-    Its configuration has `max_words`.
-    """
+class SentenceDensity(Density[SentenceConfig]):
+    """For a model that maps `words` to a `tree`, and has `rule_log_probs` and `tree_log_q`."""
 
     input_keys = ("words",)
 
-    def open(self, path: Path, training: bool) -> Source:
+    def open(self, path: Path, training: bool, config: SentenceConfig | None = None) -> Source:
         return text.sentences(path, ASTRONOMERS)
 
-    def adapt(self, config: Any, source: Source) -> Any:
-        return config
-
-    def input_shape(self, config: Any) -> tuple[int, ...]:
+    def input_shape(self, config: SentenceConfig) -> tuple[int, ...]:
         return (config.max_words,)
 
-    def model_inputs(self, example: Example, config: Any) -> Example:
+    def model_inputs(self, example: Example, config: SentenceConfig) -> Example:
         words, where = example["words"], example.get("where", "A generated sentence")
         if len(words) > config.max_words:
             raise UserError(
@@ -40,7 +36,7 @@ class SentenceDensity(Density):
             )
         return {"words": np.pad(words, (0, config.max_words - len(words)))}
 
-    def own_scores(self, model: Any, inputs: np.ndarray, examples: Sequence[Example]) -> dict[str, np.ndarray]:
+    def own_scores(self, model: LatentModel, inputs: np.ndarray, examples: Sequence[Example]) -> dict[str, np.ndarray]:
         outputs = run_traced(model, inputs)
         scores = {"parsed": outputs["distance"] == 0}
         if "tree" in examples[0]:
@@ -54,20 +50,20 @@ class SentenceDensity(Density):
             scores["inference_loss"] = -run_traced(model.tree_log_q, inputs, trees)
         return scores
 
-    def describe(self, model: Any, result: Explained) -> dict[str, Any]:
+    def describe(self, model: LatentModel, result: Explained) -> dict[str, Any]:
         return {
             "sentence": ASTRONOMERS.decode(result.inputs),
             "parse": ASTRONOMERS.bracketed(result.outputs["tree"]),
             "distance": int(result.outputs["distance"]),
         }
 
-    def picture(self, model: Any, results: Sequence[Explained]) -> np.ndarray:
+    def picture(self, model: LatentModel, results: Sequence[Explained]) -> np.ndarray:
         plot = drawing.Plot(inches=(6, 3.5))
         plot.axes[0, 0].barh(ASTRONOMERS.rules[::-1], np.exp(model.rule_log_probs())[::-1])
         plot.axes[0, 0].set(title="learned probabilities", xlim=(0, 1))
         return plot.pixels()
 
-    def sections(self, model: Any, results: Sequence[Explained]) -> list[report.Section]:
+    def sections(self, model: LatentModel, results: Sequence[Explained]) -> list[report.Section]:
         table = [
             ("where", "sentence", "parse", "distance"),
             *((x.name, *self.describe(model, x).values()) for x in results),

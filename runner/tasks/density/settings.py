@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from objectwise.data.errors import UserError
 from objectwise.runner.config import Config
+from objectwise.runner.tasks.settings import ImageConfig
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,3 +24,18 @@ class DensityConfig(Config):
         super().__post_init__()
         if not self.test_particles:
             raise UserError("--config.test_particles must be more than 0.")
+
+
+@dataclasses.dataclass(frozen=True)
+class ImageDensityConfig(DensityConfig, ImageConfig):
+    pass
+
+
+# These say which further settings a task reads. An app's subclass declares them as fields, with their defaults.
+class NumberConfig(DensityConfig):
+    lowest: float  # Where the two are equal, they are taken from the data.
+    highest: float
+
+
+class SentenceConfig(DensityConfig):
+    max_words: int

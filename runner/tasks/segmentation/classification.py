@@ -1,46 +1,46 @@
 """The tasks of naming the objects in still images, with or without splitting them."""
 
 import dataclasses
-import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from absl import logging
 
-from objectwise.data import files
 from objectwise.data.errors import UserError
 from objectwise.data.example import IGNORED, Example, Source
-from objectwise.data.readers import classes, sources
+from objectwise.data.readers import classes
 from objectwise.metrics.classes import missed_share
-from objectwise.runner.reporting import drawing, output_folder, predicting, report
-from objectwise.runner.reporting.progress import progress_bar
-from objectwise.runner.tasks.base import Review
-from objectwise.runner.tasks.image_inputs import ImageInputs, run_on_images
+from objectwise.models import SegmentationModel
+from objectwise.models.core.images import ImageModel
+from objectwise.runner.reporting import drawing, predicting, report
+from objectwise.runner.reporting.outputs import Outputs
+from objectwise.runner.tasks.base import ModelT, Review, loaded
+from objectwise.runner.tasks.image_inputs import ImageInputs, open_images, run_on_images
 from objectwise.runner.tasks.segmentation import predictions, task
 from objectwise.runner.tasks.segmentation.inference import Segmented
 from objectwise.runner.tasks.segmentation.scores import Scores
 from objectwise.runner.tasks.segmentation.settings import ClassConfig
 
 
-class ClassInputs(ImageInputs):
+class ClassInputs(ImageInputs[ModelT, ClassConfig]):
     """A user's classes are the names of the subfolders."""
 
     input_keys = ("image", "classes")
 
-    def open(self, path: Path, training: bool) -> Source:
-        source = super().open(path, training)
+    def open(self, path: Path, training: bool, config: ClassConfig | None = None) -> Source:
+        source = super().open(path, training, config)
         if training and len(classes.names_in(source)) < 2:
             cure = "Put each class's images in a subfolder of its own, or train with --preset=general and no classes."
             raise UserError(f"{path}: holds fewer than two classes. {cure}")
         return classes.with_folders(source)
 
-    def adapt(self, config: Any, source: Source) -> Any:
+    def adapt(self, config: ClassConfig, source: Source) -> ClassConfig:
         names = ",".join(classes.names_in(source)) or config.class_names
         return super().adapt(dataclasses.replace(config, class_names=names), source)
 
-    def model_inputs(self, example: Example, config: Any) -> Example:
+    def model_inputs(self, example: Example, config: ClassConfig) -> Example:
         return super().model_inputs(example, config) | {"classes": classes.shares(example, config.names())}
 
 
@@ -56,51 +56,47 @@ class Errors:
         return {"error": float(np.mean(self.missed))} if self.missed else {}
 
 
-def _loaded(source: Source) -> Iterator[Example]:
-    return (item.load() for item in progress_bar(source(), desc="evaluating", unit=" images", delay=2))
+class Classification(ClassInputs[ImageModel]):
+    """For a model that returns `classes`."""
 
-
-class Classification(ClassInputs):
-    """For a model that returns `classes`, with a `ClassConfig`."""
-
-    def _assess(self, model: Any, examples: Iterable[Example], config: ClassConfig) -> dict[str, Any]:
+    def _assess(self, model: ImageModel, examples: Iterable[Example], config: ClassConfig) -> dict[str, Any]:
         errors, count = Errors(config), 0
         for _, example, outputs in run_on_images(model, enumerate(examples)):
             errors.add(example, outputs)
             count += 1
         return errors.result() | {"examples": count, "labelled_examples": len(errors.missed)}
 
-    def review(self, model: Any, examples: Sequence[Example], config: ClassConfig) -> Review:
+    def review(self, model: ImageModel, examples: Sequence[Example], config: ClassConfig) -> Review:
         scores = {key: x for key, x in self._assess(model, examples, config).items() if key == "error"}
         return Review(scores, drawing.sheet([{"image": drawing.tile(x["image"])} for x in examples[:8]]), [])
 
-    def evaluate(self, model: Any, source: Source, config: ClassConfig) -> dict[str, Any]:
-        scores = self._assess(model, _loaded(source), config)
+    def evaluate(self, model: ImageModel, source: Source, config: ClassConfig) -> dict[str, Any]:
+        scores = self._assess(model, loaded(source, "images"), config)
         if not scores["labelled_examples"]:
             logging.warning("No labels were found, so there is no score. Put each class's images in a subfolder.")
         return scores
 
-    def predict(self, model: Any, path: Path, output: Path, config: ClassConfig, title: str) -> list[str]:
-        source, failures, shown = sources.open_source(path, labels=False), list[str](), list[report.Figure]()
-        output_folder.claim(output, ("classes.jsonl", "report.html"), predicting.input_paths(path))
-        with files.whole_file(output / "classes.jsonl") as lines:
-            for item, example, outputs in run_on_images(model, predicting.readable(source, failures)):
-                named = dict(zip(config.names(), predicting.rounded(outputs["classes"]), strict=True))
-                lines.write(json.dumps({"image": item.name, "classes": named}).encode() + b"\n")
-                if len(shown) < predicting.SHOWN:
+    def predict(self, model: ImageModel, path: Path, output: Path, config: ClassConfig, title: str) -> list[str]:
+        source = open_images(path, config)
+        with Outputs(output, title, ("classes.jsonl",), predicting.input_paths(path)) as outputs:
+            for item, example, found in run_on_images(model, outputs.readable(source)):
+                named = dict(zip(config.names(), predicting.rounded(found["classes"]), strict=True))
+                outputs.write_row("classes.jsonl", {"image": item.name, "classes": named})
+                if outputs.has_room:
                     caption = predictions.likeliest(named)
-                    shown.append(report.Figure(item.name, {caption: drawing.tile(example["image"])}))
-        section = report.Section("Images", f"{len(shown)} are shown; classes.jsonl holds all.", shown)
-        report.write(output / "report.html", title, [section], failures)
-        return failures
+                    outputs.figures.append(report.Figure(item.name, {caption: drawing.tile(example["image"])}))
+            outputs.describe_figures("Images", f"{len(outputs.figures)} are shown; classes.jsonl holds all.")
+        return outputs.failures
 
 
-class NamedSegmentation(ClassInputs):
-    """For a `SegmentationModel` that also returns `classes` and `slot_classes`, with a `ClassConfig`."""
+class NamedSegmentation(ClassInputs[SegmentationModel]):
+    """For a `SegmentationModel` that also returns `classes` and `slot_classes`."""
 
     reads_labels = True
 
-    def _assess(self, model: Any, examples: Iterable[Example], config: ClassConfig, drawn: int) -> task.Assessment:
+    def _assess(
+        self, model: SegmentationModel, examples: Iterable[Example], config: ClassConfig, drawn: int
+    ) -> task.Assessment:
         errors, everywhere = Errors(config), Scores()
 
         def add(result: Segmented) -> None:
@@ -113,13 +109,13 @@ class NamedSegmentation(ClassInputs):
         counts = {"examples_with_classes": len(errors.missed)}
         return found._replace(scores=errors.result() | whole | found.scores, counts=found.counts | counts)
 
-    def review(self, model: Any, examples: Sequence[Example], config: ClassConfig) -> Review:
+    def review(self, model: SegmentationModel, examples: Sequence[Example], config: ClassConfig) -> Review:
         found = self._assess(model, examples, config, drawn=8)
         return Review(found.scores, drawing.sheet(found.tiles), found.warnings)
 
-    def evaluate(self, model: Any, source: Source, config: ClassConfig) -> dict[str, Any]:
-        found = self._assess(model, _loaded(source), config, drawn=0)
+    def evaluate(self, model: SegmentationModel, source: Source, config: ClassConfig) -> dict[str, Any]:
+        found = self._assess(model, loaded(source, "images"), config, drawn=0)
         return found.reported() if "error" not in found.scores else found.scores | found.counts
 
-    def predict(self, model: Any, path: Path, output: Path, config: ClassConfig, title: str) -> list[str]:
-        return predictions.write(model, path, output, title, config.names())
+    def predict(self, model: SegmentationModel, path: Path, output: Path, config: ClassConfig, title: str) -> list[str]:
+        return predictions.write(model, path, output, title, config.names(), config)

@@ -1,51 +1,64 @@
 """Writes what `predict` finds: a mask and a line of `objects.jsonl` for each image, and the report."""
 
-import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from scipy import ndimage
 
-from objectwise.data import files
 from objectwise.data.errors import UserError
-from objectwise.data.readers import folders, sources
+from objectwise.data.readers import folders
 from objectwise.models import SegmentationModel
 from objectwise.runner.reporting import output_folder, predicting, report
+from objectwise.runner.reporting.outputs import Outputs
+from objectwise.runner.tasks.image_inputs import open_images
 from objectwise.runner.tasks.segmentation import pictures
 from objectwise.runner.tasks.segmentation.inference import Segmented, segment
+from objectwise.runner.tasks.settings import ImageConfig
 
 
 def claim_output(path: Path, output: Path, *more_names: str) -> None:
+    """Claims a folder for a caller that writes the results itself."""
+    _spare_the_labels(path, output)
+    output_folder.claim(output, ("masks", "objects.jsonl", "report.html", *more_names), predicting.input_paths(path))
+
+
+def _spare_the_labels(path: Path, output: Path) -> None:
     root = folders.image_root(path) if path.is_dir() else path.parent
     labels = [folder for folder, _ in folders.label_folders(root)] if path.is_dir() else []
     if (output / "masks").resolve() in [folder.resolve() for folder in labels]:
         raise UserError(f"--output={output}: its masks/ is where the labels of {path} belong. Choose another folder.")
-    output_folder.claim(output, ("masks", "objects.jsonl", "report.html", *more_names), predicting.input_paths(path))
 
 
-def write(model: SegmentationModel, path: Path, output: Path, title: str, class_names: Sequence[str] = ()) -> list[str]:
+def mask_outputs(path: Path, output: Path, title: str, *more_names: str) -> Outputs:
+    _spare_the_labels(path, output)
+    return Outputs(output, title, ("masks", "objects.jsonl", *more_names), predicting.input_paths(path))
+
+
+def write(
+    model: SegmentationModel,
+    path: Path,
+    output: Path,
+    title: str,
+    class_names: Sequence[str] = (),
+    config: ImageConfig | None = None,
+) -> list[str]:
     """Returns one message for each image that could not be done."""
-    source = sources.open_source(path, labels=False)
-    claim_output(path, output)
-    failures: list[str] = []
-    shown: list[report.Figure] = []
-    done = 0
-
-    with files.whole_file(output / "objects.jsonl") as lines:
-        for item, result in segment(model, predicting.readable(source, failures)):
+    source, done = open_images(path, config), 0
+    with mask_outputs(path, output, title) as outputs:
+        for item, result in segment(model, outputs.readable(source)):
             mask = f"masks/{item.stem}.png"
-            if not predicting.saved(pictures.palette_picture(result.segmentation), output / mask, item, failures):
+            if not outputs.save_picture(mask, pictures.palette_picture(result.segmentation), item):
                 continue
             found = describe(result, class_names)
-            lines.write(json.dumps({"image": item.name, "mask": mask, **found}).encode() + b"\n")
+            outputs.write_row("objects.jsonl", {"image": item.name, "mask": mask, **found})
             done += 1
-            if len(shown) < predicting.SHOWN:
+            if outputs.has_room:
                 caption = f"{item.name}: {likeliest(found['classes'])}" if class_names else item.name
-                shown.append(report.Figure(caption, pictures.tiles(result)))
-    summary = f"{done} images were split into slots. {len(shown)} are shown; masks/ and objects.jsonl hold all."
-    report.write(output / "report.html", title, [report.Section("Images", summary, shown)], failures)
-    return failures
+                outputs.figures.append(report.Figure(caption, pictures.tiles(result)))
+        shown = f"{len(outputs.figures)} are shown; masks/ and objects.jsonl hold all."
+        outputs.describe_figures("Images", f"{done} images were split into slots. {shown}")
+    return outputs.failures
 
 
 def likeliest(classes: Mapping[str, float]) -> str:

@@ -10,8 +10,7 @@ from absl import logging
 from objectwise.data.example import Example, Source
 from objectwise.models import SegmentationModel
 from objectwise.runner.reporting import drawing
-from objectwise.runner.reporting.progress import progress_bar
-from objectwise.runner.tasks.base import Review
+from objectwise.runner.tasks.base import Review, loaded
 from objectwise.runner.tasks.image_inputs import ImageInputs
 from objectwise.runner.tasks.segmentation import pictures, predictions
 from objectwise.runner.tasks.segmentation.collapse import CollapseCheck
@@ -58,9 +57,7 @@ def assess(
     return Assessment(means, {"examples": count, "labelled_examples": scores.labelled}, tiles, collapse.warnings())
 
 
-class Segmentation(ImageInputs):
-    """For a `SegmentationModel` with an `ImageConfig`."""
-
+class Segmentation(ImageInputs[SegmentationModel, ImageConfig]):
     reads_labels = True
 
     def review(self, model: SegmentationModel, examples: Sequence[Example], config: ImageConfig) -> Review:
@@ -68,8 +65,7 @@ class Segmentation(ImageInputs):
         return Review(assessment.scores, drawing.sheet(assessment.tiles), assessment.warnings)
 
     def evaluate(self, model: SegmentationModel, source: Source, config: ImageConfig) -> dict[str, Any]:
-        items = progress_bar(source(), desc="evaluating", unit=" images", delay=2)
-        return assess(model, (item.load() for item in items)).reported()
+        return assess(model, loaded(source, "images")).reported()
 
     def predict(self, model: SegmentationModel, path: Path, output: Path, config: ImageConfig, title: str) -> list[str]:
-        return predictions.write(model, path, output, title)
+        return predictions.write(model, path, output, title, config=config)

@@ -14,6 +14,7 @@ from objectwise.data.example import Example, Item, Source
 from objectwise.data.generators import wanderers
 from objectwise.data.readers import sequences, sources, track_clips
 from objectwise.data.readers.sequences import Annotated
+from objectwise.runner.tasks.base import ModelT, Task
 from objectwise.runner.tasks.tracking.settings import TrackingConfig
 
 _CLIPS_A_FRAME = 20  # More would mostly repeat each other.
@@ -85,13 +86,11 @@ def scored_windows(path: Path, config: TrackingConfig) -> Source:
     return items
 
 
-class TrackingInputs:
+class TrackingInputs(Task[ModelT, TrackingConfig]):
     input_keys: tuple[str, ...] = ("frames", "boxes")
 
-    def open(self, path: Path, training: bool) -> Source:
-        raise NotImplementedError("Video is read by open_clips, which knows how long a clip is.")
-
-    def open_clips(self, path: Path, training: bool, config: TrackingConfig) -> Source:
+    def open(self, path: Path, training: bool, config: TrackingConfig | None = None) -> Source:
+        config = config or TrackingConfig()
         return TrainingClips(path, config) if training else scored_windows(path, config)
 
     def adapt(self, config: TrackingConfig, source: Source) -> TrackingConfig:

@@ -34,7 +34,7 @@ def _column(model: Hart, clip: Example) -> dict[str, np.ndarray]:
     }
 
 
-class Tracking(TrackingInputs):
+class Tracking(TrackingInputs[Hart]):
     """For a `models.Hart` with a `TrackingConfig`."""
 
     def review(self, model: Hart, examples: Sequence[Example], config: TrackingConfig) -> Review:

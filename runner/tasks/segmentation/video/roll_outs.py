@@ -1,4 +1,4 @@
-"""Runs a model on beyond the frames that it has seen."""
+"""Runs a model that can `imagine` on beyond the frames that it has seen."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from objectwise.data.example import Example, Source
 from objectwise.data.readers import images
-from objectwise.models import NeuralEmSequence
+from objectwise.models import VideoSegmentationModel
 from objectwise.runner.reporting import drawing, report
 from objectwise.runner.tasks.segmentation import pictures
 from objectwise.runner.tasks.segmentation.inference import Segmented
@@ -14,7 +14,7 @@ from objectwise.runner.tasks.segmentation.video.inference import follow
 from objectwise.runner.tracing import run_traced
 
 
-def imagined_after(model: NeuralEmSequence, frames: np.ndarray) -> Iterator[Example]:
+def imagined_after(model: VideoSegmentationModel, frames: np.ndarray) -> Iterator[Example]:
     """Yields the outputs for each frame after `frames` [T,H,W,C], without end."""
     *_, last = follow(model, ({"image": frame} for frame in frames))
     state = last.outputs["state"][None]
@@ -24,7 +24,7 @@ def imagined_after(model: NeuralEmSequence, frames: np.ndarray) -> Iterator[Exam
         yield {key: value[0] for key, value in outputs.items()}
 
 
-def section(model: NeuralEmSequence, source: Source, seen: int, imagined: int) -> report.Section:
+def section(model: VideoSegmentationModel, source: Source, seen: int, imagined: int) -> report.Section:
     figures = []
     for item in source():
         frames, columns = item.load()["frames"], {}

@@ -10,8 +10,7 @@ import numpy as np
 from objectwise.data.example import Example, Source
 from objectwise.models import VideoSegmentationModel
 from objectwise.runner.reporting import drawing
-from objectwise.runner.reporting.progress import progress_bar
-from objectwise.runner.tasks.base import Review
+from objectwise.runner.tasks.base import Review, loaded
 from objectwise.runner.tasks.segmentation import pictures
 from objectwise.runner.tasks.segmentation.collapse import CollapseCheck
 from objectwise.runner.tasks.segmentation.scores import Scores
@@ -45,16 +44,15 @@ def assess(model: VideoSegmentationModel, clips: Iterable[Example], length: int)
     return Assessment(scores | {"log_likelihood": float(np.mean(log_likelihoods))}, counts, tiles, collapse.warnings())
 
 
-class VideoSegmentation(VideoInputs):
-    """For a `VideoSegmentationModel` with a `VideoConfig`."""
-
+class VideoSegmentation(VideoInputs[VideoSegmentationModel, VideoConfig]):
     def review(self, model: VideoSegmentationModel, examples: Sequence[Example], config: VideoConfig) -> Review:
         assessment = assess(model, examples, config.test_frames)
         return Review(assessment.scores, drawing.sheet(assessment.tiles), assessment.warnings)
 
     def evaluate(self, model: VideoSegmentationModel, source: Source, config: VideoConfig) -> dict[str, Any]:
-        items = progress_bar(source(), desc="evaluating", unit=" clips", delay=2)
-        return assess(model, (item.load() for item in items), config.test_frames).reported()
+        return assess(model, loaded(source, "clips"), config.test_frames).reported()
 
-    def predict(self, model: VideoSegmentationModel, path: Path, output: Path, config: Any, title: str) -> list[str]:
-        return predictions.write(model, path, output, title)
+    def predict(
+        self, model: VideoSegmentationModel, path: Path, output: Path, config: VideoConfig, title: str
+    ) -> list[str]:
+        return predictions.write(model, path, output, title, config)
