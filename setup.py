@@ -28,13 +28,17 @@ setup(
     install_requires=[
         "absl-py>=2.1,<3",
         "av>=14,<20",
+        "charset-normalizer>=3.4,<4",
         "filelock>=3.13,<5",
         "huggingface-hub>=1,<3",
+        "imagecodecs>=2025.3.30",  # TIFF's compressions, and PNG's 16-bit colour.
+        "importlib-resources>=6,<8",  # TFDS imports it to download, without declaring it.
         "keras>=3.16,<4",
         "matplotlib>=3.9,<4",
         "ml-collections>=1.1,<2",
         "numpy>=2.2,<3",
-        "pillow>=11,<14",
+        "pillow>=11.3,<14",
+        "pillow-heif>=1,<2",
         "pycocotools>=2.0.8,<3",
         "safetensors>=0.5,<1",
         "scikit-learn>=1.6,<2",
@@ -44,6 +48,7 @@ setup(
         "tensorflow-datasets>=4.9.10,<5",
         "tensorflow-probability>=0.25,<0.27",
         "tf-keras>=2.22,<3",  # TFP imports it without declaring it. We never do.
+        "tifffile>=2025.5.10",
         "tqdm>=4.66,<5",
     ],
     extras_require={

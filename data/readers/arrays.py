@@ -14,7 +14,8 @@ import numpy as np
 
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Item, numbered
-from objectwise.data.readers import images
+from objectwise.data.readers import _intensity, images
+from objectwise.data.reading import DEFAULT, Reading
 
 _IMAGE_KEYS = ("images", "image", "x", "arr_0")
 _LABEL_KEYS = ("masks", "mask", "labels", "label")
@@ -41,7 +42,7 @@ class _Rows:
             yield np.frombuffer(data, self.dtype).reshape(self.shape[1:])
 
 
-def items(path: Path, labels: bool) -> Iterator[Item]:
+def items(path: Path, labels: bool, reading: Reading = DEFAULT) -> Iterator[Item]:
     """Yields `images` [N,H,W] or [N,H,W,C], with `masks` [N,H,W] where the file has them."""
     try:
         with zipfile.ZipFile(path) as archive, contextlib.ExitStack() as stack:
@@ -56,12 +57,14 @@ def items(path: Path, labels: bool) -> Iterator[Item]:
             if pixels is None:
                 raise UserError(f"{path}: has no array called images, only {keys}. Use np.savez(path, images=...).")
             _check_images(pixels)
+            colours = (_intensity.split_alpha(image)[0] for image in next(arrays(_IMAGE_KEYS)))
+            levels = _intensity.levels_of(colours, pixels.where, reading)
             # An array with one number for each image holds classes, not masks.
             masks = next((rows for rows in arrays(_LABEL_KEYS) if len(rows.shape) > 1), None) if labels else None
             if masks and masks.shape not in (pixels.shape[:3], (*pixels.shape[:3], 1)):
                 raise UserError(f"{masks.where}: has shape {masks.shape}. Give it the images' {pixels.shape[:3]}.")
             for index, (image, label) in enumerate(zip(pixels, masks or itertools.repeat(None), strict=False)):
-                yield numbered(index, functools.partial(_load, image, label, f"{path}, image {index}"))
+                yield numbered(index, functools.partial(_load, image, label, f"{path}, image {index}", levels, reading))
     except UserError:
         raise
     except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, KeyError, OSError) as error:
@@ -76,8 +79,10 @@ def _check_images(pixels: _Rows) -> None:
         images.check_size(shape[1:3], pixels.where)
 
 
-def _load(image: np.ndarray, label: np.ndarray | None, where: str) -> Example:
-    example = {"image": images.from_array(image, where)}
+def _load(
+    image: np.ndarray, label: np.ndarray | None, where: str, levels: _intensity.Levels, reading: Reading
+) -> Example:
+    example = {"image": _intensity.to_bytes(image, levels, where, reading)}
     if label is not None:
         example["label"] = images.label_from_array(label.reshape(image.shape[:2]), where)
     return example

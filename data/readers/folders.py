@@ -1,25 +1,32 @@
-"""Reads folders of images, and the label PNGs beside them."""
+"""Reads folders of images, and the labels beside them."""
 
 import collections
 import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NoReturn
+
+from absl import logging
 
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Item
-from objectwise.data.readers import images
+from objectwise.data.readers import _coco, _labels, _layouts, images
+from objectwise.data.reading import DEFAULT, Reading
 
 # A file with one of these suffixes is reported if it cannot be read. Any other counts only if it holds an image.
 _SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".ppm", ".pgm", ".heic", ".avif"}
+# These start as images do, but hold a camera's raw values or a video.
+_LOOK_ALIKES = {".dng", ".cr2", ".nef", ".arw", ".pef", ".mjpeg", ".mjpg"}
+_NOTES = {".txt", ".csv", ".tsv", ".json", ".jsonl", ".xml", ".ini", ".yaml", ".yml", ".md", ".html", ".label", ".tag"}
 _SYSTEM_NAMES = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "lost+found"}
+_NAMED = 5
 
 
 def image_root(folder: Path) -> Path:
-    """Returns the folder that images are named from: `images/` in a labelled folder."""
-    if (folder / "images").is_dir() and ((folder / "masks").is_dir() or len(_visible(folder)) == 1):
-        return folder / "images"
-    return folder
+    """Returns the folder that images are named from: `images/` or `JPEGImages/` in a labelled folder."""
+    inner = _layouts.image_folder(folder)
+    return inner if inner and (_layouts.has_label_folder(folder) or len(_visible(folder)) == 1) else folder
 
 
 def files(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
@@ -43,16 +50,77 @@ def _visible(folder: Path) -> list[str]:
 def looks_like_image(path: Path) -> bool:
     if path.exists() and not path.is_file():  # Opening a pipe would wait for ever.
         return False
-    return path.suffix.lower() in _SUFFIXES or images.is_image(path)
+    return path.suffix.lower() in _SUFFIXES or (path.suffix.lower() not in _LOOK_ALIKES and images.is_image(path))
 
 
 def image_names(root: Path) -> list[str]:
-    return [path.relative_to(root).as_posix() for path in files(root) if looks_like_image(path)]
+    return images_and_others(root)[0]
 
 
-def items(root: Path, names: list[str], labels: bool) -> Iterator[Item]:
+def images_and_others(root: Path) -> tuple[list[str], list[str]]:
+    """Returns the names of the images below a folder, and of the other files that are not labels, tables or notes."""
+    names = [path.relative_to(root).as_posix() for path in files(root)]
+    found: dict[bool, list[str]] = {True: [], False: []}
+    for name in names:
+        if (is_image := looks_like_image(root / name)) or os.path.splitext(name)[1].lower() not in _NOTES:
+            found[is_image].append(name)
+    return _layouts.without_labels(root, found[True]), _layouts.without_labels(root, found[False])
+
+
+def warn_of_skipped(root: Path, names: list[str], wanted: str) -> None:
+    if names:
+        more = f" and {len(names) - _NAMED} more" * (len(names) > _NAMED)
+        logging.warning("%s: skipped what cannot be read as %s: %s%s.", root, wanted, ", ".join(names[:_NAMED]), more)
+
+
+def items(root: Path, names: list[str], labels: bool, reading: Reading = DEFAULT) -> Iterator[Item]:
+    """Yields an item for each image, and for each page of a TIFF file that has several."""
+    coco_label = _coco.labels_near(root)
+
+    def load(name: str) -> Example:
+        example = next(frames(root, [name], labels, reading))
+        if labels and "label" not in example:
+            return _checked(example | coco_label(root / name), f"{root}: in COCO's JSON, the mask", name)
+        return example
+
     for name, stem in zip(names, distinct_stems(names), strict=True):
-        yield Item(name, stem, functools.partial(_load, root, name, labels))
+        if images.count_frames(root / name, animations=False) == 1:
+            yield Item(name, stem, functools.partial(load, name))
+            continue
+        try:
+            for index, page in enumerate(frames(root, [name], labels, reading, same_objects=False)):
+                yield Item(f"{name}, page {index + 1}", f"{stem}/{index:06}", page.copy)
+        except UserError as error:
+            yield Item(name, stem, functools.partial(_refuse, error))
+
+
+def _refuse(error: UserError) -> NoReturn:
+    raise error
+
+
+def frames(
+    root: Path, names: Iterable[str], labels: bool, reading: Reading, same_objects: bool = True
+) -> Iterator[Example]:
+    """Yields every frame of these files, with its label. With `same_objects`, a label's colour keeps its number."""
+    numbering = _labels.Numbering()
+    for name in names:
+        label_path = _find_label(root, name) if labels else None
+        pages = images.read_label_values(label_path) if label_path else iter(())
+        for index, image in enumerate(images.read_frames(root / name, reading)):
+            if label_path is None:
+                yield {"image": image}
+            elif (values := next(pages, None)) is None:
+                raise UserError(f"{label_path}: has {index} pages, but {name} has more. Give each page a label.")
+            else:
+                label = (numbering if same_objects else _labels.Numbering())(values, label_path)
+                yield _checked({"image": image, "label": label}, f"{label_path}: the mask", name)
+
+
+def _checked(example: Example, mask: str, name: str) -> Example:
+    if "label" in example and example["label"].shape != example["image"].shape[:2]:
+        sizes = [f"{array.shape[1]}×{array.shape[0]}" for array in (example["label"], example["image"])]
+        raise UserError(f"{mask} is {sizes[0]}, but {name} is {sizes[1]}. Give both the same size.")
+    return example
 
 
 def distinct_stems(names: list[str]) -> Iterator[str]:
@@ -71,32 +139,11 @@ def distinct_stems(names: list[str]) -> Iterator[str]:
 
 
 def label_folders(root: Path, name: str = "") -> Iterator[tuple[Path, Path]]:
-    """Yields each `masks/` that could hold an image's label, with the image's relative name there."""
-    path = Path(os.path.abspath(root)) / name
-    for parent in (path, *path.parents):
-        if parent.name == "images":
-            yield parent.with_name("masks"), path.relative_to(parent)
-            break
+    """Yields each folder that could hold an image's label, with the image's relative name there."""
+    yield from _layouts.beside_images(Path(os.path.abspath(root)) / name)
     yield root / "masks", Path(name)
 
 
 def _find_label(root: Path, name: str) -> Path | None:
-    for folder, relative in label_folders(root, name):
-        # The longer name comes first: it is what tells a.jpg's label from a.png's.
-        for base in (str(relative), os.path.splitext(relative)[0]):
-            for suffix in (".png", ".PNG"):
-                if os.path.isfile(folder / (base + suffix)):
-                    return folder / (base + suffix)
-        if os.path.isfile(folder / relative):
-            return folder / relative
-    return None
-
-
-def _load(root: Path, name: str, labels: bool) -> Example:
-    example = {"image": images.read_image(root / name)}
-    if labels and (path := _find_label(root, name)):
-        example["label"] = images.read_label(path)
-        if example["label"].shape != example["image"].shape[:2]:
-            sizes = [f"{array.shape[1]}×{array.shape[0]}" for array in (example["label"], example["image"])]
-            raise UserError(f"{path}: the mask is {sizes[0]}, but {name} is {sizes[1]}. Give both the same size.")
-    return example
+    in_folders = (_layouts.label_in(folder, relative) for folder, relative in label_folders(root, name))
+    return next(filter(None, in_folders), None) or _layouts.label_named_for(root / name)

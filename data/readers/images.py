@@ -3,40 +3,58 @@
 import contextlib
 import struct
 import warnings
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
-from PIL import Image, ImageOps
+import pillow_heif
+from PIL import ExifTags, Image
 
 from objectwise.data.errors import UserError
-from objectwise.data.example import IGNORED, MAX_PIXELS
+from objectwise.data.example import MAX_PIXELS
+from objectwise.data.readers import _intensity, _labels, _tiff
+from objectwise.data.reading import DEFAULT, Reading
+
+pillow_heif.register_heif_opener()
 
 # Pillow knows more, but some of its plug-ins run other programs.
-FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF", "PPM")
-_DECODING_ERRORS = (OSError, ValueError, SyntaxError, EOFError, struct.error)
+FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF", "PPM", "AVIF", "HEIF")
+_LOSSY = ("JPEG", "MPO", "AVIF", "HEIF")
+_DECODING_ERRORS = (
+    *(OSError, ValueError, SyntaxError, EOFError, RuntimeError, LookupError, TypeError, ArithmeticError),
+    *(struct.error, zlib.error),
+)
 _TOO_LARGE = "is larger than the limit of 100 megapixels. Scale it down."
 
 
 def is_image(path: Path) -> bool:
     """Whether the file's first bytes are those of a format that we read."""
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=FORMATS):
+        if _is_tiff(path):
             return True
-    except Image.DecompressionBombError:
+        with _opened(path):
+            return True
+    except (Image.DecompressionBombError, UserError):  # It is only too large.
         return True
     except _DECODING_ERRORS:
         return False
 
 
+def _start(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(32)
+
+
+def _is_tiff(path: Path) -> bool:
+    return _start(path).startswith(_tiff.SIGNATURES)
+
+
 @contextlib.contextmanager
-def _upright(path: Path) -> Iterator[Image.Image]:
+def _naming_faults(path: Path) -> Iterator[None]:
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=FORMATS) as picture:
-            check_size(picture.size, path)
-            picture.load()
-            ImageOps.exif_transpose(picture, in_place=True)
-            yield picture
+        yield
     except UserError:
         raise
     except Image.DecompressionBombError as error:
@@ -47,57 +65,122 @@ def _upright(path: Path) -> Iterator[Image.Image]:
         raise UserError(f"{path}: cannot be decoded ({error}). Replace or remove it.") from error
 
 
+def _opened(path: Path) -> Image.Image:
+    with warnings.catch_warnings(action="ignore"):
+        picture = Image.open(path, formats=FORMATS)
+    if picture.width * picture.height > MAX_PIXELS:
+        picture.close()
+        raise UserError(f"{path}: {_TOO_LARGE}")
+    return picture
+
+
+@contextlib.contextmanager
+def _opened_stack(path: Path) -> Iterator[_tiff.Stack]:
+    with _tiff.opened(path) as stack:
+        for size in stack.sizes:
+            check_size(size, path)
+        yield stack
+
+
+def _upright(picture: Image.Image, path: Path, mode: str) -> np.ndarray:
+    with warnings.catch_warnings(action="ignore"):
+        pixels = np.asarray(picture if picture.mode == mode else picture.convert(mode))
+        orientation = picture.getexif().get(ExifTags.Base.Orientation, 1)
+    if picture.format == "PNG" and picture.mode in ("RGB", "RGBA") and _start(path)[24] == 16:
+        pixels = imagecodecs.png_decode(path.read_bytes())  # Pillow keeps only the upper 8 bits of a colour.
+    return np.ascontiguousarray(_tiff.upright(pixels, orientation))
+
+
+def _pixels(picture: Image.Image, path: Path, reading: Reading) -> np.ndarray:
+    mode = "RGBA" if picture.has_transparency_data else "L" if picture.mode in ("1", "L") else "RGB"
+    return from_array(_upright(picture, path, picture.mode if picture.mode[0] in "IF" else mode), path, reading)
+
+
 def check_size(size: tuple[int, ...], where: str | Path) -> None:
     if size[0] * size[1] > MAX_PIXELS:
         raise UserError(f"{where}: {_TOO_LARGE}")
 
 
-def read_image(path: Path) -> np.ndarray:
-    """Returns upright uint8 pixels [H,W,1 or 3], with transparent parts black."""
-    with _upright(path) as picture:
-        if picture.mode.startswith("I"):
-            pixels = np.asarray(picture)
-            if pixels.min() < 0 or pixels.max() > 65535:
-                raise UserError(f"{path}: has values outside 0 to 65535. Save it with 8 or 16 bits.")
-            return from_array(pixels.astype(np.uint16), path)
-        if picture.mode == "F":
-            return from_array(np.asarray(picture), path)
-        mode = "RGBA" if picture.has_transparency_data else "L" if picture.mode in ("1", "L") else "RGB"
-        return from_array(np.asarray(picture if picture.mode == mode else picture.convert(mode)), path)
+def read_image(path: Path, reading: Reading = DEFAULT) -> np.ndarray:
+    """Returns upright uint8 pixels [H,W,1 or 3], with transparent parts black. Of many frames, it is the first."""
+    return next(read_frames(path, reading))
+
+
+def read_frames(path: Path, reading: Reading = DEFAULT) -> Iterator[np.ndarray]:
+    """Yields each page of a TIFF file or frame of an animation as `read_image` would."""
+    with _naming_faults(path):
+        if _is_tiff(path):
+            with _opened_stack(path) as stack:
+                yield from map(np.ascontiguousarray, stack.pictures(reading))
+            return
+        with _opened(path) as picture:
+            yield _pixels(picture, path, reading)
+            for index in range(1, _animation_length(picture)):
+                picture.seek(index)
+                yield _pixels(picture, path, reading)
+
+
+def frame_seconds(path: Path) -> list[float]:
+    """Returns how long each frame of an animation is shown, and 0 where the file does not say."""
+    seconds = [0.0] * count_frames(path)
+    # Reading the frames reports any fault, after those before it.
+    with contextlib.suppress(UserError), _naming_faults(path):
+        if not _is_tiff(path):
+            with _opened(path) as picture:
+                for index in range(len(seconds)):
+                    picture.seek(index)
+                    picture.load()
+                    seconds[index] = picture.info.get("duration", 0) / 1000
+    return seconds
+
+
+def _animation_length(picture: Image.Image) -> int:
+    """The further pictures in a phone's JPEG or HEIC file are previews and depth maps."""
+    return 1 if picture.format in ("MPO", "HEIF") else getattr(picture, "n_frames", 1)
+
+
+def count_frames(path: Path, animations: bool = True) -> int:
+    """Counts what `read_frames` yields, or only the pages of a TIFF file. A file that it would refuse counts as 1."""
+    with contextlib.suppress(UserError), _naming_faults(path):
+        if _is_tiff(path):
+            with _tiff.opened(path) as stack:
+                return len(stack)
+        if animations:
+            with _opened(path) as picture:
+                return _animation_length(picture)
+    return 1
 
 
 def read_label(path: Path) -> np.ndarray:
-    """Returns the values of a grey or palette image: uint8 [H,W]."""
-    with _upright(path) as picture:
-        values = np.asarray(picture)
-    if values.ndim == 3:
-        colours = values[..., : 3 if values.shape[-1] >= 3 else 1]
-        if (colours != colours[..., :1]).any():
-            raise UserError(f"{path}: is in colour. Save labels as a grey or palette PNG with one value an object.")
-        values = colours[..., 0]
-    return label_from_array(values, path)
+    """Returns uint8 [H,W]: 0 for the background, 255 where it is ignored, and another number for each object."""
+    return label_from_array(next(read_label_values(path)), path)
 
 
-def from_array(pixels: np.ndarray, where: str | Path) -> np.ndarray:
-    """Returns uint8 [H,W,1 or 3] from [H,W] or [H,W,1 to 4]: booleans, floats in [0, 1], uint16 or other integers."""
-    if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
-        raise UserError(f"{where}: has NaN or infinite pixels. Replace them with numbers.")
-    if pixels.dtype != np.uint8:
-        white = 1 if pixels.dtype.kind in "bf" else 65535 if pixels.dtype.str[1:] == "u2" else 255
-        low, high = float(pixels.min()), float(pixels.max())
-        if low < -1e-3 or high > white + 1e-3:
-            raise UserError(f"{where}: has values from {low:g} to {high:g}. Scale {pixels.dtype} pixels to 0–{white}.")
-        pixels = np.round(pixels.astype(np.float32) * (255 / white)).astype(np.uint8)
-    pixels = np.atleast_3d(pixels)
-    if pixels.shape[-1] in (2, 4):
-        return ((pixels[..., :-1] * pixels[..., -1:].astype(np.uint16) + 127) // 255).astype(np.uint8)
-    return pixels
+def read_label_values(path: Path) -> Iterator[np.ndarray]:
+    """Yields the values, palette indices or colours of each page, as they are stored."""
+    lossy = "changes values as it compresses them, so it cannot hold labels. Export them again as PNG."
+    with _naming_faults(path):
+        if _is_tiff(path):
+            with _opened_stack(path) as stack:
+                if stack.is_lossy:
+                    raise UserError(f"{path}: JPEG {lossy}")
+                yield from stack.values()
+            return
+        with _opened(path) as picture:
+            if picture.format in _LOSSY:
+                raise UserError(f"{path}: {picture.format} {lossy}")
+            yield _upright(picture, path, picture.mode)
+
+
+def from_array(pixels: np.ndarray, where: str | Path, reading: Reading = DEFAULT) -> np.ndarray:
+    """Returns uint8 [H,W,1 or 3] from numbers of any type and range, [H,W] or [H,W,1 to 4]."""
+    levels = _intensity.levels_of([_intensity.split_alpha(pixels)[0]], where, reading)
+    return _intensity.to_bytes(pixels, levels, where, reading)
 
 
 def label_from_array(values: np.ndarray, where: str | Path) -> np.ndarray:
-    if not ((values >= 0) & (values <= IGNORED) & (values == np.floor(values))).all():
-        raise UserError(f"{where}: labels must be whole numbers from 0 (background) to 255 (ignored). Renumber them.")
-    return values.astype(np.uint8)
+    """Returns what `read_label` does, from values [H,W] or colours [H,W,3]."""
+    return _labels.Numbering()(values, where)
 
 
 def fit(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

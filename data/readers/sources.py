@@ -8,35 +8,39 @@ from pathlib import Path
 
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Item, Source, numbered
-from objectwise.data.readers import arrays, folders, idx
+from objectwise.data.readers import arrays, folders, idx, images
+from objectwise.data.reading import DEFAULT, Reading
 
 _RECORDS_NAME = re.compile(r"\.tfrecords?\b", re.IGNORECASE)
 _IDX_NAME = re.compile(r"idx3-ubyte")
 _KINDS = "an image, a folder of images, an .npz file, IDX files or Multi-Object Datasets TFRecords"
 
 
-def open_source(path: str | Path, labels: bool = True, training: bool = False) -> Source:
+def open_source(path: str | Path, labels: bool = True, training: bool = False, reading: Reading = DEFAULT) -> Source:
     """Returns the examples at a path. Each has `image` uint8 [H,W,C], and `label` uint8 [H,W] where there is one.
 
     Args:
         path: an image, a folder of images, an `.npz` file, an IDX or TFRecord file, or a folder of those two.
         labels: false leaves label files unread.
         training: of a folder of IDX files, take `train` rather than `t10k`.
+        reading: how to scale and invert the pixels.
     """
     path = Path(path)
     if not path.exists():
         raise UserError(f"{path}: no such file or folder. Give {_KINDS}.")
     if not path.is_dir():
-        return _open_file(path, labels)
+        return _open_file(path, labels, reading)
     for prefix in ("train", "t10k") if training else ("t10k", "train"):
         if found := idx.find(path, prefix, "images"):
-            return _open_file(found, labels)
+            return _open_file(found, labels, reading)
     root = folders.image_root(path)
-    if names := folders.image_names(root):
-        return functools.partial(folders.items, root, names, labels)
+    names, others = folders.images_and_others(root)
+    if names:
+        folders.warn_of_skipped(root, others, "an image")
+        return functools.partial(folders.items, root, names, labels, reading)
     if shards := [file for file in folders.files(path) if _RECORDS_NAME.search(file.name)]:
-        return _open_records(shards)
-    raise UserError(f"{path}: holds no images (hidden files and masks/ do not count). Give {_KINDS}.")
+        return _open_records(shards, reading)
+    raise UserError(f"{path}: holds no images (hidden files and labels do not count). Give {_KINDS}.")
 
 
 def from_examples(examples: Callable[[], Iterable[Example]]) -> Source:
@@ -65,32 +69,37 @@ def with_few_objects(source: Source, most: int, path: Path) -> Source:
     return items
 
 
-def _open_file(path: Path, labels: bool) -> Source:
+def _open_file(path: Path, labels: bool, reading: Reading) -> Source:
     if not path.is_file():
         raise UserError(f"{path}: not a regular file. Give {_KINDS}.")
     with path.open("rb") as file:
         start = file.read(4)
     if start == b"PK\x03\x04" or path.suffix.lower() == ".npz":
-        return functools.partial(arrays.items, path, labels)
+        return functools.partial(arrays.items, path, labels, reading)
     if start == b"\0\0\x08\x03" or _IDX_NAME.search(path.name):
-        return from_examples(lambda: _idx_examples(path))
+        return from_examples(lambda: _idx_examples(path, reading))
     if folders.looks_like_image(path):
-        return functools.partial(folders.items, path.parent, [path.name], labels)
+        return functools.partial(folders.items, path.parent, [path.name], labels, reading)
     if start[:2] == b"\x1f\x8b" or _RECORDS_NAME.search(path.name):
-        return _open_records([path])
+        return _open_records([path], reading)
     raise UserError(f"{path}: not a kind of file that can be read. Give {_KINDS}.")
 
 
-def _idx_examples(path: Path) -> Iterator[Example]:
+def _idx_examples(path: Path, reading: Reading) -> Iterator[Example]:
     empty = True
     for image in idx.records(path, 3):
         empty = False
-        yield {"image": image[..., None]}
+        yield {"image": images.from_array(image, path, reading)}
     if empty:
         raise UserError(f"{path}: holds no images. Give {_KINDS}.")
 
 
-def _open_records(paths: list[Path]) -> Callable[[], Iterator[Item]]:
+def _open_records(paths: list[Path], reading: Reading) -> Callable[[], Iterator[Item]]:
     from objectwise.data.readers import multi_object  # Imports TensorFlow.
 
-    return from_examples(lambda: (multi_object.cropped(record) for path in paths for record in multi_object.read(path)))
+    def examples() -> Iterator[Example]:
+        for path in paths:
+            for example in map(multi_object.cropped, multi_object.read(path)):
+                yield example | {"image": images.from_array(example["image"], path, reading)}
+
+    return from_examples(examples)

@@ -1,37 +1,50 @@
-"""Reads video files and folders of frames one frame at a time, and writes video."""
+"""Reads video files, animations and folders of frames one frame at a time, and writes video."""
 
 import contextlib
 import fractions
 import functools
 import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import av
 import numpy as np
+from PIL import Image
 
 from objectwise.data import files
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Item
-from objectwise.data.readers import folders, images
+from objectwise.data.readers import _ffmpeg, folders, images
+from objectwise.data.reading import DEFAULT, Reading
 
-_SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".wmv", ".flv", ".ogv"}
-# FFmpeg's other containers include playlists, which open further files and URLs.
-_CONTAINERS = {"format_whitelist": "mov,avi,matroska,mpeg,mpegts,mpegvideo,asf,flv,ogg", "protocol_whitelist": "file"}
+# A file with one of these suffixes is reported if it cannot be read. Any other counts only if FFmpeg decodes it.
+_SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".mts", ".wmv", ".flv", ".ogv"}
 _KINDS = "a video file, a folder of frames, or a folder of those"
-DEFAULT_RATE = fractions.Fraction(10)
+_TICK = fractions.Fraction(1, 90_000)  # Seconds. The usual frame rates divide it.
+DEFAULT_RATE = _ffmpeg.DEFAULT_RATE
 
 
 class Video(NamedTuple):
-    """`frames` yields examples of one size, each with `image`, and `label` where there is one. See `Item`."""
+    """`frames` yields examples of one size, each with `image`, and `label` where there is one. See `Item`.
+
+    Attributes:
+        rate: returns the mean number of frames a second.
+        path: the file, or the folder of frames.
+        length: returns the number of frames without decoding them, or 0 if that is not known.
+        times: the seconds from the first frame to each that has been read. It stays empty if the video has no clock.
+        pixel_aspect: returns the width of a pixel over its height.
+    """
 
     name: str
     stem: str
     frames: Callable[[], Iterator[Example]]
     rate: Callable[[], fractions.Fraction] = lambda: DEFAULT_RATE
-    path: Path = Path()  # The file, or the folder of frames.
+    path: Path = Path()
+    length: Callable[[], int] = lambda: 0
+    times: Sequence[float] = ()
+    pixel_aspect: Callable[[], float] = lambda: 1.0
 
 
 def natural_order(name: str) -> list[tuple[str, int]]:
@@ -40,33 +53,44 @@ def natural_order(name: str) -> list[tuple[str, int]]:
 
 
 def holds_video_files(path: Path) -> bool:
-    return any(file.suffix.lower() in _SUFFIXES for file in (folders.files(path) if path.is_dir() else [path]))
+    """Whether a path is a video file or has one. An animation counts unless it lies among still images."""
+    if not path.is_dir():
+        return images.count_frames(path) > 1 if folders.looks_like_image(path) else _is_video_file(path)
+    stills, others = folders.images_and_others(path)
+    animated = bool(stills) and all(images.count_frames(path / name) > 1 for name in stills)
+    return animated or any(_is_video_file(path / name) for name in others)
 
 
-def open_videos(path: Path, labels: bool = True) -> list[Video]:
-    """Returns each video file at a path, and each folder of images there as the frames of one video."""
+def _is_video_file(path: Path) -> bool:
+    return path.is_file() and (path.suffix.lower() in _SUFFIXES or _ffmpeg.VideoFile(path).decodes())
+
+
+def open_videos(path: Path, labels: bool = True, reading: Reading = DEFAULT) -> list[Video]:
+    """Returns each video file, animation and TIFF stack at a path, and each folder of still images as one video."""
     if not path.exists():
         raise UserError(f"{path}: no such file or folder. Give {_KINDS}.")
     if not path.is_dir():
-        if not path.is_file() or folders.looks_like_image(path):
+        if not path.is_file() or (folders.looks_like_image(path) and not holds_video_files(path)):
             raise UserError(f"{path}: not a video. Give {_KINDS}.")
-        return [_from_file(path, path.name, path.stem)]
+        return [_from_file(path.parent, path.name, path.stem, labels, reading)]
     root = folders.image_root(path)
-    by_folder: dict[str, list[str]] = {}
-    for name in sorted(folders.image_names(root), key=natural_order):
-        by_folder.setdefault(str(PurePosixPath(name).parent), []).append(name)
-    names = [
-        x.relative_to(root).as_posix() for x in folders.files(root) if x.suffix.lower() in _SUFFIXES and x.is_file()
-    ]
+    pictures, others = folders.images_and_others(root)
+    names, by_folder = [name for name in others if _is_video_file(root / name)], dict[str, list[str]]()
+    folders.warn_of_skipped(root, sorted({*others} - {*names}), "a video or a frame")
+    for name in sorted(pictures, key=natural_order):
+        if images.count_frames(root / name) > 1:
+            names.append(name)
+        else:
+            by_folder.setdefault(str(PurePosixPath(name).parent), []).append(name)
     # A folder has no suffix to drop, so it is given one. Frames that lie in the root take its name.
     named = [f"{(path.resolve().name or 'frames') if folder == '.' else folder}.frames" for folder in by_folder]
     stems = list(folders.distinct_stems([*names, *named]))
-    videos = [_from_file(root / name, name, stem) for name, stem in zip(names, stems, strict=False)]
+    videos = [_from_file(root, name, stem, labels, reading) for name, stem in zip(names, stems, strict=False)]
     for (folder, frames), stem in zip(by_folder.items(), stems[len(names) :], strict=True):
-        stills = functools.partial(_stills, root, frames, labels)
-        videos.append(Video(stem if folder == "." else folder, stem, stills, path=root / folder))
+        stills = functools.partial(_stills, root, frames, labels, reading)
+        videos.append(Video(stem if folder == "." else folder, stem, stills, path=root / folder, length=frames.__len__))
     if not videos:
-        raise UserError(f"{path}: holds no video and no frames (hidden files and masks/ do not count). Give {_KINDS}.")
+        raise UserError(f"{path}: holds no video and no frames (hidden files and labels do not count). Give {_KINDS}.")
     return videos
 
 
@@ -85,73 +109,70 @@ def clips(videos: list[Video], length: int, whole_only: bool) -> Iterator[Item]:
             yield Item(f"{video.name}, from frame {first}", f"{video.stem}/{first:06}", clip.copy)
 
 
-def _stills(root: Path, names: list[str], labels: bool) -> Iterator[Example]:
+def _stills(root: Path, names: list[str], labels: bool, reading: Reading) -> Iterator[Example]:
     size = None
-    for item in folders.items(root, names, labels):
-        frame = item.load()
+    for index, frame in enumerate(folders.frames(root, names, labels, reading)):
         size = size or frame["image"].shape[:2]
         if frame["image"].shape[:2] != size:
-            raise UserError(f"{root / item.name}: is not the size of {names[0]}. Give all frames of a video one size.")
+            odd, first = (names[index], names[0]) if len(names) > 1 else (f"{names[0]}, page {index + 1}", "page 1")
+            raise UserError(f"{root / odd}: is not the size of {first}. Give all frames of a video one size.")
         yield frame
 
 
-def _from_file(path: Path, name: str, stem: str) -> Video:
-    def rate() -> fractions.Fraction:
-        with _opened(path) as (_, stream):
-            return stream.average_rate or DEFAULT_RATE
+def _from_file(root: Path, name: str, stem: str, labels: bool, reading: Reading) -> Video:
+    path = root / name
+    if folders.looks_like_image(path):
+        return _from_animation(root, name, stem, labels, reading)
+    file = _ffmpeg.VideoFile(path)
 
-    return Video(name, stem, functools.partial(_decoded, path), rate, path)
+    def frames() -> Iterator[Example]:
+        return ({"image": images.from_array(pixels, path, reading)} for pixels in file.frames())
 
-
-@contextlib.contextmanager
-def _opened(path: Path) -> Iterator[tuple[av.container.InputContainer, av.VideoStream]]:
-    try:
-        if not path.stat().st_size:  # FFmpeg would seek to before its start.
-            raise EOFError
-        with path.open("rb") as file, av.open(file, "r", options=_CONTAINERS, metadata_errors="ignore") as container:
-            if not container.streams.video:
-                raise UserError(f"{path}: has no picture. Give {_KINDS}.")
-            stream = container.streams.video[0]
-            images.check_size((stream.width, stream.height), path)
-            yield container, stream
-    except (av.FFmpegError, EOFError) as error:
-        raise UserError(
-            f"{path}: not a video, or damaged or truncated. Copy it again, or convert it to MP4."
-        ) from error
+    return Video(name, stem, frames, file.rate, path, file.length, file.times, file.pixel_aspect)
 
 
-def _decoded(path: Path) -> Iterator[Example]:
-    with _opened(path) as (container, stream):
-        count, packets, last_time, size = 0, 0, 0.0, dict[str, Any]()
-        for packet in container.demux(stream):
-            packets += packet.size > 0
-            if packet.is_corrupt:
-                raise UserError(f"{path}: damaged or truncated after {count} frames. Copy it again.")
-            for frame in packet.decode():
-                size = size or {"width": frame.width, "height": frame.height}
-                count, last_time = count + 1, frame.time or 0.0
-                upright = np.rot90(frame.to_ndarray(format="rgb24", **size), round(frame.rotation / 90))
-                yield {"image": np.ascontiguousarray(upright)}
-        # An AVI file counts dropped frames too, so it takes both the count and the time to show a loss.
-        rate = float(stream.average_rate or DEFAULT_RATE)
-        promised = stream.frames / rate or (container.duration or 0) / av.time_base * (len(container.streams) == 1)
-        if not count or (last_time + 2.5 / rate < promised and not 0 < stream.frames <= packets):
-            raise UserError(f"{path}: truncated after {count} of about {promised * rate:.0f} frames. Copy it again.")
+def _from_animation(root: Path, name: str, stem: str, labels: bool, reading: Reading) -> Video:
+    seconds = [shown or float(1 / DEFAULT_RATE) for shown in images.frame_seconds(root / name)]
+    rate = fractions.Fraction(len(seconds) / sum(seconds)).limit_denominator(1001)
+    frames, times = functools.partial(_stills, root, [name], labels, reading), [0.0, *itertools.accumulate(seconds)]
+    return Video(name, stem, frames, lambda: rate, root / name, seconds.__len__, times[:-1])
 
 
 @contextlib.contextmanager
-def writer(path: Path, rate: fractions.Fraction) -> Iterator[Callable[[np.ndarray], None]]:
-    """Yields a function that appends an RGB frame to an H.264 file, which appears when the block ends."""
-    with files.whole_file(path, durable=False) as file, av.open(file, "w", format="mp4") as container:
-        stream = container.add_stream("h264", rate.limit_denominator(1001), options={"preset": "veryfast"})
-        stream.pix_fmt, started = "yuv420p", False
+def writer(path: Path, rate: fractions.Fraction, like: Video | None = None) -> Iterator[Callable[[np.ndarray], None]]:
+    """Yields a function that appends an RGB frame to an H.264 file, which appears when the block ends.
+
+    With `like`, the video that the frames are drawn on, each is shown at its time and in its proportions.
+    """
+    times, aspect = (like.times, like.pixel_aspect()) if like else ((), 1.0)
+    rate, count, now = rate.limit_denominator(1001), 0, 0.0
+    # FFmpeg opens the file itself: through a Python file, a full disk would lose its error number.
+    with files.whole_file(path, durable=False) as file, av.open(f"file:{file.name}", "w", format="mp4") as container:
+        # Reordered frames would blur where a video of uneven times ends.
+        stream = container.add_stream("h264", rate, options={"preset": "veryfast", "bf": "0"})
+        stream.pix_fmt, stream.codec_context.time_base = "yuv420p", _TICK
+
+        def write(frame: av.VideoFrame | None, usual_gap: float) -> None:
+            for packet in stream.encode(frame):
+                packet.duration = round(usual_gap / _TICK)  # It counts only for the last frame.
+                container.mux(packet)
 
         def append(pixels: np.ndarray) -> None:
-            nonlocal started
-            even = np.pad(pixels, [(0, len(pixels) % 2), (0, pixels.shape[1] % 2), (0, 0)], "edge")  # As H.264 needs.
-            if not started:
-                stream.height, stream.width, started = *even.shape[:2], True
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(even, format="rgb24")))
+            nonlocal count, now
+            frame = av.VideoFrame.from_ndarray(_square_and_even(pixels, aspect), format="rgb24")
+            if not count:
+                stream.height, stream.width = frame.height, frame.width
+            now = times[count] if count < len(times) else now + bool(count) / rate
+            frame.pts, frame.time_base, count = round(now / _TICK), _TICK, count + 1
+            write(frame, float(1 / rate))
 
         yield append
-        container.mux(stream.encode())
+        write(None, float(np.median(np.diff(times))) if len(times) > 1 else float(1 / rate))
+
+
+def _square_and_even(pixels: np.ndarray, aspect: float) -> np.ndarray:
+    """Not every player heeds a pixel's shape, and H.264 needs even sides."""
+    if aspect != 1:
+        size = round(pixels.shape[1] * max(aspect, 1)), round(len(pixels) / min(aspect, 1))
+        pixels = np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BILINEAR))
+    return np.pad(pixels, [(0, len(pixels) % 2), (0, pixels.shape[1] % 2), (0, 0)], "edge")

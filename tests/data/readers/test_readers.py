@@ -114,7 +114,7 @@ def test_labels_are_found_beside_the_images(given, tmp_path):
 
 @pytest.mark.parametrize(
     ("mask", "cause"),
-    [(GREY[1:], "30×34"), (CLEAN, "in colour"), (GREY.astype(np.uint16) * 2, "0 .background. to 255")],
+    [(GREY[1:], "30×34"), (np.arange(35 * 30, dtype=np.uint16).reshape(35, 30), "more than 254")],
 )
 def test_bad_masks_are_named(mask, cause, tmp_path):
     save_image(tmp_path / "images/a.png", CLEAN)
@@ -154,7 +154,6 @@ def test_npz(convert, tmp_path):
         ({"pictures": GREY[None]}, "no array called images"),
         ({"images": np.array([{}, {}])}, "unpickled"),
         ({"images": np.full((1, 4, 4), np.nan)}, "NaN"),
-        ({"images": np.full((1, 4, 4), 7.0)}, "from 7 to 7"),
         ({"images": GREY}, "shape"),
         ({"images": np.zeros((0, 4, 4))}, "shape"),
         ({"images": GREY[None], "masks": GREY[None, 1:]}, "shape"),

@@ -1,0 +1,93 @@
+"""Turns pixels of any depth into uint8, by the one rule that `docs/your_data.md` states."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from objectwise.data.errors import UserError
+from objectwise.data.reading import Reading
+
+_WHITES = (255, 1023, 4095, 16383, 65535)  # Of the cameras that save 8 to 16 bits in 16.
+_FAINTEST = 0.01  # Floats that all stay below it are in some unit of their own, not shares of white.
+_ROUNDING = 1e-3
+
+
+class Levels(NamedTuple):
+    black: float
+    white: float
+
+
+def levels_of(pictures: Iterable[np.ndarray], where: str | Path, reading: Reading, bits: int = 0) -> Levels:
+    """Returns one scale for all the pictures of a file. `bits` is their depth, if the file states an unusual one."""
+    low, high, whole, floats = np.inf, -np.inf, True, False
+    for picture in pictures:
+        if picture.dtype in (np.uint8, np.bool_) and not bits:
+            return Levels(0, 255 if picture.dtype == np.uint8 else 1)
+        if reading.white_level:
+            return Levels(reading.black_level, reading.white_level)
+        if bits:
+            return Levels(0, 2**bits - 1)
+        if floats := picture.dtype.kind == "f":
+            picture = picture[np.isfinite(picture)]
+            whole = whole and bool((picture == np.floor(picture)).all())
+        if picture.size:
+            low, high = min(low, float(picture.min())), max(high, float(picture.max()))
+    if high < low or low == high == 0 or (floats and low >= -_ROUNDING and _FAINTEST <= high <= 1 + _ROUNDING):
+        return Levels(0, 1)
+    if whole and low >= 0 and high <= _WHITES[-1]:
+        levels = Levels(0, next(white for white in _WHITES if high <= white))
+        kind = f"white {levels.white}"
+    else:
+        levels, kind = Levels(low, high if high > low else low + abs(low)), "stretched"
+    if levels not in ((0, _WHITES[0]), (0, _WHITES[-1])):
+        reading.warn_once(
+            kind,
+            f"{where}: has values from {low:g} to {high:g}, so {levels.black:g} is read as black and {levels.white:g} "
+            "as white. Each file is scaled by itself. To scale all alike, set --config.white_level and "
+            "--config.black_level.",
+        )
+    return levels
+
+
+def split_alpha(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    """Returns [H,W,1 or 3], and the opacity [H,W,1] if there is one, from [H,W] or [H,W,1 to 4]."""
+    pixels = np.atleast_3d(pixels)
+    return (pixels[..., :-1], pixels[..., -1:]) if pixels.shape[-1] in (2, 4) else (pixels, None)
+
+
+def to_bytes(pixels: np.ndarray, levels: Levels, where: str | Path, reading: Reading) -> np.ndarray:
+    """Returns uint8 [H,W,1 or 3]. Transparent parts are black, whether or not the rest is inverted."""
+    if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
+        raise UserError(f"{where}: has NaN or infinite pixels. Replace them with numbers.")
+    colours, alpha = split_alpha(pixels)
+    colours = _scaled(colours, levels)
+    colours = 255 - colours if reading.invert else colours
+    if alpha is not None:
+        opaque = next((white for white in (1, *_WHITES) if alpha.max() <= white), alpha.max())
+        alpha = alpha if alpha.dtype == np.uint8 else _scaled(alpha, Levels(0, opaque))
+        colours = ((colours * alpha.astype(np.uint16) + 127) // 255).astype(np.uint8)
+        if alpha.any() and not alpha.all() and colours.max() < 32:
+            _warn_of_ground(where, reading, "is dark on a transparent ground, which is read as black too")
+    if reading.expects_dark_ground and _border_brightness(colours) > 160:
+        _warn_of_ground(where, reading, "has a light ground, but this model looks for bright objects on black")
+    return colours
+
+
+def _scaled(values: np.ndarray, levels: Levels) -> np.ndarray:
+    if values.dtype == np.uint8 and levels == (0, 255):
+        return values
+    exact = values.astype(np.result_type(values.dtype, np.float32))
+    return np.round(((exact - levels.black) * (255 / (levels.white - levels.black))).clip(0, 255)).astype(np.uint8)
+
+
+def _border_brightness(colours: np.ndarray) -> float:
+    return float(np.median(np.concatenate([colours[0], colours[-1], colours[:, 0], colours[:, -1]]).max(axis=-1)))
+
+
+def _warn_of_ground(where: str | Path, reading: Reading, cause: str) -> None:
+    if reading.invert:
+        reading.warn_once(cause, f"{where}: once inverted, it {cause}. Set --config.invert=false.")
+    else:
+        reading.warn_once(cause, f"{where}: {cause}. Set --config.invert=true to swap dark and light.")

@@ -1,0 +1,60 @@
+"""The settings that steer the readers of users' files."""
+
+import dataclasses
+import re
+
+from absl import logging
+
+from objectwise.data.errors import UserError
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Reading:
+    """How to read what a file leaves open. `Config.reading` makes one from the fields of the same names.
+
+    Attributes:
+        invert: swap dark and light.
+        black_level, white_level: the values that become black and white in an image that is not of 8 bits. A
+            `white_level` of 0 leaves both to the rule in `docs/your_data.md`.
+        first_box_frame: the frame, from 1, of the first row of a file that has one box for each frame but fewer rows
+            than its video has frames: "300", or "David=300,Diving=1" for several videos.
+        box_classes: the classes to keep from a file of boxes, with commas between them, or "all". If it is empty,
+            the file's format decides.
+        expects_dark_ground: warn of images whose background is light.
+    """
+
+    invert: bool = False
+    black_level: float = 0.0
+    white_level: float = 0.0
+    first_box_frame: str = ""
+    box_classes: str = ""
+    expects_dark_ground: bool = False
+    _warned_of: set[str] = dataclasses.field(default_factory=set, init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        if (self.black_level or self.white_level) and (not self.white_level or self.white_level <= self.black_level):
+            raise UserError(f"--config.white_level must be set, and above --config.black_level={self.black_level:g}.")
+        self._first_frames()
+
+    def first_frame_of(self, video_name: str) -> int | None:
+        """Returns what `first_box_frame` says of a video, if anything."""
+        frames = self._first_frames()
+        return frames.get(video_name, frames.get(""))
+
+    def warn_once(self, kind: str, message: str) -> None:
+        """Warns of only the first file of a kind, as a folder may hold thousands."""
+        if kind not in self._warned_of:
+            self._warned_of.add(kind)
+            logging.warning("%s", message)
+
+    def _first_frames(self) -> dict[str, int]:
+        parts = [part.rpartition("=") for part in str(self.first_box_frame).split(",") if part]
+        if not all(re.fullmatch(r"\s*0*[1-9]\d*\s*", frame) for _, _, frame in parts):
+            raise UserError(
+                f"--config.first_box_frame={self.first_box_frame}: give a frame that counts from 1, such as 300, or "
+                "one for each video that needs it, such as David=300,Diving=1."
+            )
+        return {name.strip(): int(frame) for name, _, frame in parts}
+
+
+DEFAULT = Reading()

@@ -1,0 +1,121 @@
+import json
+
+import numpy as np
+import pytest
+import tifffile
+from helpers import save_image
+from PIL import Image
+
+from objectwise.data.errors import UserError
+from objectwise.data.readers import images, sources, video
+
+LABEL = np.array([[0, 1, 1, 0], [0, 2, 3, 0], [0, 0, 0, 0]], np.uint8).repeat(4, 0).repeat(4, 1)
+IMAGE = LABEL * 80
+COLOURS = np.array([[0, 0, 0], [0, 0, 128], [0, 200, 0], [255, 255, 255]], np.uint8)
+
+
+def labels_at(path):
+    return [item.load()["label"] for item in sources.open_source(path)()]
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("a.png", COLOURS[LABEL]),
+        ("a.png", np.where(LABEL[..., None], COLOURS[LABEL], 64).astype(np.uint8)),
+        ("a.png", np.dstack([np.where(LABEL[..., None], COLOURS[LABEL], 99), 255 * (LABEL > 0)]).astype(np.uint8)),
+        ("a.png", LABEL.astype(np.uint16) * 1000),
+        ("a.TIF", LABEL),
+        ("a.tiff", LABEL.astype(np.int32) * 70_000),
+        ("a.tif", LABEL.astype(np.float32)),
+        ("a_mask.bmp", LABEL),
+    ],
+)
+def test_labels_of_any_type_equal_the_plain_png(name, values, tmp_path):
+    save_image(tmp_path / "images/a.jpg", IMAGE)
+    save_image(tmp_path / "masks" / name, values)
+    np.testing.assert_array_equal(labels_at(tmp_path), [LABEL])
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ([[0, 255]], [[0, 1]]),
+        ([[0, 65535]], [[0, 1]]),
+        ([[0, 7, 255]], [[0, 7, 255]]),
+        ([[0, 1000, 255]], [[0, 1, 255]]),
+        ([[255, 255]], [[255, 255]]),
+        ([[[0, 0, 0], [255, 255, 255]]], [[0, 1]]),
+        ([[[0, 0, 0, 0], [0, 0, 0, 255]]], [[0, 1]]),
+        ([[[0, 0, 0], [128, 0, 0], [224, 224, 192]]], [[0, 1, 255]]),
+    ],
+)
+def test_255_is_the_object_of_a_mask_and_ignored_beside_other_values(values, expected):
+    assert images.label_from_array(np.array(values), "a").tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("image", "label", "also"),
+    [
+        ("JPEGImages/480p/a/0.jpg", "Annotations/480p/a/0.png", "Annotations_unsupervised/480p/a/0.png"),
+        ("VOC2012/JPEGImages/1.jpg", "VOC2012/SegmentationObject/1.png", "VOC2012/SegmentationClass/1.png"),
+        ("train/Images/1.png", "train/Masks/1.png", "train/labels/2.png"),
+        ("images/1.png", "labels/1.png", "gt/1.png"),
+        ("cells/1.tif", "cells/1_masks.tif", "cells/masks/2.png"),
+    ],
+)
+def test_each_layout_finds_its_labels_and_takes_none_for_an_image(image, label, also, tmp_path):
+    for name, values in ((image, IMAGE), (label, LABEL), (also, 0 * LABEL)):
+        save_image(tmp_path / name, values)
+    for given in (tmp_path, (tmp_path / image).parent, tmp_path / image):
+        np.testing.assert_array_equal(labels_at(given), [LABEL])
+    (found,) = video.open_videos(tmp_path)
+    np.testing.assert_array_equal(next(found.frames())["label"], LABEL)
+
+
+def test_a_class_called_labels_is_images(tmp_path):
+    for name in ("bottles/1.png", "labels/1.png"):
+        save_image(tmp_path / name, IMAGE)
+    assert len(list(sources.open_source(tmp_path)())) == 2
+
+
+def test_the_coco_layout(tmp_path):
+    save_image(tmp_path / "val2017/1.jpg", IMAGE)
+    save_image(tmp_path / "annotations/panoptic_val2017/1.png", LABEL)
+    listed = {"id": 5, "file_name": "1.jpg", "height": 12, "width": 16}
+    content = {"images": [listed], "annotations": [{"image_id": 5, "segmentation": [[4, 0, 12, 0, 12, 4, 4, 4]]}]}
+    (file := tmp_path / "annotations/instances_val2017.json").write_text(json.dumps(content))
+    for given in ("", "val2017", "val2017/1.jpg"):
+        np.testing.assert_array_equal(labels_at(tmp_path / given), [LABEL == 1])
+    listed["width"] = 20
+    file.write_text(json.dumps(content))
+    with pytest.raises(UserError, match=r"the mask is 20×12, but 1\.jpg is 16×12"):
+        labels_at(tmp_path / "val2017")
+
+
+def test_an_object_keeps_its_number_when_another_leaves_the_video(tmp_path):
+    labels = np.stack([LABEL, LABEL * (LABEL > 1)])
+    for index, label in enumerate(labels):
+        save_image(tmp_path / f"images/a/{index}.png", IMAGE)
+        save_image(tmp_path / f"masks/a/{index}.png", COLOURS[label])
+    tifffile.imwrite(tmp_path / "images/b.tif", np.stack([IMAGE] * 2))
+    tifffile.imwrite(tmp_path / "masks/b.tif", labels.astype(np.uint16) * 1000)
+    found = [[frame["label"] for frame in one.frames()] for one in video.open_videos(tmp_path)]
+    np.testing.assert_array_equal(found, [labels] * 2)
+
+
+@pytest.mark.parametrize(("name", "options"), [("a.jpg", {}), ("a.tif", {"compression": "jpeg"})])
+def test_jpeg_cannot_hold_labels(name, options, tmp_path):
+    save_image(tmp_path / "images/a.png", IMAGE)
+    (tmp_path / "masks").mkdir()
+    Image.fromarray(LABEL).save(tmp_path / "masks" / name, **options)
+    with pytest.raises(UserError, match=f"masks/{name}: JPEG.*cannot hold labels"):
+        labels_at(tmp_path)
+
+
+def test_smoothed_labels_get_a_warning(caplog):
+    disc = np.hypot(*np.ogrid[-20:20, -20:20])
+    images.label_from_array(np.arange(64).reshape(8, 8).repeat(2, 0).repeat(2, 1), "a")
+    assert not caplog.text
+    images.label_from_array(((12 - disc).clip(0, 2) * 127.5).round(), "a")
+    assert "smoothed" in caplog.text

@@ -1,0 +1,151 @@
+import errno
+import fractions
+import struct
+
+import av
+import numpy as np
+import pytest
+from PIL import Image
+
+from objectwise.data.errors import UserError
+from objectwise.data.readers import video
+from objectwise.data.reading import Reading
+from objectwise.runner import errors
+
+PICTURE = np.array([[0, 80], [160, 240]], np.uint8).repeat(24, 0).repeat(32, 1)[..., None].repeat(3, 2)
+MILLISECOND = fractions.Fraction(1, 1000)
+
+
+def write(path, codec="h264", times=range(0, 1200, 40), sound=0, aspect=1, container_format=None, noise=0, **options):
+    rng = np.random.default_rng(0)
+    with av.open(str(path), "w", format=container_format, options=options) as container:
+        stream, audio = container.add_stream(codec, 25), sound and container.add_stream("aac", 8000)
+        stream.height, stream.width, stream.pix_fmt = 48, 64, "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.codec_context.sample_aspect_ratio = fractions.Fraction(aspect)
+        for time in times:
+            frame = av.VideoFrame.from_ndarray(
+                PICTURE ^ rng.integers(noise + 1, size=PICTURE.shape, dtype=np.uint8), format="rgb24"
+            )
+            frame.pts, frame.time_base = time // 40, 40 * MILLISECOND
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+        if sound:
+            silence = av.AudioFrame.from_ndarray(np.zeros((2, int(8000 * sound)), np.float32), "fltp", "stereo")
+            silence.sample_rate, silence.pts = 8000, 0
+            container.mux([*audio.encode(silence), *audio.encode()])
+    return path
+
+
+def frames_of(path, **settings):
+    (found,) = video.open_videos(path, reading=Reading(**settings))
+    return [frame["image"] for frame in found.frames()]
+
+
+def overlay_of(path):
+    """Returns the copy's size, its frames' times, and its seconds."""
+    (found,) = video.open_videos(path)
+    with video.writer(copy := path.with_name("copy.mp4"), found.rate(), like=found) as append:
+        for frame in found.frames():
+            append(np.broadcast_to(frame["image"], (*frame["image"].shape[:2], 3)))
+    with av.open(str(copy)) as container:
+        frames = list(container.decode(video=0))
+        return (frames[0].width, frames[0].height), [x.time for x in frames], container.duration / av.time_base
+
+
+def set_matrix(path, a, b, c, d):
+    content = bytearray(path.read_bytes())
+    start = content.index(b"tkhd") + 44
+    content[start : start + 20] = struct.pack(">5i", *(x << 16 for x in (a, b, 0, c, d)))
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize(
+    ("matrix", "shown"),
+    [
+        ((-1, 0, 0, 1), PICTURE[:, ::-1]),
+        ((1, 0, 0, -1), PICTURE[::-1]),
+        ((-1, 0, 0, -1), np.rot90(PICTURE, 2)),
+        ((0, 1, -1, 0), np.rot90(PICTURE, -1)),
+        ((0, -1, 1, 0), np.rot90(PICTURE)),
+        ((0, 1, 1, 0), PICTURE.swapaxes(0, 1)),
+        ((0, -1, -1, 0), np.rot90(PICTURE, 2).swapaxes(0, 1)),
+    ],
+)
+def test_the_whole_display_matrix_is_applied(matrix, shown, tmp_path):
+    set_matrix(path := write(tmp_path / "a.mp4", times=[0]), *matrix)
+    assert abs(frames_of(path)[0] - shown.astype(int)).mean() < 3
+
+
+def test_an_overlay_has_the_proportions_that_a_player_shows(tmp_path):
+    path = write(tmp_path / "a.mp4", times=[0, 40], aspect=1.5)
+    assert frames_of(path)[0].shape == PICTURE.shape
+    assert overlay_of(path)[0] == (96, 48)
+    set_matrix(path, 0, 1, -1, 0)
+    assert overlay_of(path)[0] == (48, 96)
+
+
+@pytest.mark.parametrize("name", ["a.mkv", "a.mp4", "a.gif", "a.png", "a.webp"])
+def test_an_overlay_keeps_uneven_times(name, tmp_path):
+    times = [0, 40, 80, 1000, 1040, 3000]
+    if name in ("a.mkv", "a.mp4"):
+        write(tmp_path / name, times=times)
+    else:
+        first, *rest = (Image.fromarray(np.roll(PICTURE, 4 * index, 1)) for index in range(6))
+        first.save(tmp_path / name, save_all=True, append_images=rest, duration=[*np.diff(times).tolist(), 40])
+    _, found, seconds = overlay_of(tmp_path / name)
+    np.testing.assert_allclose(found, np.divide(times, 1000), atol=1e-3)
+    assert seconds == pytest.approx(3.04, abs=0.02)
+
+
+def test_whatever_decodes_is_a_video_and_the_rest_is_named(tmp_path, caplog):
+    kinds = {
+        "a.MTS": ("h264", "mpegts"),
+        "b": ("h264", "mp4"),
+        "c.264": ("h264", "h264"),
+        "d.mjpeg": ("mjpeg", "mjpeg"),
+    }
+    for name, (codec, container_format) in (kinds | {"e.dat": ("ffv1", "nut")}).items():
+        write(tmp_path / name, codec, container_format=container_format)
+        assert video.holds_video_files(tmp_path / name)
+    for name, content in {"list.m3u": "ffconcat version 1.0\nfile b\n", "art.nfo": "x\n" * 999, "a.txt": "1"}.items():
+        (tmp_path / name).write_text(content)
+    found = {one.name: (len(list(one.frames())), one.length()) for one in video.open_videos(tmp_path)}
+    assert found == dict.fromkeys([*kinds, "e.dat"], (30, 30))
+    assert "a video or a frame: art.nfo, list.m3u." in caplog.text
+    np.testing.assert_allclose(overlay_of(tmp_path / "c.264")[1], np.arange(30) / 25, atol=1e-3)
+
+
+@pytest.mark.parametrize("sound", [0.5, 1.2, 3])
+@pytest.mark.parametrize(("name", "options"), [("a.mkv", {}), ("a.flv", {}), ("a.mp4", {"movflags": "faststart"})])
+def test_truncation_is_found_beside_a_sound_of_any_length(name, options, sound, tmp_path):
+    path = write(tmp_path / name, sound=sound, noise=255, **options)
+    assert len(frames_of(path)) == 30
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(UserError, match="truncated"):
+        frames_of(path)
+
+
+def test_a_title_in_another_encoding_and_inversion(tmp_path):
+    path = write(tmp_path / "a.mkv", times=[0])
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"L\xe4vf"))
+    assert abs(frames_of(path, invert=True)[0] - (255 - PICTURE.astype(int))).mean() < 3
+
+
+def test_a_disk_that_fills_in_mid_video_gets_the_short_message(tmp_path):
+    resource = pytest.importorskip("resource")
+
+    def fill():
+        with video.writer(tmp_path / "a.mp4", video.DEFAULT_RATE) as append:
+            for pixels in np.random.default_rng(0).integers(256, size=(90, 96, 96, 3), dtype=np.uint8):
+                append(pixels)
+
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, before[1]))
+    try:
+        with pytest.raises(OSError, match="File too large") as caught:
+            fill()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert caught.value.errno == errno.EFBIG
+    assert "a disk that has room" in errors.lack_of_room(caught.value)
+    assert not list(tmp_path.iterdir())
