@@ -36,6 +36,9 @@ class NemConfig(ImageConfig):
 
     inference_fields = (*ImageConfig.inference_fields, "num_slots", "min_slots", "restarts", "slot_cost", "iterations")
 
+    def _expects_dark_ground(self) -> bool:
+        return True
+
     def make_model(self, **keras_arguments: Any) -> "Model":
         from objectwise.models import NeuralEm
 

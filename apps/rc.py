@@ -31,6 +31,9 @@ class RcConfig(ImageConfig):
         *("num_slots", "min_slots", "restarts", "slot_cost", "iterations", "assignment"),
     )
 
+    def _expects_dark_ground(self) -> bool:
+        return True
+
     def make_model(self, **keras_arguments: Any) -> "Model":
         from objectwise.models import ReconstructionClustering
 

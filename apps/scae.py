@@ -35,6 +35,9 @@ class ScaeConfig(CapsuleConfig, ImageConfig):
 
     inference_fields = (*ImageConfig.inference_fields, "num_classes")
 
+    def _expects_dark_ground(self) -> bool:
+        return not self.sobel
+
     def make_model(self, **keras_arguments: Any) -> "Model":
         from objectwise.layers.common import parse_sizes
         from objectwise.models import ObjectAutoencoder, PartAutoencoder, Scae

@@ -34,6 +34,9 @@ class TaggerConfig(ImageConfig):
 
     inference_fields = (*ImageConfig.inference_fields, "num_slots", "min_slots", "restarts", "slot_cost", "iterations")
 
+    def _expects_dark_ground(self) -> bool:
+        return self.start == "spots"
+
     def make_model(self, **keras_arguments: Any) -> "Model":
         from objectwise.models import Tagger
 

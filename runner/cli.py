@@ -18,7 +18,7 @@ from absl.flags import argparse_flags
 from objectwise.data.errors import UserError, unknown_name
 from objectwise.runner.app import App
 from objectwise.runner.commands import COMMANDS
-from objectwise.runner.errors import RunError, write_failure
+from objectwise.runner.errors import RunError, lack_of_room
 
 
 class Parser(argparse_flags.ArgumentParser):
@@ -97,6 +97,6 @@ def _short_errors() -> Iterator[None]:
     except PermissionError as error:
         stop(f"{error.filename}: {error.strerror}. Check its permissions, or choose another path.", 2)
     except Exception as error:
-        if cause := write_failure(error):
-            stop(f"cannot write ({cause}). What was saved before is kept. Try again on a disk that has room.", 1)
+        if message := lack_of_room(error):
+            stop(message, 1)
         raise

@@ -6,10 +6,13 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from objectwise.data.errors import UserError, unknown_name
+from objectwise.data.reading import Reading
 
 if TYPE_CHECKING:
     from objectwise.data.example import Example
     from objectwise.models import Model
+
+_READING = ("invert", "black_level", "white_level", "first_box_frame", "box_classes")
 
 
 class Stage(NamedTuple):
@@ -58,9 +61,17 @@ class Config:
     # Later fields are keywords only, so that those of subclasses keep their positions.
     adam_beta_1: float = dataclasses.field(default=0.9, kw_only=True)
     momentum: float = dataclasses.field(default=0.0, kw_only=True)
+    invert: bool = dataclasses.field(default=False, kw_only=True)
+    black_level: float = dataclasses.field(default=0.0, kw_only=True)
+    white_level: float = dataclasses.field(default=0.0, kw_only=True)
+    first_box_frame: str = dataclasses.field(default="", kw_only=True)
+    box_classes: str = dataclasses.field(default="", kw_only=True)
 
     # What `evaluate`, `export` and `predict` may change: settings that no weight depends on.
-    inference_fields: ClassVar[tuple[str, ...]] = ("dataset", "test_split", "test_examples", "data_seed", "max_objects")
+    inference_fields: ClassVar[tuple[str, ...]] = (
+        *("dataset", "test_split", "test_examples", "data_seed", "max_objects"),
+        *_READING,
+    )
     signed_fields: ClassVar[tuple[str, ...]] = ()  # The numbers that may be negative.
     task_name: ClassVar[str] = ""  # Replaces the app's, where its presets are for several kinds of data.
     slow_to_score: ClassVar[bool] = False  # Whether `test_examples` limits the user's data too.
@@ -70,7 +81,7 @@ class Config:
             value = getattr(self, field.name)
             if isinstance(value, float) and not math.isfinite(value):
                 raise UserError(f"--config.{field.name} must be finite, not {value}.")
-            if isinstance(value, int | float) and value < 0 and field.name not in self.signed_fields:
+            if isinstance(value, int | float) and value < 0 and field.name not in (*self.signed_fields, *_READING):
                 raise UserError(f"--config.{field.name} must be 0 or more, not {value}.")
         for name in ("steps", "batch_size", "validation_examples", "half_life", "validate_every", "learning_rate"):
             if getattr(self, name) == 0:
@@ -82,6 +93,16 @@ class Config:
         for name, valid in (("optimizer", ("adam", "adagrad", "rmsprop", "sgd")), ("decay", decays)):
             if getattr(self, name) not in valid:
                 raise unknown_name(f"--config.{name}", getattr(self, name), valid)
+        _ = self.reading  # It checks its own fields.
+
+    @property
+    def reading(self) -> Reading:
+        """What every reader of a user's files is given."""
+        return Reading(**{x: getattr(self, x) for x in _READING}, expects_dark_ground=self._expects_dark_ground())
+
+    def _expects_dark_ground(self) -> bool:
+        """Whether the model looks for bright objects on black."""
+        return False
 
     def check_shares(self, *names: str) -> None:
         for name in names:

@@ -1,6 +1,5 @@
 """Writes the tracks of one video, a frame at a time: `tracks.txt`, `tracks.mp4`, and pictures for the report."""
 
-import fractions
 import itertools
 import math
 from collections.abc import Iterable, Sequence
@@ -53,7 +52,7 @@ def write(
             folder, results = output if alone else output / "videos" / one.stem, outputs.until_broken(tracked, one.name)
             if (first := next(results, None)) is not None:
                 files.make_folder(folder, "--output")
-                shown = _write_video(itertools.chain([first], results), sequences.rate_of(one), folder)
+                shown = _write_video(itertools.chain([first], results), one, folder)
                 if outputs.has_room:
                     outputs.figures.append(report.Figure(one.name, shown))
         where = "" if alone else "In each folder below videos/, "
@@ -62,9 +61,12 @@ def write(
     return outputs.failures
 
 
-def _write_video(results: Iterable[Tracked], rate: fractions.Fraction, folder: Path) -> dict[str, np.ndarray]:
-    shown = predicting.FrameSample(_FRAMES_SHOWN)
-    with files.whole_file(folder / "tracks.txt") as lines, video.writer(folder / "tracks.mp4", rate) as append:
+def _write_video(results: Iterable[Tracked], one: video.Video, folder: Path) -> dict[str, np.ndarray]:
+    shown, overlay = (
+        predicting.FrameSample(_FRAMES_SHOWN),
+        video.writer(folder / "tracks.mp4", sequences.rate_of(one), one),
+    )
+    with files.whole_file(folder / "tracks.txt") as lines, overlay as append:
         for index, now in enumerate(results):
             for identity, (x, y, width, height), presence in zip(now.identities, now.boxes, now.presence, strict=True):
                 # The format counts frames and pixels from 1, and a confidence of 0 would mean "ignore".

@@ -9,6 +9,7 @@ import numpy as np
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Item, Source
 from objectwise.data.readers import images, sources, video
+from objectwise.data.reading import DEFAULT
 from objectwise.runner.config import Config
 from objectwise.runner.tasks.base import ModelT, Task
 from objectwise.runner.tasks.image_inputs import fitted_to
@@ -19,7 +20,7 @@ _ConfigT = TypeVar("_ConfigT", bound=VideoConfig)
 
 def open_videos(path: Path, config: Config | None, labels: bool = False) -> list[video.Video]:
     """Every command reads a user's video through this, so that the settings apply to all."""
-    return video.open_videos(path, labels=labels)
+    return video.open_videos(path, labels=labels, reading=config.reading if config else DEFAULT)
 
 
 class VideoInputs(Task[ModelT, _ConfigT]):

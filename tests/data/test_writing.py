@@ -2,9 +2,12 @@ import csv
 import io
 import os
 
+import numpy as np
 import pytest
+import tensorflow as tf
 
 from objectwise.data import _csv, files
+from objectwise.runner import errors
 
 
 @pytest.mark.parametrize("text", ["=1+1.csv", "+a", "-2+3", "@SUM(A1)", "\t=1", " =1", "\r=1"])
@@ -29,3 +32,13 @@ def test_files_are_published_under_the_rules_of_windows(tmp_path, monkeypatch):
         files.write_json(partial / "inner/a.json", {})
         files.publish(partial, tmp_path / "1")
     assert (len(opened), (tmp_path / "1/inner/a.json").read_text()) == (2, "{}\n")
+
+
+def test_running_out_of_memory_gets_the_cure():
+    with pytest.raises(MemoryError) as in_numpy:
+        np.zeros(2**55, np.uint8)
+    with pytest.raises(tf.errors.OpError) as in_tensorflow:
+        tf.ones([2**25, 2**25])
+    for caught in (in_numpy, in_tensorflow):
+        assert "out of memory. To train, lower --config.batch_size" in errors.lack_of_room(caught.value)
+    assert errors.lack_of_room(ValueError("another fault")) is None

@@ -1,8 +1,6 @@
 """Groups points into constellations."""
 
-import csv
 import functools
-import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 from absl import logging
 
+from objectwise.data._csv import csv_bytes
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Source
 from objectwise.data.readers import points
@@ -70,10 +69,10 @@ class Constellations(Task[ObjectCapsules, PointConfig]):
     def predict(self, model: ObjectCapsules, path: Path, output: Path, config: PointConfig, title: str) -> list[str]:
         source, crowded, most = self.open(path, False), 0, model.num_objects * model.num_votes
         with Outputs(output, title, ("groups.csv",), predicting.input_paths(path)) as outputs:
-            outputs.write("groups.csv", _table([("scene", "line", "x", "y", "group")]))
+            outputs.write("groups.csv", csv_bytes([("scene", "line", "x", "y", "group")]))
             for item, example, assignment in _grouped(model, outputs.readable(source)):
                 rows = zip(example["lines"], *example["points"].T.tolist(), assignment, strict=True)
-                outputs.write("groups.csv", _table((item.name, *row) for row in rows))
+                outputs.write("groups.csv", csv_bytes((item.name, *row) for row in rows))
                 crowded += len(assignment) > most
                 if outputs.has_room:
                     outputs.figures.append(report.Figure(item.name, _tiles(example, assignment)))
@@ -99,11 +98,6 @@ def _grouped(model: ObjectCapsules, tagged: Iterable[tuple[Tag, Example]]) -> It
         found = _traced(model)(*(np.stack([x[key] for x in inputs]) for key in Constellations.input_keys))
         for (tag, example), assignment in zip(batch, found["assignment"].numpy(), strict=True):
             yield tag, example, assignment[: len(example["points"])]
-
-
-def _table(rows: Iterable[Sequence[object]]) -> bytes:
-    csv.writer(text := io.StringIO()).writerows(rows)
-    return text.getvalue().encode(errors="replace")
 
 
 def _tiles(example: Example, assignment: np.ndarray) -> dict[str, np.ndarray]:

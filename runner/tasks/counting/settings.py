@@ -21,6 +21,9 @@ class CanvasConfig(ImageConfig, DensityConfig):
     inference_fields = (*ImageConfig.inference_fields, "test_particles", "likelihood_examples")
     slow_to_score = False
 
+    def _expects_dark_ground(self) -> bool:
+        return True
+
     def model_arguments(self) -> dict[str, Any]:
         own = {name: getattr(self, name) for name in ("particles", "pixel_distribution", "pixel_scale")}
         return own | self.fields_beyond(ClipConfig)
@@ -40,6 +43,9 @@ class ClipConfig(CanvasConfig, Curriculum, VideoConfig):
     scene_objects = 0  # An app whose model can take a whole scene makes this a field.
 
     inference_fields = (*CanvasConfig.inference_fields, "test_frames", "frame_width", "test_from", "test_until")
+
+    def _expects_dark_ground(self) -> bool:
+        return not self.frame_width
 
     def __post_init__(self) -> None:
         super().__post_init__()

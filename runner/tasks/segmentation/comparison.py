@@ -1,7 +1,5 @@
 """Scores several segmentation models on the same examples, beside the trivial baselines."""
 
-import csv
-import io
 import itertools
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -9,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from absl import logging
 
-from objectwise.data import files
+from objectwise.data import _csv, files
 from objectwise.data.example import Example, Source
 from objectwise.metrics import baselines
 from objectwise.models import Model, VideoSegmentationModel
@@ -51,9 +49,8 @@ def write(models: Mapping[str, Model], source: Source, output: Path) -> str:
     if not whole.labelled:
         logging.warning("No labels were found, so there are pictures but no scores. Put label PNGs in masks/.")
 
-    csv.writer(table := io.StringIO(), lineterminator="\n").writerows(rows)
     with files.whole_file(output / "scores.csv") as file:
-        file.write(table.getvalue().encode(errors="surrogateescape"))
+        file.write(table := _csv.csv_bytes(rows))
     drawn = [report.Figure(name, figure) for (name, _), figure in zip(first, figures, strict=True)]
     sections = [
         report.Section("Scores", "Higher is better, and 1 is the best. The last two rows need no learning.", [], rows),
@@ -61,7 +58,7 @@ def write(models: Mapping[str, Model], source: Source, output: Path) -> str:
     ]
     report.write(output / "report.html", f"Comparison of {', '.join(models)}", sections)
     logging.info("Report: %s", output / "report.html")
-    return table.getvalue()
+    return table.decode()
 
 
 def _frames(example: Example) -> np.ndarray:

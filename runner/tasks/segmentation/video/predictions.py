@@ -45,7 +45,7 @@ def _write_video(results: Iterable[Segmented], one: video.Video, outputs: Output
     overlay, shown = outputs.folder / f"overlays/{one.stem}.mp4", predicting.FrameSample(_FRAMES_SHOWN)
     for folder in (outputs.folder / "masks" / one.stem, overlay.parent):
         files.make_folder(folder, "--output")
-    with video.writer(overlay, one.rate()) as append:
+    with video.writer(overlay, one.rate(), like=one) as append:
         for index, result in enumerate(results):
             mask = f"masks/{one.stem}/{index:06}.png"
             with files.whole_file(outputs.folder / mask, durable=False) as file:
