@@ -92,3 +92,16 @@ class MatchedIoU(_ImageMean):
 
     def score(self, labels: tf.Tensor, predicted: tf.Tensor) -> tf.Tensor:
         return segmentation.matched_iou(labels, predicted, self.foreground)
+
+
+@keras.saving.register_keras_serializable("objectwise")
+class MeanBestOverlap(_ImageMean):
+    """The mean of `mean_best_overlap`."""
+
+    fewest_pixels = 1
+
+    def __init__(self, name: str = "mbo", foreground: bool = True, dtype: str | None = None) -> None:
+        super().__init__(name, foreground, dtype)
+
+    def score(self, labels: tf.Tensor, predicted: tf.Tensor) -> tf.Tensor:
+        return segmentation.mean_best_overlap(labels, predicted, self.foreground)

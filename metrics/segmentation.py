@@ -54,6 +54,22 @@ def matched_iou(labels: tf.Tensor, predicted: tf.Tensor, foreground: bool = True
     return _per_table(functools.partial(_miou, foreground=foreground), _contingency(labels, predicted, False))
 
 
+def mean_best_overlap(labels: tf.Tensor, predicted: tf.Tensor, foreground: bool = True) -> tf.Tensor:
+    """mBO (Pont-Tuset et al., 2017): the mean, over the true segments, of the best IoU with any slot.
+
+    Several segments may choose one slot, and more slots tend to raise it. `foreground` is as in `matched_iou`.
+
+    >>> mean_best_overlap([[0, 0, 1, 2]], [[0, 0, 1, 1]]).numpy().tolist()
+    [0.5]
+    """
+    table = _contingency(labels, predicted, False)
+    areas = tf.reduce_sum(table, axis=2, keepdims=True)
+    best = tf.reduce_max(tf.math.divide_no_nan(table, areas + tf.reduce_sum(table, axis=1, keepdims=True) - table), 2)
+    first = int(foreground)
+    segments = tf.math.count_nonzero(areas[:, first:], axis=(1, 2), dtype=tf.float64)
+    return tf.where(segments > 0, tf.math.divide_no_nan(tf.reduce_sum(best[:, first:], axis=1), segments), 1)
+
+
 def check_normalization(normalization: str) -> None:
     if normalization not in _NORMALIZATIONS:
         raise ValueError(f"normalization must be max or arithmetic, not {normalization!r}.")

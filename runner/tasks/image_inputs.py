@@ -12,6 +12,7 @@ from objectwise.data.example import Example, Source
 from objectwise.data.readers import images, sources
 from objectwise.data.reading import DEFAULT
 from objectwise.models.core.images import ImageModel
+from objectwise.runner.config import Config
 from objectwise.runner.tasks.base import ModelT, Task
 from objectwise.runner.tasks.settings import ImageConfig
 from objectwise.runner.tracing import run_traced
@@ -23,7 +24,7 @@ Tag = TypeVar("Tag")
 ConfigT = TypeVar("ConfigT", bound=ImageConfig)
 
 
-def open_images(path: Path, config: ImageConfig | None, labels: bool = False, training: bool = False) -> Source:
+def open_images(path: Path, config: Config | None, labels: bool = False, training: bool = False) -> Source:
     """Every command reads a user's stills through this, so that the settings apply to all."""
     return sources.open_source(path, labels=labels, training=training, reading=config.reading if config else DEFAULT)
 

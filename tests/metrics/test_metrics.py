@@ -54,6 +54,12 @@ def test_miou_equals_the_best_of_all_matchings(batch):
     np.testing.assert_allclose(metrics.matched_iou(*first), per_image(best_matching, *first, False), atol=1e-9)
 
 
+def test_mbo_lets_objects_share_a_slot_and_skips_ignored_pixels():
+    labels, predicted = [[0, 0, 1, 1, 1, 2, 255], [0] * 7], [[0, 1, 1, 1, 1, 1, 1], [0] * 7]
+    np.testing.assert_allclose(metrics.mean_best_overlap(labels, predicted), [(3 / 5 + 1 / 5) / 2, 1])
+    assert float(metrics.MeanBestOverlap()(labels, predicted)) == pytest.approx(0.4)
+
+
 def test_large_images_neither_overflow_nor_lose_precision():
     rng = np.random.default_rng(0)
     labels = rng.integers(4, size=(1, 400, 500))

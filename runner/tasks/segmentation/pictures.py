@@ -27,6 +27,7 @@ def tiles(result: Segmented) -> dict[str, np.ndarray]:
     drawn = {
         "image": drawing.tile(result.example["image"], shape),
         "slots": group_tile(result.segmentation),
-        "reconstruction": drawing.tile(result.outputs["reconstruction"], shape),
     }
+    if "reconstruction" in result.outputs:
+        drawn["reconstruction"] = drawing.tile(result.outputs["reconstruction"], shape)
     return drawn | ({"truth": group_tile(result.example["label"])} if "label" in result.example else {})

@@ -1,14 +1,17 @@
 """Writes what `predict` finds: a mask and a line of `objects.jsonl` for each image, and the report."""
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from scipy import ndimage
 
 from objectwise.data.errors import UserError
+from objectwise.data.example import Example, Item
 from objectwise.data.readers import folders
 from objectwise.models import SegmentationModel
+from objectwise.runner.config import Config
 from objectwise.runner.reporting import output_folder, predicting, report
 from objectwise.runner.reporting.outputs import Outputs
 from objectwise.runner.tasks.image_inputs import open_images
@@ -44,9 +47,21 @@ def write(
     config: ImageConfig | None = None,
 ) -> list[str]:
     """Returns one message for each image that could not be done."""
+    return write_with(functools.partial(segment, model), path, output, title, class_names, config)
+
+
+def write_with(
+    split: Callable[[Iterable[tuple[Item, Example]]], Iterable[tuple[Item, Segmented]]],
+    path: Path,
+    output: Path,
+    title: str,
+    class_names: Sequence[str] = (),
+    config: Config | None = None,
+) -> list[str]:
+    """`write` for any function like `segment`."""
     source, done = open_images(path, config), 0
     with mask_outputs(path, output, title) as outputs:
-        for item, result in segment(model, outputs.readable(source)):
+        for item, result in split(outputs.readable(source)):
             mask = f"masks/{item.stem}.png"
             if not outputs.save_picture(mask, pictures.palette_picture(result.segmentation), item):
                 continue
@@ -79,8 +94,12 @@ def describe(result: Segmented, class_names: Sequence[str] = ()) -> dict[str, An
                     "vector": predicting.rounded(result.outputs["slots"][slot]),
                 }
             )
-    log_likelihood = float(result.outputs["log_likelihood"])
-    found = {"width": width, "height": height, "log_likelihood": log_likelihood, "objects": objects}
+            if "scores" in result.outputs:
+                objects[-1]["score"] = round(float(result.outputs["scores"][slot]), 4)
+            if "backdrop" in result.outputs:
+                objects[-1]["backdrop"] = bool(result.outputs["backdrop"][slot])
+    likelihood = {key: float(value) for key, value in result.outputs.items() if key == "log_likelihood"}
+    found = {"width": width, "height": height, **likelihood, "objects": objects}
     if class_names:
         found["classes"] = dict(zip(class_names, predicting.rounded(result.outputs["classes"]), strict=True))
         for entry in objects:

@@ -16,6 +16,7 @@ class Scores:
             metrics.ARI(dtype="float64"),
             metrics.ForegroundARI(dtype="float64"),
             metrics.MatchedIoU(dtype="float64"),
+            metrics.MeanBestOverlap(dtype="float64"),
         )
         self._waiting: list[tuple[np.ndarray, np.ndarray]] = []
 

@@ -1,13 +1,15 @@
 """Writes what `predict` finds in video: a mask and a line for each frame, an overlay for each video, and the report."""
 
+import functools
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
 
 from objectwise.data import files
+from objectwise.data.example import Example
 from objectwise.data.readers import images, video
 from objectwise.models import VideoSegmentationModel
 from objectwise.runner.config import Config
@@ -27,10 +29,21 @@ def write(
     model: VideoSegmentationModel, path: Path, output: Path, title: str, config: Config | None = None
 ) -> list[str]:
     """Returns one message for each video that could not be done to its end. Its earlier frames are kept."""
+    return write_with(functools.partial(follow, model), path, output, title, config)
+
+
+def write_with(
+    split: Callable[[Iterable[Example]], Iterable[Segmented]],
+    path: Path,
+    output: Path,
+    title: str,
+    config: Config | None,
+) -> list[str]:
+    """`write` for any function like `follow`."""
     videos = open_videos(path, config)
     with mask_outputs(path, output, title, "overlays") as outputs:
         for one in videos:
-            results = outputs.until_broken(follow(model, one.frames()), one.name)
+            results = outputs.until_broken(split(one.frames()), one.name)
             if (first := next(results, None)) is not None:
                 shown = _write_video(itertools.chain([first], results), one, outputs)
                 if outputs.has_room:
