@@ -177,6 +177,7 @@ NAMES = {
     "runner.density:SentenceDensity": "runner.tasks.density.sentences",
     "runner.monitor:progress_bar": "runner.reporting.progress",
     "runner.segmentation.pictures:PALETTE": "runner.reporting.drawing",
+    "runner.segmentation.predictions:likeliest": "runner.tasks.segmentation.results",
     "runner.segmentation:Segmentation": "runner.tasks.segmentation.task",
     "runner.spool:Spool": "runner.training.example_store:ExampleStore",
     "runner.tracking:Tracking": "runner.tasks.tracking.task",

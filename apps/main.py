@@ -4,7 +4,7 @@ import sys
 import textwrap
 
 from objectwise import exported
-from objectwise.apps import all_apps, compare, demo
+from objectwise.apps import _by_model, all_apps, compare, demo
 from objectwise.data.errors import unknown_name
 from objectwise.runner import App, Kind, cli
 
@@ -48,10 +48,14 @@ def main() -> None:
         print(overview())
     elif name in _PROGRAMS:
         _PROGRAMS[name](arguments)
+    elif name in _by_model.COMMAND_NAMES:
+        _by_model.main(name, arguments)
     elif name in apps:
         cli.main(apps[name], arguments)
     else:
-        print(f"objectwise: {unknown_name('app', name, [*_PROGRAMS, *apps])}", file=sys.stderr)
+        print(
+            f"objectwise: {unknown_name('app', name, [*_PROGRAMS, *_by_model.COMMAND_NAMES, *apps])}", file=sys.stderr
+        )
         sys.exit(2)
 
 

@@ -16,7 +16,8 @@ from absl import logging
 from absl.flags import argparse_flags
 
 from objectwise.data.errors import UserError, unknown_name
-from objectwise.runner.app import App
+from objectwise.runner import _records
+from objectwise.runner.app import App, Command
 from objectwise.runner.commands import COMMANDS
 from objectwise.runner.errors import RunError, lack_of_room
 
@@ -33,7 +34,13 @@ class Parser(argparse_flags.ArgumentParser):
 
 def main(app: App, arguments: Sequence[str] | None = None) -> NoReturn:
     """Runs one command of an app, and exits."""
-    run_program(lambda argv: parse(app, argv[1:]), lambda flags: flags.run(app, flags), arguments)
+
+    def run(flags: argparse.Namespace) -> None:
+        if flags.checks_model and (model := getattr(flags, "model", None)):  # Before TensorFlow is imported.
+            _records.check_app(model, _records.app_name(model), app.name)
+        flags.run(app, flags)
+
+    run_program(lambda argv: parse(app, argv[1:]), run, arguments)
 
 
 def run_program(
@@ -63,7 +70,7 @@ def parse(app: App, arguments: Sequence[str]) -> argparse.Namespace:
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, command in (COMMANDS | dict(app.commands)).items():
         subparser = subparsers.add_parser(name, help=command.summary, description=command.summary, epilog=epilog)
-        subparser.set_defaults(run=command.run, parser=subparser)
+        subparser.set_defaults(run=command.run, parser=subparser, checks_model=_is_ours(command))
         command.add_flags(subparser)
     flags, flags.overrides = parser.parse_known_args(list(arguments))
     for argument in flags.overrides:
@@ -71,6 +78,11 @@ def parse(app: App, arguments: Sequence[str]) -> argparse.Namespace:
             fields = {f"--config.{field}" for preset in app.presets.values() for field in vars(preset)}
             raise unknown_name("flag", argument.partition("=")[0], {*flags.parser._option_string_actions, *fields})
     return flags
+
+
+def _is_ours(command: Command) -> bool:
+    """A command of the user's own may mean anything by `--model`."""
+    return getattr(command.run, "__module__", "").startswith("objectwise.")
 
 
 def _worth_showing(record: python_logging.LogRecord) -> bool:

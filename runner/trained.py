@@ -9,7 +9,7 @@ from objectwise.data.errors import UserError
 from objectwise.exported import saved_model
 from objectwise.exported.snapshot import Snapshot
 from objectwise.models import Model
-from objectwise.runner import overrides
+from objectwise.runner import _records, overrides
 from objectwise.runner.app import App
 from objectwise.runner.config import Config
 from objectwise.runner.run_folder import RunFolder
@@ -35,8 +35,7 @@ def snapshot_of_any_app(name: str | Path) -> Snapshot:
 
 def read_snapshot(app: App, name: str | Path) -> Snapshot:
     snapshot = snapshot_of_any_app(name)
-    if (owner := snapshot.record["app"]) != app.name:
-        raise UserError(f"{name}: a model of the app {owner}, not {app.name}. Run `objectwise {owner}` with it.")
+    _records.check_app(name, snapshot.record["app"], app.name)
     return snapshot
 
 

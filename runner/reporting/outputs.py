@@ -1,5 +1,6 @@
 """What every `predict` does with its folder: claim it, clear earlier results, write rows, and report last."""
 
+import collections
 import contextlib
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -14,8 +15,11 @@ from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Item, Source
 from objectwise.runner.reporting import output_folder, predicting, report
 from objectwise.runner.reporting.progress import progress_bar
+from objectwise.runner.reporting.results import Result
 
 _Frame = TypeVar("_Frame")
+_ResultT = TypeVar("_ResultT", bound=Result)
+_NAMED = 3  # How many inputs a warning names.
 
 
 class Outputs:
@@ -40,8 +44,9 @@ class Outputs:
         self.warnings: list[str] = []
         self.figures: list[report.Figure] = []
         self.sections: list[report.Section] = []
+        self._doubts: dict[str, list[str]] = collections.defaultdict(list)
         self._open = contextlib.ExitStack()
-        self._files = {name: self._start(name) for name in names if name.endswith((".jsonl", ".csv"))}
+        self._files = {name: self._start(name) for name in names if name.endswith((".jsonl", ".csv", "coco.json"))}
 
     def _start(self, name: str) -> IO[bytes]:
         return self._open.enter_context(files.whole_file(self.folder / name))
@@ -52,6 +57,9 @@ class Outputs:
     def __exit__(self, *error: Any) -> None:
         self._open.__exit__(*error)
         if error[0] is None:
+            for warning, names in self._doubts.items():
+                more = f" and {len(names) - _NAMED} more" * (len(names) > _NAMED)
+                self.warn(f"{', '.join(names[:_NAMED])}{more}: {warning}")
             notes = [report.Section("Warning", warning, []) for warning in self.warnings]
             report.write(self.folder / "report.html", self.title, [*notes, *self.sections], self.failures)
 
@@ -67,7 +75,7 @@ class Outputs:
             self.failures.append(str(error))
 
     def write(self, name: str, content: bytes) -> None:
-        """Adds to one of the `.jsonl` or `.csv` files."""
+        """Adds to one of the `.jsonl` or `.csv` files, or to `coco.json`."""
         self._files[name].write(content)
 
     def write_row(self, name: str, row: Mapping[str, Any]) -> None:
@@ -82,6 +90,20 @@ class Outputs:
         if warning not in self.warnings:
             self.warnings.append(warning)
             logging.warning(warning)
+
+    def doubt(self, name: str, warnings: Iterable[str]) -> None:
+        """Takes one input's warnings. Each is given once at the end, with the inputs that it is about."""
+        for warning in warnings:
+            self._doubts[warning].append(name)
+
+    def doubting(self, video_name: str, results: Iterable[_ResultT]) -> Iterator[_ResultT]:
+        """Yields a video's results, and takes the warnings that hold for most of its frames."""
+        counts, length = collections.Counter[str](), 0
+        for result in results:
+            counts.update(result.warnings)
+            length += 1
+            yield result
+        self.doubt(video_name, [warning for warning, count in counts.items() if 2 * count > length])
 
     @property
     def has_room(self) -> bool:

@@ -3,6 +3,8 @@
 import base64
 import html
 import io
+import os
+import urllib.parse
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -12,20 +14,23 @@ from PIL import Image
 
 from objectwise.data import files
 
+_LARGEST_PNG = 100_000  # Bytes. A picture that needs more is a photograph, which JPEG suits.
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; margin: 2em; color: #222 }
 figure { display: inline-block; margin: 0 2em 1.5em 0; vertical-align: top }
 figcaption { font-weight: 600; max-width: 36em; overflow-wrap: anywhere }
+figcaption a { font-weight: 400; font-size: 13px; margin-left: 0.6em; white-space: nowrap }
 figure span { display: inline-block; margin-right: 4px; font-size: 12px; color: #555 }
 td, th { padding: 2px 1.5em 2px 0; text-align: left; border-bottom: 1px solid #ddd }
 table { border-collapse: collapse }
-img { display: block; image-rendering: pixelated }
+img { display: block; image-rendering: pixelated; max-width: 100% }
 """
 
 
 class Figure(NamedTuple):
     caption: str
     pictures: Mapping[str, np.ndarray]  # uint8, by caption.
+    links: Mapping[str, str] = {}  # Paths below the page's folder, by their text.
 
 
 class Section(NamedTuple):
@@ -62,8 +67,18 @@ def _table(rows: Sequence[Sequence[object]]) -> str:
 def _figure(figure: Figure) -> str:
     cells = []
     for caption, pixels in figure.pictures.items():
-        png, text = io.BytesIO(), html.escape(caption)
-        Image.fromarray(pixels).save(png, "PNG")
-        source = f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
-        cells.append(f'<span><img alt="{text}" src="{source}">{text}</span>')
-    return f"<figure>{_tag('figcaption', figure.caption)}{''.join(cells)}</figure>"
+        text = html.escape(caption)
+        cells.append(f'<span><img alt="{text}" src="{_data_url(pixels)}">{text}</span>')
+    links = "".join(
+        f' <a href="{urllib.parse.quote(os.fsencode(path))}">{html.escape(text)}</a>'
+        for text, path in figure.links.items()
+    )
+    return f"<figure><figcaption>{html.escape(figure.caption)}{links}</figcaption>{''.join(cells)}</figure>"
+
+
+def _data_url(pixels: np.ndarray) -> str:
+    for kind, options in (("png", {}), ("jpeg", {"quality": 90, "subsampling": 0})):
+        Image.fromarray(pixels).save(encoded := io.BytesIO(), kind, **options)
+        if encoded.tell() <= _LARGEST_PNG:
+            break
+    return f"data:image/{kind};base64,{base64.b64encode(encoded.getvalue()).decode()}"

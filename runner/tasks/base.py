@@ -1,18 +1,22 @@
 """What the runner asks of a task: how examples are read, and how outputs are scored, written and drawn."""
 
 import abc
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Source
+from objectwise.data.readers.annotations import Sighting
 from objectwise.runner.config import Config
 from objectwise.runner.reporting.progress import progress_bar
+from objectwise.runner.reporting.results import Result
 
 ModelT = TypeVar("ModelT")  # A family's base class, or a protocol that says what the task calls.
 ConfigT = TypeVar("ConfigT", bound=Config)
+Tag = TypeVar("Tag")
 
 
 class Review(NamedTuple):
@@ -28,6 +32,7 @@ class Task(abc.ABC, Generic[ModelT, ConfigT]):
     """A subclass owes `input_keys` and the abstract methods. It has no state, and is made anew for each command."""
 
     input_keys: tuple[str, ...]  # All that training sees of an example.
+    takes_boxes = False  # Whether `track` follows boxes that the user gives.
 
     @abc.abstractmethod
     def open(self, path: Path, training: bool, config: ConfigT | None = None) -> Source:
@@ -56,6 +61,18 @@ class Task(abc.ABC, Generic[ModelT, ConfigT]):
     @abc.abstractmethod
     def predict(self, model: ModelT, path: Path, output: Path, config: ConfigT, title: str) -> list[str]:
         """Writes the results for a path through `reporting.outputs`, and returns a message for each file not done."""
+
+    def results(
+        self, model: ModelT, tagged: Iterable[tuple[Tag, Example]], config: ConfigT
+    ) -> Iterator[tuple[Tag, Result]]:
+        """Yields each example's result in order, with its tag. `predict` and `objectwise.load` both call this."""
+        raise UserError("This model does not take single inputs. If it is for video, call `model.track(video)`.")
+
+    def track(
+        self, model: ModelT, frames: Iterable[np.ndarray], config: ConfigT, boxes: Sequence[Sighting] = ()
+    ) -> Iterator[Result]:
+        """Yields the result for each uint8 frame [H,W,C] as it comes. Only a task that `takes_boxes` is given any."""
+        raise UserError("This model does not take video. Call `model(frame)` for each frame, or load one that does.")
 
     def open_clips(self, path: Path, training: bool, config: ConfigT) -> Source:
         """What version 1 called `open` for video."""

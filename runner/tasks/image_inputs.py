@@ -13,14 +13,13 @@ from objectwise.data.readers import images, sources
 from objectwise.data.reading import DEFAULT
 from objectwise.models.core.images import ImageModel
 from objectwise.runner.config import Config
-from objectwise.runner.tasks.base import ModelT, Task
+from objectwise.runner.tasks.base import ModelT, Tag, Task
 from objectwise.runner.tasks.settings import ImageConfig
 from objectwise.runner.tracing import run_traced
 
 MAX_BATCH = 64
 _MAX_INPUT_BYTES = 4_000_000  # Of full-size images that wait for their batch.
 _IMAGES_TO_MEASURE = 64
-Tag = TypeVar("Tag")
 ConfigT = TypeVar("ConfigT", bound=ImageConfig)
 
 

@@ -1,7 +1,7 @@
 """The tasks of naming the objects in still images, with or without splitting them."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +16,11 @@ from objectwise.models import SegmentationModel
 from objectwise.models.core.images import ImageModel
 from objectwise.runner.reporting import drawing, predicting, report
 from objectwise.runner.reporting.outputs import Outputs
-from objectwise.runner.tasks.base import ModelT, Review, loaded
+from objectwise.runner.tasks.base import ModelT, Review, Tag, loaded
 from objectwise.runner.tasks.image_inputs import ImageInputs, open_images, run_on_images
 from objectwise.runner.tasks.segmentation import predictions, task
 from objectwise.runner.tasks.segmentation.inference import Segmented
+from objectwise.runner.tasks.segmentation.results import SegmentationResult, likeliest
 from objectwise.runner.tasks.segmentation.scores import Scores
 from objectwise.runner.tasks.segmentation.settings import ClassConfig
 
@@ -83,7 +84,7 @@ class Classification(ClassInputs[ImageModel]):
                 named = dict(zip(config.names(), predicting.rounded(found["classes"]), strict=True))
                 outputs.write_row("classes.jsonl", {"image": item.name, "classes": named})
                 if outputs.has_room:
-                    caption = predictions.likeliest(named)
+                    caption = likeliest(named)
                     outputs.figures.append(report.Figure(item.name, {caption: drawing.tile(example["image"])}))
             outputs.describe_figures("Images", f"{len(outputs.figures)} are shown; classes.jsonl holds all.")
         return outputs.failures
@@ -116,6 +117,11 @@ class NamedSegmentation(ClassInputs[SegmentationModel]):
     def evaluate(self, model: SegmentationModel, source: Source, config: ClassConfig) -> dict[str, Any]:
         found = self._assess(model, loaded(source, "images"), config, drawn=0)
         return found.reported() if "error" not in found.scores else found.scores | found.counts
+
+    def results(
+        self, model: SegmentationModel, tagged: Iterable[tuple[Tag, Example]], config: ClassConfig
+    ) -> Iterator[tuple[Tag, SegmentationResult]]:
+        return predictions._results(model, tagged, config.names())
 
     def predict(self, model: SegmentationModel, path: Path, output: Path, config: ClassConfig, title: str) -> list[str]:
         return predictions.write(model, path, output, title, config.names(), config)

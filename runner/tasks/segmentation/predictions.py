@@ -1,41 +1,26 @@
-"""Writes what `predict` finds: a mask and a line of `objects.jsonl` for each image, and the report."""
+"""Turns a `SegmentationModel`'s outputs into results, and writes them."""
 
 import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from scipy import ndimage
+import numpy as np
 
-from objectwise.data.errors import UserError
-from objectwise.data.example import Example, Item
-from objectwise.data.readers import folders
+from objectwise.data.example import Example
 from objectwise.models import SegmentationModel
-from objectwise.runner.config import Config
-from objectwise.runner.reporting import output_folder, predicting, report
-from objectwise.runner.reporting.outputs import Outputs
-from objectwise.runner.tasks.image_inputs import open_images
-from objectwise.runner.tasks.segmentation import pictures
+from objectwise.runner.reporting import output_folder, predicting
+from objectwise.runner.tasks.base import Tag
+from objectwise.runner.tasks.segmentation import _writers
 from objectwise.runner.tasks.segmentation.inference import Segmented, segment
+from objectwise.runner.tasks.segmentation.results import SegmentationResult
 from objectwise.runner.tasks.settings import ImageConfig
 
 
 def claim_output(path: Path, output: Path, *more_names: str) -> None:
     """Claims a folder for a caller that writes the results itself."""
-    _spare_the_labels(path, output)
+    _writers.spare_the_labels(path, output)
     output_folder.claim(output, ("masks", "objects.jsonl", "report.html", *more_names), predicting.input_paths(path))
-
-
-def _spare_the_labels(path: Path, output: Path) -> None:
-    root = folders.image_root(path) if path.is_dir() else path.parent
-    labels = [folder for folder, _ in folders.label_folders(root)] if path.is_dir() else []
-    if (output / "masks").resolve() in [folder.resolve() for folder in labels]:
-        raise UserError(f"--output={output}: its masks/ is where the labels of {path} belong. Choose another folder.")
-
-
-def mask_outputs(path: Path, output: Path, title: str, *more_names: str) -> Outputs:
-    _spare_the_labels(path, output)
-    return Outputs(output, title, ("masks", "objects.jsonl", *more_names), predicting.input_paths(path))
 
 
 def write(
@@ -47,61 +32,34 @@ def write(
     config: ImageConfig | None = None,
 ) -> list[str]:
     """Returns one message for each image that could not be done."""
-    return write_with(functools.partial(segment, model), path, output, title, class_names, config)
-
-
-def write_with(
-    split: Callable[[Iterable[tuple[Item, Example]]], Iterable[tuple[Item, Segmented]]],
-    path: Path,
-    output: Path,
-    title: str,
-    class_names: Sequence[str] = (),
-    config: Config | None = None,
-) -> list[str]:
-    """`write` for any function like `segment`."""
-    source, done = open_images(path, config), 0
-    with mask_outputs(path, output, title) as outputs:
-        for item, result in split(outputs.readable(source)):
-            mask = f"masks/{item.stem}.png"
-            if not outputs.save_picture(mask, pictures.palette_picture(result.segmentation), item):
-                continue
-            found = describe(result, class_names)
-            outputs.write_row("objects.jsonl", {"image": item.name, "mask": mask, **found})
-            done += 1
-            if outputs.has_room:
-                caption = f"{item.name}: {likeliest(found['classes'])}" if class_names else item.name
-                outputs.figures.append(report.Figure(caption, pictures.tiles(result)))
-        shown = f"{len(outputs.figures)} are shown; masks/ and objects.jsonl hold all."
-        outputs.describe_figures("Images", f"{done} images were split into slots. {shown}")
-    return outputs.failures
-
-
-def likeliest(classes: Mapping[str, float]) -> str:
-    return ", ".join(f"{name} ({classes[name]:.2f})" for name in sorted(classes, key=lambda name: -classes[name])[:2])
+    split = functools.partial(_results, model, class_names=class_names)
+    return _writers.write_stills(split, path, output, title, config)
 
 
 def describe(result: Segmented, class_names: Sequence[str] = ()) -> dict[str, Any]:
-    height, width = result.segmentation.shape
-    objects: list[dict[str, Any]] = []
-    for slot, box in enumerate(ndimage.find_objects(result.segmentation + 1)):
-        if box is not None:
-            rows, columns = box
-            objects.append(
-                {
-                    "slot": slot,
-                    "area": int((result.segmentation[box] == slot).sum()),
-                    "box": [columns.start, rows.start, columns.stop - columns.start, rows.stop - rows.start],
-                    "vector": predicting.rounded(result.outputs["slots"][slot]),
-                }
-            )
-            if "scores" in result.outputs:
-                objects[-1]["score"] = round(float(result.outputs["scores"][slot]), 4)
-            if "backdrop" in result.outputs:
-                objects[-1]["backdrop"] = bool(result.outputs["backdrop"][slot])
-    likelihood = {key: float(value) for key, value in result.outputs.items() if key == "log_likelihood"}
-    found = {"width": width, "height": height, **likelihood, "objects": objects}
+    return _as_result(result, None, class_names).to_dict()
+
+
+def _results(
+    model: SegmentationModel, tagged: Iterable[tuple[Tag, Example]], class_names: Sequence[str] = ()
+) -> Iterator[tuple[Tag, SegmentationResult]]:
+    return ((tag, _as_result(found, model, class_names)) for tag, found in segment(model, tagged))
+
+
+def _as_result(found: Segmented, model: Any, class_names: Sequence[str] = ()) -> SegmentationResult:
+    outputs, masks, named = found.outputs, found.outputs["masks"], dict[str, Any]()
     if class_names:
-        found["classes"] = dict(zip(class_names, predicting.rounded(result.outputs["classes"]), strict=True))
-        for entry in objects:
-            entry["class"] = [*class_names, None][result.outputs["slot_classes"][entry["slot"]].argmax()]
-    return found
+        named["classes"] = dict(zip(class_names, predicting.rounded(outputs["classes"]), strict=True))
+        named["labels"] = [[*class_names, None][index] for index in outputs["slot_classes"].argmax(axis=-1)]
+    slots, background_slot = np.arange(len(masks)), getattr(model, "background_slot", None)
+    won = masks.argmax(axis=0) == slots[:, None, None]
+    return SegmentationResult.from_slots(
+        found.example["image"],
+        found.segmentation,
+        outputs["slots"],
+        scores=np.sum(masks * won, axis=(1, 2)) / np.maximum(won.sum(axis=(1, 2)), 1),
+        background=None if background_slot is None else slots == background_slot,
+        log_likelihood=float(outputs["log_likelihood"]),
+        reconstruction=outputs["reconstruction"],
+        **named,
+    )

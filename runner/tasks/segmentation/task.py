@@ -1,6 +1,6 @@
 """Joins reading, scoring and drawing into the `Task` that the runner calls."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,11 +10,12 @@ from absl import logging
 from objectwise.data.example import Example, Source
 from objectwise.models import SegmentationModel
 from objectwise.runner.reporting import drawing
-from objectwise.runner.tasks.base import Review, loaded
+from objectwise.runner.tasks.base import Review, Tag, loaded
 from objectwise.runner.tasks.image_inputs import ImageInputs
 from objectwise.runner.tasks.segmentation import pictures, predictions
 from objectwise.runner.tasks.segmentation.collapse import CollapseCheck
 from objectwise.runner.tasks.segmentation.inference import Segmented, segment
+from objectwise.runner.tasks.segmentation.results import SegmentationResult
 from objectwise.runner.tasks.segmentation.scores import Scores
 from objectwise.runner.tasks.settings import ImageConfig
 
@@ -66,6 +67,11 @@ class Segmentation(ImageInputs[SegmentationModel, ImageConfig]):
 
     def evaluate(self, model: SegmentationModel, source: Source, config: ImageConfig) -> dict[str, Any]:
         return assess(model, loaded(source, "images")).reported()
+
+    def results(
+        self, model: SegmentationModel, tagged: Iterable[tuple[Tag, Example]], config: ImageConfig
+    ) -> Iterator[tuple[Tag, SegmentationResult]]:
+        return predictions._results(model, tagged)
 
     def predict(self, model: SegmentationModel, path: Path, output: Path, config: ImageConfig, title: str) -> list[str]:
         return predictions.write(model, path, output, title, config=config)

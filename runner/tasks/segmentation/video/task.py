@@ -1,18 +1,20 @@
 """Joins reading, scoring and drawing video into the `Task` that the runner calls."""
 
 import collections
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from objectwise.data.example import Example, Source
+from objectwise.data.readers.annotations import Sighting
 from objectwise.models import VideoSegmentationModel
 from objectwise.runner.reporting import drawing
 from objectwise.runner.tasks.base import Review, loaded
 from objectwise.runner.tasks.segmentation import pictures
 from objectwise.runner.tasks.segmentation.collapse import CollapseCheck
+from objectwise.runner.tasks.segmentation.results import SegmentationResult
 from objectwise.runner.tasks.segmentation.scores import Scores
 from objectwise.runner.tasks.segmentation.task import Assessment
 from objectwise.runner.tasks.segmentation.video import predictions
@@ -51,6 +53,15 @@ class VideoSegmentation(VideoInputs[VideoSegmentationModel, VideoConfig]):
 
     def evaluate(self, model: VideoSegmentationModel, source: Source, config: VideoConfig) -> dict[str, Any]:
         return assess(model, loaded(source, "clips"), config.test_frames).reported()
+
+    def track(
+        self,
+        model: VideoSegmentationModel,
+        frames: Iterable[np.ndarray],
+        config: VideoConfig,
+        boxes: Sequence[Sighting] = (),
+    ) -> Iterator[SegmentationResult]:
+        return predictions._results(model, frames)
 
     def predict(
         self, model: VideoSegmentationModel, path: Path, output: Path, config: VideoConfig, title: str

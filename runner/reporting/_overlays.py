@@ -1,0 +1,90 @@
+"""Draws objects over their image, each with its colour, outline and number."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from objectwise.data.readers import images
+from objectwise.runner.reporting.drawing import PALETTE
+
+if TYPE_CHECKING:
+    from objectwise.runner.reporting.results import FoundObject
+
+PAGE_SIDE = 448  # Pixels, in a report or a notebook.
+_SMALLEST_NUMBERED = 128  # In a smaller picture, numbers would hide the objects.
+_TINT = 0.4
+
+
+def resized(image: np.ndarray, side: int | None = PAGE_SIDE) -> np.ndarray:
+    """Returns uint8 RGB with a longer side of `side`, from uint8 or from floats in [0, 1]."""
+    pixels = image if image.dtype == np.uint8 else np.round(255 * np.clip(image, 0, 1)).astype(np.uint8)
+    scale = side / max(image.shape[:2]) if side else 1
+    return images.fit(pixels, (*(max(round(scale * length), 1) for length in image.shape[:2]), 3))
+
+
+def with_masks(
+    image: np.ndarray, segmentation: np.ndarray, objects: Sequence["FoundObject"], side: int | None
+) -> Image.Image:
+    """Slots that are not among the `objects` are left as they are."""
+    picture = Image.fromarray(resized(image, side))
+    slots = np.asarray(Image.fromarray(segmentation).resize(picture.size, Image.Resampling.NEAREST))
+    table = np.zeros(len(PALETTE), np.uint8)  # Colour 0 is the background's, so an object in slot 0 takes another.
+    for found in objects:
+        table[found.identity] = _colour_index(found.identity)
+    groups = table[slots]
+    opacity = np.where(_edges(groups, _thickness(picture)), np.uint8(255), np.uint8(255 * _TINT)) * (groups > 0)
+    picture.paste(Image.fromarray(PALETTE[groups]), mask=Image.fromarray(opacity))
+    step = max(max(slots.shape) // 256, 1)
+    for found in objects:
+        inside = np.argwhere(slots[::step, ::step] == found.identity)
+        if len(inside):  # The pixel nearest to the centroid, which itself may lie outside.
+            row, column = step * inside[np.square(inside - inside.mean(axis=0)).sum(axis=1).argmin()]
+            _number(picture, found.identity, (column, row))
+    return picture
+
+
+def with_boxes(image: np.ndarray, objects: Sequence["FoundObject"], side: int | None) -> Image.Image:
+    picture = Image.fromarray(resized(image, side))
+    scale = max(picture.size) / max(image.shape[:2])
+    for found in objects:
+        left, top, width, height = (scale * x for x in found.box)
+        corners = (left, top, left + max(width, 0), top + max(height, 0))
+        thickness = _thickness(picture) if found.score > 0.5 else 1
+        ImageDraw.Draw(picture).rectangle(corners, outline=_colour(found.identity), width=thickness)
+        _number(picture, found.identity, (left, top))
+    return picture
+
+
+def _colour_index(identity: int) -> int:
+    return (identity - 1) % (len(PALETTE) - 2) + 1
+
+
+def _colour(identity: int) -> tuple[int, ...]:
+    return tuple(PALETTE[_colour_index(identity)].tolist())
+
+
+def _thickness(picture: Image.Image) -> int:
+    return max(round(max(picture.size) ** 0.5 / 11), 1)
+
+
+def _edges(groups: np.ndarray, thickness: int) -> np.ndarray:
+    """Returns which pixels have another group `thickness` away, above, below or beside them."""
+    edges = np.zeros(groups.shape, bool)
+    for lines, marks in ((groups, edges), (groups.T, edges.T)):
+        differs = lines[thickness:] != lines[:-thickness]
+        marks[thickness:] |= differs
+        marks[:-thickness] |= differs
+    return edges
+
+
+def _number(picture: Image.Image, identity: int, centre: tuple[float, float]) -> None:
+    if max(picture.size) < _SMALLEST_NUMBERED:
+        return
+    size = max(max(picture.size) // 40, 12)
+    x, y = (
+        min(max(place, 0.7 * size), length - 0.7 * size) for place, length in zip(centre, picture.size, strict=True)
+    )
+    style = {"anchor": "mm", "stroke_width": max(size // 7, 1), "stroke_fill": "black"}
+    ImageDraw.Draw(picture).text((x, y), str(identity), "white", ImageFont.load_default(size), **style)  # type: ignore[arg-type]

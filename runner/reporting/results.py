@@ -1,0 +1,166 @@
+"""What a model finds in one input. `predict` writes these, and Python's interface returns them."""
+
+import abc
+import dataclasses
+import io
+import os
+from collections.abc import Sequence
+from pathlib import Path, PurePath
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from objectwise.data import files
+from objectwise.data.errors import UserError
+from objectwise.runner.reporting import _coco, _overlays
+from objectwise.runner.reporting.predicting import rounded
+
+_PICTURE_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP", ".bmp": "BMP", ".tif": "TIFF"}
+
+
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
+class Result(abc.ABC):
+    """A subclass owes `plot` and `to_dict`.
+
+    Attributes:
+        name: the input's file, or its position among the inputs.
+        warnings: reasons to doubt the result, each with what to try.
+    """
+
+    name: str = "000000"
+    warnings: list[str] = dataclasses.field(default_factory=list)
+
+    @abc.abstractmethod
+    def plot(self, side: int | None = None) -> Image.Image:
+        """Returns an RGB picture of the result: at the input's size, or with a longer side of `side` pixels."""
+
+    @abc.abstractmethod
+    def to_dict(self) -> dict[str, Any]:
+        """Returns plain values: those in the input's line of what `predict` writes."""
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Writes `plot` to a picture's path or `to_dict` to a `.json` path. A folder gets both, and any mask."""
+        path = Path(path).expanduser()
+        is_folder = path.is_dir() or not path.suffix
+        if not (is_folder or path.suffix.lower() in (*_PICTURE_FORMATS, ".json")):
+            raise UserError(f"{path}: give a folder, or a name that ends in .json or {', '.join(_PICTURE_FORMATS)}.")
+        files.make_folder(path if is_folder else path.parent, "path")
+        if is_folder:  # The input's own suffix stays, so that a.jpg and a.png differ, and neither is replaced.
+            self.save(path / f"{PurePath(self.name).name}.json")
+            for role, picture in self._pictures().items():
+                _write_picture(picture, path / f"{PurePath(self.name).name}.{role}.png")
+        elif path.suffix.lower() == ".json":
+            files.write_json(path, {"name": self.name} | self.to_dict())
+        else:
+            _write_picture(self.plot(), path)
+        return path
+
+    def _pictures(self) -> dict[str, Image.Image]:
+        return {"plot": self.plot()}
+
+    def _summary(self) -> str:
+        return ""
+
+    def _preview(self) -> Image.Image:
+        """Returns the plot at a size that suits a page."""
+        return self.plot(_overlays.PAGE_SIDE)
+
+    def _repr_png_(self) -> bytes:
+        self._preview().save(png := io.BytesIO(), "PNG")
+        return png.getvalue()
+
+    def __repr__(self) -> str:
+        head = ": ".join(filter(None, (self.name, self._summary())))
+        return "\n  Warning: ".join([f"<{type(self).__name__} {head}>", *self.warnings])
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class FoundObject:
+    """One object, in the input's own pixels.
+
+    Attributes:
+        identity: the number on the plot: its slot, or its track. It lasts from frame to frame.
+        box: x, y, width and height, from 0.
+        area: of its mask, or of its box if it has none.
+        score: the model's confidence, from 0 to 1.
+        vector: the model's description of it, which is empty for a tracker.
+        label: its class, from a model that names objects.
+    """
+
+    identity: int
+    box: tuple[float, ...]
+    area: float
+    score: float
+    vector: np.ndarray = dataclasses.field(repr=False)
+    label: str | None = None
+    _segmentation: np.ndarray | None = dataclasses.field(default=None, repr=False)
+
+    @property
+    def mask(self) -> np.ndarray | None:
+        """Booleans [H,W], or None from a model that finds only boxes."""
+        return None if self._segmentation is None else self._segmentation == self.identity
+
+
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
+class ObjectsResult(Result):
+    """The objects in an `image`, which is uint8 [H,W,C]. The background is not among them."""
+
+    image: np.ndarray
+    objects: list[FoundObject]
+
+    @property
+    def count(self) -> int:
+        return len(self.objects)
+
+    @property
+    def boxes(self) -> np.ndarray:
+        """The objects' x, y, width and height: [count,4]."""
+        return np.array([found.box for found in self.objects], np.float32).reshape(-1, 4)
+
+    def to_coco(self, image_id: int = 1) -> dict[str, Any]:
+        """Returns a COCO data set of this one image, which `json.dump` and pycocotools take."""
+        return _coco.data_set([_coco.image(self, image_id, self.name)], _coco.annotations(self, image_id, 1))
+
+    def plot(self, side: int | None = None) -> Image.Image:
+        return _overlays.with_boxes(self.image, self.objects, side)
+
+    def to_dict(self) -> dict[str, Any]:
+        height, width = self.image.shape[:2]
+        return {"width": width, "height": height, "count": self.count, "objects": self._entries()}
+
+    def _entries(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "identity": found.identity,
+                "box": rounded(np.array(found.box)),
+                "score": round(found.score, 4),
+                "vector": rounded(found.vector),
+            }
+            for found in self.objects
+        ]
+
+    def _summary(self) -> str:
+        return f"{self.count} object{'s' * (self.count != 1)}"
+
+
+def boxes_result(
+    image: np.ndarray,
+    identities: Sequence[int],
+    boxes: np.ndarray,
+    scores: np.ndarray,
+    vectors: np.ndarray | None = None,
+) -> ObjectsResult:
+    """Returns the result of a model that finds boxes [K,4]. `boxes_result(*tracked)` takes a `Tracked`."""
+    objects = [
+        FoundObject(int(identity), tuple(box.tolist()), float(box[2] * box[3]), float(score), vector)
+        for identity, box, score, vector in zip(
+            identities, boxes, scores, np.zeros((len(boxes), 0)) if vectors is None else vectors, strict=True
+        )
+    ]
+    return ObjectsResult(image=image, objects=objects)
+
+
+def _write_picture(picture: Image.Image, path: Path) -> None:
+    with files.whole_file(path, durable=False) as file:
+        picture.save(file, _PICTURE_FORMATS[path.suffix.lower()])
