@@ -1,20 +1,25 @@
 """Reads files of tracks. The format is recognised from the content; `docs/tracking.md` lists them."""
 
-import math
+import collections
+import functools
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 from xml.parsers import expat
 
-from objectwise.data.errors import UserError
-from objectwise.data.readers import text
+from absl import logging
 
-FORMATS = "MOTChallenge, KITTI tracking, UA-DETRAC, Stanford Drone, OTB or KTH"
+from objectwise.data.errors import UserError
+from objectwise.data.readers import _box_tables, _tables
+from objectwise.data.readers._box_tables import Entry
+from objectwise.data.reading import DEFAULT, Reading
+
+FORMATS = "MOTChallenge, KITTI tracking, UA-DETRAC, Stanford Drone, OTB, VOT, TLP or KTH"
 _CURE = f"Give a file of {FORMATS} boxes."
-_KTH_ACTIONS = ("boxing", "handclapping", "handwaving", "jogging", "running", "walking")
-_FAR_CORNER = re.compile(r"\b(bb_?)?(x_?2|y_?2|x_?max|y_?max|right|bottom)\b", re.IGNORECASE)
-_LARGEST = 1e7
+_ONE_OF_SEVERAL = re.compile(r"groundtruth_rect\.(\d+)")  # OTB's name for the file of one of a video's objects.
+_OTHER_CLASS = "of another class"
+_LINES_NAMED = 3
 
 
 class Sighting(NamedTuple):
@@ -27,14 +32,31 @@ class Sighting(NamedTuple):
     video: str = ""
 
 
-def read(path: Path) -> list[Sighting]:
-    """Returns the boxes that the file does not mark as to be ignored, by frame and then identity."""
+def read(
+    path: Path, reading: Reading = DEFAULT, video_name: str = "", count_frames: Callable[[], int] = lambda: 0
+) -> list[Sighting]:
+    """Returns the boxes by frame and then identity, and warns of the rows that are left out.
+
+    Args:
+        path: a table, or UA-DETRAC's XML.
+        reading: which classes to keep, and at which frame rows start that do not name theirs.
+        video_name, count_frames: the video that such rows are of, and a function for its length if that is known.
+    """
     if not path.is_file():
         raise UserError(f"{path}: no such file. {_CURE}")
     with path.open("rb") as file:
-        is_xml = file.read(4096).lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"<")
+        start = file.read(4096).lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")
+    # MOTChallenge writes its headings as <frame>, <id>, and so on.
+    is_xml, count_frames = (
+        start.startswith(b"<") and not re.match(rb"<frame>\s*[,;\t]", start),
+        functools.cache(count_frames),
+    )
+    entries, turns = (_detrac(path), 0) if is_xml else _box_tables.read(path, _CURE, count_frames)
+    shift = _first_frame(path, turns, count_frames(), reading.first_frame_of(video_name)) - 1 if turns else 0
+    numbered = _ONE_OF_SEVERAL.fullmatch(path.stem) if turns else None
     found: dict[tuple[str, int, int], Sighting] = {}
-    for one in _detrac(path) if is_xml else _table(path):
+    for entry in _kept(path, entries, reading):
+        one = Sighting(entry.frame + shift, int(numbered[1]) if numbered else entry.identity, *entry[2:5])
         where = f"{path}, line {one.line}"
         if min(one.box[2:]) <= 0:
             raise UserError(f"{where}: the box is {one.box[2]:g}×{one.box[3]:g}, so it has no size. Mend or remove it.")
@@ -42,7 +64,9 @@ def read(path: Path) -> list[Sighting]:
         if earlier is not one:
             raise UserError(f"{where}: line {earlier.line} has the same identity in this frame. Remove one of them.")
     if not found:
-        raise UserError(f"{path}: holds no boxes, or only ones that are marked to be ignored. {_CURE}")
+        raise UserError(f"{path}: holds no boxes, or only ones that are left out. {_CURE}")
+    if all(max(map(abs, one.box)) <= 1.5 and min(one.box[2:]) < 1 for one in found.values()):
+        raise _box_tables.shares_refusal(path)
     return [found[key] for key in sorted(found)]
 
 
@@ -50,119 +74,73 @@ def for_video(sightings: Sequence[Sighting], name: str) -> list[Sighting]:
     return [one for one in sightings if one.video in ("", name.removesuffix("_uncomp"))]
 
 
-class _Row(NamedTuple):
-    cells: Sequence[str]
-    line: int
-    path: Path
-
-    def refusal(self, cause: str) -> UserError:
-        return UserError(f"{self.path}, line {self.line}: {cause}")
-
-    def numbers(self, start: int, stop: int | None = None) -> list[float]:
-        for cell in self.cells[start:stop]:
-            if not abs(text.number(cell)) <= _LARGEST:
-                raise self.refusal(f"{cell[:20]!r} is not a number within ±{_LARGEST:g}. Mend or remove the line.")
-        return [text.number(cell) for cell in self.cells[start:stop]]
-
-    def whole(self, index: int, name: str, lowest: int) -> int:
-        (value,) = self.numbers(index, index + 1)
-        if value < lowest or value != round(value):
-            raise self.refusal(f"the {name} is {value:g}, but this format has whole numbers from {lowest}. Mend it.")
-        return round(value)
-
-    def between(self, index: int, origin: int = 0) -> tuple[float, float, float, float]:
-        """Returns the box that the left, top, right and bottom from `index` make."""
-        left, top, right, bottom = self.numbers(index, index + 4)
-        return left - origin, top - origin, right - left, bottom - top
-
-    def sized(self, index: int, origin: int) -> tuple[float, float, float, float]:
-        left, top, width, height = self.numbers(index, index + 4)
-        return left - origin, top - origin, width, height
+def _first_frame(path: Path, rows: int, frames: int, asked: int | None) -> int:
+    """Returns the frame, from 1, of the first of rows that are of each frame in turn."""
+    if rows == frames:  # So that a setting for one video, or one that was stored with a model, harms no other.
+        if asked and asked > 1:
+            logging.warning("%s: has a row for every frame, so --config.first_box_frame does not apply.", path)
+        return 1
+    if asked and frames and asked + rows - 1 > frames:
+        raise UserError(
+            f"{path}: from frame {asked}, its {rows} rows pass the video's {frames} frames. "
+            "Lower --config.first_box_frame."
+        )
+    if not asked and 1 < rows < frames:
+        logging.warning(
+            "%s: has %d rows for %d frames, and they are taken to start at frame 1. If they start later, set "
+            "--config.first_box_frame: with %d, they end at the last frame.",
+            *(path, rows, frames, frames - rows + 1),
+        )
+    elif rows > frames > 0:
+        logging.warning("%s: has %d rows, but its video has only %d frames. Is it whole?", path, rows, frames)
+    return asked or 1
 
 
-def _table(path: Path) -> Iterator[Sighting]:
-    heading, rows = text.table(path, _CURE)
-    found = [_Row(cells, line, path) for line, cells in rows]
-    if not found:
-        return
-    if any(len(row.cells) > 10 for row in found) and _is_kth(found[0]):
-        yield from (one for row in found for one in _kth(row))
-        return
-    parse = _parser(found[0])
-    if parse in (_mot, _otb) and _FAR_CORNER.search(heading):
-        raise found[0].refusal("the heading names a far corner, but this format has a width and a height. Convert it.")
-    for index, row in enumerate(found):
-        if len(row.cells) != len(found[0].cells):
-            raise row.refusal(
-                f"has {len(row.cells)} values, but line {found[0].line} has {len(found[0].cells)}. Mend it."
-            )
-        yield from parse(row, index)
+def _kept(path: Path, entries: Sequence[Entry], reading: Reading) -> list[Entry]:
+    named = {name.strip().lower() for name in str(reading.box_classes).split(",")} - {""}
+    by_reason = collections.defaultdict(list)
+    for entry in entries:
+        is_named = entry.object_class.lower() in named
+        wanted = is_named or "all" in named or not entry.object_class if named else entry.is_usual_class
+        # MOT16 flags every row of the classes that it does not score.
+        unflagged = is_named and not entry.is_usual_class and entry.left_out == _box_tables.FLAGGED
+        by_reason["" if unflagged else entry.left_out or ("" if wanted else _OTHER_CLASS)].append(entry)
+    kept = by_reason.pop("", [])
+    if by_reason:
+        reasons = "; ".join(_described(reason, some) for reason, some in by_reason.items())
+        logging.warning("%s: %d of %d rows are left out: %s.", path, len(entries) - len(kept), len(entries), reasons)
+    return kept
 
 
-def _parser(row: _Row) -> Callable[[_Row, int], Iterable[Sighting]]:
-    count, words = len(row.cells), [index for index, cell in enumerate(row.cells) if math.isnan(text.number(cell))]
-    if count in (17, 18) and 2 in words:
-        return _kitti
-    if count == 10 and 9 in words:
-        return _stanford_drone
-    if count in (6, 7, 9, 10):
-        return _mot
-    if count == 4:
-        return _otb
-    cause = "could be a polygon or a cut MOTChallenge row" if count == 8 else "fit no known format"
-    raise row.refusal(f"its {count} values {cause}. {_CURE}")
+def _described(reason: str, entries: Sequence[Entry]) -> str:
+    lines = ", ".join(str(entry.line) for entry in entries[:_LINES_NAMED]) + ", …" * (len(entries) > _LINES_NAMED)
+    lines = f"(line{'s' * (len(entries) > 1)} {lines})"
+    if reason != _OTHER_CLASS:
+        return f"{len(entries)} {reason} {lines}"
+    classes = ", ".join(sorted({entry.object_class for entry in entries}))
+    return f"{len(entries)} of class {classes} {lines}, which --config.box_classes=all or a list of classes would keep"
 
 
-def _mot(row: _Row, index: int) -> Iterator[Sighting]:
-    """MOT15's last three columns are a place in the world. Later years have two: the class and the visibility."""
-    frame, identity, rest = row.whole(0, "frame", 1), row.whole(1, "identity", 0), row.numbers(6)
-    if len(rest) == 3 and (rest[1] not in range(-1, 14) or not -1 <= rest[2] <= 1):
-        raise row.refusal("has nine values, but the last two are not MOT16's class and visibility. Keep the first six.")
-    if rest[:1] != [0] and (len(rest) != 3 or rest[1] in (1, -1)):
-        yield Sighting(frame - 1, identity, row.sized(2, origin=1), row.line)
-
-
-def _kitti(row: _Row, index: int) -> Iterator[Sighting]:
-    if row.cells[2].lower() != "dontcare" and max(row.numbers(3, 5)) <= 1:  # Truncated, and occluded.
-        yield Sighting(row.whole(0, "frame", 0), row.whole(1, "identity", 0), row.between(6), row.line)
-
-
-def _stanford_drone(row: _Row, index: int) -> Iterator[Sighting]:
-    if not row.whole(6, "lost flag", 0):
-        yield Sighting(row.whole(5, "frame", 0), row.whole(0, "identity", 0), row.between(1), row.line)
-
-
-def _otb(row: _Row, index: int) -> Iterator[Sighting]:
-    yield Sighting(index, 1, row.sized(0, origin=1), row.line)
-
-
-def _is_kth(row: _Row) -> bool:
-    values = [text.number(cell) for cell in row.cells]
-    return len(values) > 6 and values[2] in range(1, 7) and len(values) == 6 + 4 * (values[5] - values[4] + 1)
-
-
-def _kth(row: _Row) -> Iterator[Sighting]:
-    if not _is_kth(row):
-        raise row.refusal("is not a KTH row of six values and then four for each of its frames. Mend it.")
-    person, scenario, action, part, first = (row.whole(index, "number", 1) for index in range(5))
-    video, values = f"person{person:02}_{_KTH_ACTIONS[action - 1]}_d{scenario}", row.numbers(6)
-    for index in range(len(values) // 4):
-        top, left, bottom, right = values[4 * index : 4 * index + 4]
-        yield Sighting(first - 1 + index, part, (left, top, right - left, bottom - top), row.line, video)
-
-
-def _detrac(path: Path) -> list[Sighting]:
-    parser, found, opened = expat.ParserCreate(), list[Sighting](), list[tuple[str, dict[str, str]]]()
+def _detrac(path: Path) -> list[Entry]:
+    parser, found, opened = expat.ParserCreate(), list[Entry](), list[tuple[str, dict[str, str]]]()
 
     def start(tag: str, own: dict[str, str]) -> None:
         above = dict(opened)
         opened.append((tag, own))
         if tag == "box" and above.keys() >= {"frame", "target"}:
             sides = (own.get(key, "") for key in ("left", "top", "width", "height"))
-            row = _Row(
-                [above["frame"].get("num", ""), above["target"].get("id", ""), *sides], parser.CurrentLineNumber, path
+            row = _tables.Row(
+                parser.CurrentLineNumber, [above["frame"].get("num", ""), above["target"].get("id", ""), *sides]
             )
-            found.append(Sighting(row.whole(0, "frame", 1) - 1, row.whole(1, "identity", 0), row.sized(2, 0), row.line))
+            cells = _box_tables.Cells(_tables.Table(path, "", [], []), row)
+            left, top, width, height = map(cells.number, range(2, 6))
+            found.append(
+                Entry(
+                    cells.whole(0, "frame", 1) - 1, cells.whole(1, "identity", 0), (left, top, width, height), row.line
+                )
+            )
+        elif tag == "attribute" and "target" in above and found:
+            found[-1] = found[-1]._replace(object_class=own.get("vehicle_type", ""))
 
     def refuse_entities(*_: object) -> None:
         raise UserError(

@@ -16,10 +16,20 @@ from absl import logging
 from objectwise.data.errors import UserError
 from objectwise.data.readers import annotations, folders, images, video
 from objectwise.data.readers.annotations import Sighting
+from objectwise.data.reading import DEFAULT, Reading
 
 _SUFFIXES = (".txt", ".csv", ".tsv", ".xml")
 _FRAME_FOLDERS = ("img", "img1", "images", "frames")
-_USUAL_NAMES = ("gt/gt", "gt", "groundtruth_rect", "groundtruth", "annotations", "boxes")
+_USUAL_NAMES = (
+    "gt/gt",
+    "gt",
+    "groundtruth_rect",
+    "groundtruth",
+    "groundtruth_rect.1",
+    "groundtruth_rect.2",
+    "annotations",
+    "boxes",
+)
 _WHERE = "Put gt/gt.txt, gt.txt or groundtruth_rect.txt in each video's folder, or a file with the video's name."
 
 
@@ -68,8 +78,12 @@ def _home(one: video.Video) -> Path:
 
 def name_of(one: video.Video) -> str:
     """Returns a name that does not depend on which folder above it the user gave."""
-    alone = one.path.is_dir() or sum(video.holds_video_files(x) for x in _home(one).iterdir() if x.is_file()) == 1
-    return _home(one).name if alone and (one.path.is_dir() or _usual_file(one)) else one.path.stem
+    if one.path.is_dir():
+        return _home(one).name
+    beside = (x for x in _home(one).iterdir() if x.is_file() and x.suffix.lower() not in _SUFFIXES)
+    # An animation beside a video file is a preview of it.
+    rivals = (x for x in beside if x.name != one.path.name and not folders.looks_like_image(x))
+    return _home(one).name if _usual_file(one) and not any(map(video.holds_video_files, rivals)) else one.path.stem
 
 
 def _usual_file(one: video.Video) -> Path | None:
@@ -79,34 +93,47 @@ def _usual_file(one: video.Video) -> Path | None:
     return next((path for path in named if path.is_file()), None)
 
 
-def _sightings(one: video.Video, name: str, tables: Sequence[Path]) -> list[Sighting]:
+def boxes_for(one: video.Video, file: Path, reading: Reading = DEFAULT) -> list[Sighting]:
+    """Returns the boxes that a file has for a video."""
+    name = name_of(one)
+    return annotations.for_video(annotations.read(file, reading, name, one.length), name)
+
+
+def _with_other_objects(file: Path) -> list[Path]:
+    """OTB has a file for each object where a video has two. One of them may be empty."""
+    if not file.name.startswith("groundtruth_rect.") or file.stem == "groundtruth_rect":
+        return [file]
+    return [x for x in sorted(file.parent.glob(f"groundtruth_rect.[0-9]*{file.suffix}")) if x.read_bytes().strip()]
+
+
+def _sightings(one: video.Video, name: str, tables: Sequence[Path], reading: Reading) -> list[Sighting]:
     same = [path for path in tables if path.stem == (one.path.stem if one.path.is_file() else name)]
     if len(same) > 1:  # KITTI's calibration and GPS files are named as its labels are.
         same = [path for path in same if path.parent == _home(one) or "label" in path.parent.name] or same
     if len(same) > 1:
         raise UserError(f"{one.path}: both {same[0]} and {same[1]} could hold its boxes. Move one away.")
     usual = _usual_file(one) if name == _home(one).name else None
-    chosen = same or ([usual] if usual else [path for path in tables if "kth" in path.name.lower()])
-    return [sighting for path in chosen for sighting in annotations.for_video(annotations.read(path), name)]
+    chosen = same or (_with_other_objects(usual) if usual else [path for path in tables if "kth" in path.name.lower()])
+    return sorted(sighting for path in chosen for sighting in boxes_for(one, path, reading))
 
 
-def find(path: Path, cure: str = _WHERE) -> list[Annotated]:
+def find(path: Path, cure: str = _WHERE, reading: Reading = DEFAULT) -> list[Annotated]:
     """Returns the videos at a path that have boxes. There must be one."""
-    videos = video.open_videos(path, labels=False)
-    if not (found := with_boxes(path, videos)):
+    videos = video.open_videos(path, labels=False, reading=reading)
+    if not (found := with_boxes(path, videos, reading)):
         raise UserError(f"{path}: holds no boxes. {cure}")
     for left_out in sorted({one.path for one in videos} - {one.video.path for one in found}):
         logging.warning("%s has no boxes or repeats another video, and is left out.", left_out)
     return found
 
 
-def with_boxes(path: Path, videos: Sequence[video.Video]) -> list[Annotated]:
+def with_boxes(path: Path, videos: Sequence[video.Video], reading: Reading = DEFAULT) -> list[Annotated]:
     found: dict[Path, Annotated] = {}
     near = folders.files(path) if path.is_dir() else path.parent.iterdir()
     tables = [file.absolute() for file in near if file.suffix.lower() in _SUFFIXES]
     for one in videos:
         name = name_of(one)
-        if sightings := _sightings(one, name, tables):
+        if sightings := _sightings(one, name, tables, reading):
             # MOT17 has each video three times, once for each detector.
             found.setdefault(Path(re.sub(r"-(DPM|FRCNN|SDP)\b", "", str(one.path))), Annotated(name, one, sightings))
     return list(found.values())

@@ -1,9 +1,7 @@
 """Reads text files: a sentence or a number on each line, or a table as people and spreadsheets save it."""
 
-import codecs
-import csv
 import functools
-import math
+import itertools
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -13,61 +11,48 @@ import numpy as np
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Item, Source
 from objectwise.data.generators.grammar import Grammar
-from objectwise.data.readers import folders
+from objectwise.data.readers import _tables, folders
 
 _SUFFIXES = (".txt", ".csv", ".tsv")
 LARGEST = 1e15  # Its square must fit in float32.
-_ONLY_A_NUMBER = re.compile(r"[-−+]?([\d.,]+(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
-LIKE_A_NUMBER = re.compile(r"\W*(\d|nan$|inf$|infinity$|n/?a$|null$)", re.IGNORECASE)
+LIKE_A_NUMBER = _tables.LIKE_A_NUMBER
+number = _tables.number
 
 
 def sentences(path: Path, grammar: Grammar) -> Source:
     """Returns the `words` of each line of a file, or of a folder's text files, and `where` it is."""
     return _source(
-        path, "sentence", lambda line, where: {"words": grammar.encode(line, where), "where": np.array(where)}
+        path, "sentence", lambda line, where: {"words": grammar.encode(line, where), "where": np.array(where)}, lines
     )
 
 
 def numbers(path: Path) -> Source:
-    """Returns the `value` [1] of each line of a file, or of a folder's text files. A first line may be a heading."""
-    return _source(path, "number", _number, is_heading=lambda line: not LIKE_A_NUMBER.match(line))
+    """Returns the `value` [1] of each line of a file, or of a folder's text files. Titles and totals are skipped."""
+    return _source(path, "number", _number, _between_titles_and_totals)
 
 
-def number(cell: str) -> float:
-    """Returns NaN for anything but a number."""
-    try:
-        return float(cell.replace("−", "-"))
-    except ValueError:
-        return math.nan
+def _between_titles_and_totals(file: Path, cure: str) -> Iterator[tuple[int, str]]:
+    found = list(itertools.dropwhile(lambda line: not _is_number(line[1]), lines(file, cure)))
+    while found and _tables.TOTAL.match(found[-1][1]):
+        line_number, line = found.pop()
+        _tables.warn_of_skipped(file, _tables.Row(line_number, [line]))
+    return iter(found)
 
 
 def table(path: Path, cure: str) -> tuple[str, list[tuple[int, list[str]]]]:
-    """Returns the last line above the numbers, and each row's line number and cells.
+    """Returns the last line above the numbers, and each row's line number and cells."""
+    found = _tables.read(path, cure)
+    rows = [(row.line, row.cells) for row in found.rows if any(row.cells)]
+    above = list(itertools.takewhile(lambda row: 2 * sum(map(_is_number, row[1])) <= len(row[1]), rows))
+    return found.delimiter.join(above[-1][1]) if above else "", rows[len(above) :]
 
-    Cells are parted by tabs, semicolons, commas or spaces. Lines at the top that are mostly words are a heading.
-    """
-    heading, rows = "", list[tuple[int, list[str]]]()
-    for line_number, line in lines(path, cure):
-        mark = next((mark for mark in "\t;," if mark in line), " ")
-        cells = [cell.strip() for cell in next(csv.reader([line], delimiter=mark, skipinitialspace=True))]
-        if len(list(filter(None, cells))) == 1 and mark != " ":  # A spreadsheet that took the whole row for one cell.
-            cells = "".join(cells).split()
-        while cells and not cells[-1]:
-            cells.pop()
-        if not rows and 2 * sum(bool(_ONLY_A_NUMBER.fullmatch(cell)) for cell in cells) <= len(cells):
-            heading = line
-            continue
-        if doubtful := next((cell for cell in cells if re.fullmatch(r"[-−+]?[\d.]+,[\d.,]+", cell)), None):
-            raise UserError(
-                f"{path}, line {line_number}: the comma in {doubtful!r} could mark decimals or thousands. "
-                "Write numbers with a decimal point and no other separator."
-            )
-        rows.append((line_number, cells))
-    return heading, rows
+
+def _is_number(cell: str) -> bool:
+    return bool(LIKE_A_NUMBER.match(cell))
 
 
 def _number(line: str, where: str) -> Example:
-    cells = [cell.strip() for cell in next(csv.reader([re.sub("[;\t]", ",", line)])) if cell.strip()]
+    cells = filter(None, _tables.cells(line))
     try:
         (value,) = (float(cell.replace("−", "-")) for cell in cells)
     except ValueError as error:
@@ -79,7 +64,7 @@ def _number(line: str, where: str) -> Example:
 
 
 def _source(
-    path: Path, kind: str, parse: Callable[[str, str], Example], is_heading: Callable[[str], bool] | None = None
+    path: Path, kind: str, parse: Callable[[str, str], Example], read: Callable[[Path, str], Iterator[tuple[int, str]]]
 ) -> Source:
     cure = f"Give a text file with one {kind} on each line, or a folder of {', '.join(_SUFFIXES)} files."
     found = files_at(path)
@@ -87,11 +72,10 @@ def _source(
     def items() -> Iterator[Item]:
         count = 0
         for file, name in found:
-            for index, (number, line) in enumerate(lines(file, cure)):
-                if index or not (is_heading and is_heading(line)):
-                    load = functools.partial(parse, line, f"{file}, line {number}")
-                    yield Item(f"{name}, line {number}", f"{name}/{number}", load)
-                    count += 1
+            for number, line in read(file, cure):
+                load = functools.partial(parse, line, f"{file}, line {number}")
+                yield Item(f"{name}, line {number}", f"{name}/{number}", load)
+                count += 1
         if not count:
             raise UserError(f"{path}: holds no {kind}s. {cure}")
 
@@ -108,14 +92,6 @@ def files_at(path: Path) -> list[tuple[Path, str]]:
 
 def lines(path: Path, cure: str, strip: str | None = None) -> Iterator[tuple[int, str]]:
     """Yields the lines that are not blank or comments, with their numbers."""
-    if not path.is_file():
-        raise UserError(f"{path}: not a regular file. {cure}")
-    with path.open("rb") as raw:
-        wide = raw.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    # A heading may be in any encoding. In a word or a number, a replaced character is refused later.
-    with path.open(encoding="utf-16" if wide else "utf-8-sig", errors="replace") as file:
-        for number, line in enumerate(iter(lambda: file.readline(100_000), ""), 1):
-            if "\0" in line or len(line) == 100_000:
-                raise UserError(f"{path}: not a text file of short lines. {cure}")
-            if re.search(r'[^\s,;"]', line) and not re.match(r"\s*#(\s|$)|sep=.\s*$", line):
-                yield number, line.strip(strip)
+    for line_number, line in enumerate(_tables.lines(path, cure), 1):
+        if re.search(r'[^\s,;"]', line) and not _tables.COMMENT.match(line):
+            yield line_number, line.strip(strip)

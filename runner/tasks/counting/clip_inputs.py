@@ -23,7 +23,7 @@ class ClipInputs(VideoInputs[CanvasModel, ClipConfig]):
     def open(self, path: Path, training: bool, config: ClipConfig | None = None) -> Source:
         config = config or ClipConfig()
         videos = open_videos(path, config)
-        annotated = {} if training else {x.video.path: x for x in sequences.with_boxes(path, videos)}
+        annotated = {} if training else {x.video.path: x for x in sequences.with_boxes(path, videos, config.reading)}
         length = config.train_frames if training else config.test_frames
 
         def examples() -> Iterator[Example]:
