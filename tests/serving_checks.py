@@ -68,9 +68,8 @@ def check_export(folder):
     signatures, requests = tf.saved_model.load(str(folder)).signatures, warmup_requests(folder)
     assert requests.keys() == signatures.keys()
     for name, request in requests.items():
-        assert all(
-            np.isfinite(x).all() for x in signatures[name](**tf.nest.map_structure(tf.constant, request)).values()
-        )
+        outputs = signatures[name](**tf.nest.map_structure(tf.constant, request))
+        assert all(np.isfinite(x).all() for x in outputs.values() if x.dtype != tf.string)
 
     def serve(request):
         return signatures["serving_default"](**tf.nest.map_structure(tf.constant, request))

@@ -1,61 +1,87 @@
-"""Serving signatures for models that take still images."""
+"""Serving signatures for models that take still images, and signatures that take encoded files."""
 
 from collections.abc import Callable
+from typing import Any
 
 import tensorflow as tf
 
-from objectwise.data.example import MAX_PIXELS
+from objectwise.models.core import _decoding, _lean
 from objectwise.models.core.base import Endpoint, Tensors, graph_function
 
 _LUMA = (0.299, 0.587, 0.114)  # ITU-R 601, as in Pillow.
 
 
 def image_endpoints(infer: Callable[[tf.Tensor], Tensors], shape: tuple[int, ...]) -> dict[str, Endpoint]:
-    """Returns `serving_default` for pixels of this shape, and `from_bytes` for PNG or JPEG files of any size."""
-    infer = graph_function(infer, input_signature=[tf.TensorSpec((None, *shape), tf.uint8)])  # One graph for both.
+    """Returns `serving_default` for pixels of this shape, and `from_bytes` for PNG or JPEG files of any size.
 
-    def from_pixels(image: tf.Tensor) -> Tensors:
-        return infer(image)
-
-    def from_bytes(image_bytes: tf.Tensor) -> Tensors:
-        spec = tf.TensorSpec(shape, tf.uint8)
-        return infer(tf.map_fn(lambda file: _fit(_decode(file), shape), image_bytes, fn_output_signature=spec))
-
-    blank = tf.zeros((1, *shape), tf.uint8)
-    return {
-        "serving_default": Endpoint(from_pixels, {"image": blank}),
-        "from_bytes": Endpoint(from_bytes, {"image_bytes": tf.io.encode_png(blank)}),
-    }
+    A model that returns `masks` or `boxes` also gets the lean `objects_from_bytes`.
+    """
+    background_slot = getattr(infer, "background_slot", None)
+    traced = graph_function(infer, input_signature=[tf.TensorSpec((None, *shape), tf.uint8)])  # One graph for all.
+    pixels = Endpoint(lambda image: traced(image), {"image": tf.zeros((1, *shape), tf.uint8)})
+    lean = resizing_files(pixels, "image", background_slot)
+    whole = lean._replace(function=lambda image_bytes: traced(_fitted(image_bytes, "image_bytes", shape)[0]))
+    finds_objects = traced.get_concrete_function().structured_outputs.keys() & {"masks", "boxes"}
+    return {"serving_default": pixels, "from_bytes": whole} | ({"objects_from_bytes": lean} if finds_objects else {})
 
 
-def _decode(file: tf.Tensor) -> tf.Tensor:
-    """Returns RGB out of 255, with transparent parts black."""
+def resizing_files(endpoint: Endpoint, key: str, background_slot: int | None = None) -> Endpoint:
+    """Returns the lean form of an endpoint whose input `key` has a fixed size. It takes files as `KEY_bytes`."""
+    shape = tuple(endpoint.example[key].shape[1:])
 
-    def jpeg() -> tf.Tensor:
-        with tf.control_dependencies([_within_limit(tf.io.extract_jpeg_shape(file)[:2])]):
-            return tf.cast(tf.io.decode_jpeg(file, 3, dct_method="INTEGER_ACCURATE"), tf.float32)
+    def serve(**inputs: tf.Tensor) -> Tensors:
+        pixels, sizes = _fitted(inputs.pop(f"{key}_bytes"), f"{key}_bytes", shape)
+        return _lean.at_sizes(endpoint.function(**inputs, **{key: pixels}), shape, sizes, background_slot)
 
-    def png() -> tf.Tensor:
-        is_png = (tf.strings.substr(file, 0, 4) == b"\x89PNG") & (tf.strings.length(file) > 24)
-        with tf.control_dependencies([tf.Assert(is_png, ["image_bytes: expected PNG or JPEG files."])]):
-            size = tf.io.decode_raw(tf.strings.substr(file, 16, 8), tf.int32, little_endian=False)
-        with tf.control_dependencies([_within_limit(size)]):
-            rgba = tf.cast(tf.io.decode_png(file, 4), tf.float32)
-            bits = tf.cast(tf.io.decode_raw(tf.strings.substr(file, 24, 1), tf.uint8)[0], tf.float32)
-        # For an opaque file of 1, 2 or 4 bits, TensorFlow fills the alpha with that depth's largest value, not 255.
-        opaque = tf.reduce_all(rgba[..., 3] == tf.round(2**bits) - 1)
-        return rgba[..., :3] * tf.where(opaque, 1.0, rgba[..., 3:] / 255)
-
-    return tf.cond(tf.io.is_jpeg(file), jpeg, png)
+    return _taking_files(serve, endpoint, key)
 
 
-def _within_limit(size: tf.Tensor) -> tf.Operation:
-    pixels = tf.reduce_prod(tf.cast(size, tf.int64))
-    return tf.Assert(pixels <= MAX_PIXELS, ["image_bytes: expected at most 100 megapixels, not", size])
+def any_size_files(endpoint: Endpoint, key: str, background_slot: int | None = None) -> Endpoint:
+    """Returns the lean form of an endpoint whose input `key` is RGB of any size. Each file is run by itself."""
+    free = {name: (None, *x.shape[1:]) for name, x in endpoint.example.items()} | dict(endpoint.free_shapes)
+    specs = {name: tf.TensorSpec(free[name][1:], x.dtype) for name, x in endpoint.example.items()}
+
+    @graph_function(input_signature=[specs])
+    def run_one(row: Tensors) -> Tensors:
+        outputs = endpoint.function(**{name: value[None] for name, value in row.items()})
+        return {name: value[0] for name, value in _lean.at_own_size(outputs, background_slot).items()}
+
+    def serve(**inputs: tf.Tensor) -> Tensors:
+        files = inputs.pop(f"{key}_bytes")
+
+        def run_file(index: tf.Tensor) -> Tensors:
+            row = {name: value[index] for name, value in inputs.items()}
+            return run_one(row | {key: _decoding.decode(files[index], f"{key}_bytes", index)})
+
+        results = run_one.get_concrete_function().structured_outputs
+        return _for_each(run_file, files, {name: tf.TensorSpec(x.shape, x.dtype) for name, x in results.items()})
+
+    return _taking_files(serve, endpoint, key)
+
+
+def _taking_files(function: Callable[..., Tensors], endpoint: Endpoint, key: str) -> Endpoint:
+    example = {name: value for name, value in endpoint.example.items() if name != key}
+    free = {name: shape for name, shape in endpoint.free_shapes.items() if name != key}
+    return Endpoint(function, example | {f"{key}_bytes": tf.io.encode_png(endpoint.example[key])}, free)
+
+
+def _for_each(function: Callable[[tf.Tensor], Any], files: tf.Tensor, specs: Any) -> Any:
+    """One file at a time, so that only one is held at its full size."""
+    return tf.map_fn(function, tf.range(tf.size(files)), fn_output_signature=specs, parallel_iterations=1)
+
+
+def _fitted(files: tf.Tensor, key: str, shape: tuple[int, ...]) -> tuple[tf.Tensor, tf.Tensor]:
+    """Returns the files as pixels [B,*shape], and their own heights and widths [B,2]."""
+
+    def fit_file(index: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        rgb = _decoding.decode(files[index], key, index)
+        return _fit(rgb, shape), tf.shape(rgb)[:2]
+
+    return _for_each(fit_file, files, (tf.TensorSpec(shape, tf.uint8), tf.TensorSpec([2], tf.int32)))
 
 
 def _fit(rgb: tf.Tensor, shape: tuple[int, ...]) -> tf.Tensor:
-    """The graph's counterpart of `data.images.fit`."""
-    image = rgb if shape[2] == 3 else tf.reduce_sum(rgb * _LUMA, axis=-1, keepdims=True)
-    resized = tf.image.resize(image, shape[:2], "area")
-    return tf.ensure_shape(tf.saturate_cast(tf.round(resized), tf.uint8), shape)
+    """The graph's counterpart of `images.fit`."""
+    resized = tf.image.resize(rgb, shape[:2], "area")
+    image = resized if shape[2] == 3 else tf.reduce_sum(resized * _LUMA, axis=-1, keepdims=True)
+    return tf.ensure_shape(tf.saturate_cast(tf.round(image), tf.uint8), shape)

@@ -5,6 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from objectwise.models.core import serving
 from objectwise.models.core.base import Endpoint, Tensors, graph_function
 
 
@@ -25,13 +26,13 @@ def whole_clip(start: Callable[..., Tensors], step: Callable[..., Tensors], fram
 
 
 def endpoints(model: Any) -> dict[str, Endpoint]:
-    """Serves a model's `start` and `step`, and whole clips through them."""
+    """Serves a model's `start` and `step`, for pixels and for files, and whole clips through them."""
     frame = tf.TensorSpec((None, *model.image_shape), tf.uint8)
     start = graph_function(model.start, input_signature=[frame])  # One graph each, for streams and for clips.
     state = tf.TensorSpec((None, *start.get_concrete_function().structured_outputs["state"].shape[1:]))
     step = graph_function(model.step, input_signature=[frame, state])
     blank = tf.zeros((1, *model.image_shape), tf.uint8)
-    return {
+    served = {
         "serving_default": Endpoint(
             lambda frames: whole_clip(start, step, frames),
             {"frames": tf.stack([blank, blank], axis=1)},
@@ -39,6 +40,11 @@ def endpoints(model: Any) -> dict[str, Endpoint]:
         ),
         "start": Endpoint(start, {"frame": blank}),
         "step": Endpoint(step, {"frame": blank, "state": start(blank)["state"]}),
+    }
+    background_slot = getattr(model, "background_slot", None)
+    return served | {
+        f"{name}_from_bytes": serving.resizing_files(served[name], "frame", background_slot)
+        for name in ("start", "step")
     }
 
 
