@@ -5,6 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from objectwise.layers._loops import repeat, scan
 from objectwise.layers.common import Shape, Tensor, check_axes, check_positive, check_positive_integers
 from objectwise.layers.geometry import OUTLINE_FEATURES, centred_grid, outline_moments, squared_distances
 from objectwise.layers.slot_attention import SlotUpdate, compete
@@ -101,14 +102,18 @@ class AnchoredSlotAttention(keras.Layer):
         seeds = _spread_seeds(ops.stop_gradient(salience), cells, noise)  # [B,K-1,N]
         centres = ops.pad(ops.matmul(seeds, cells), [(0, 0), (1, 0), (0, 0)])
         slots = ops.concatenate([start[:, :1], start[:, 1:] + _pool(seeds, values)], axis=1)
-        for iteration in range(self.iterations):
+
+        def iterate(slots: Tensor, centres: Tensor, last: bool = False) -> tuple[Tensor, Tensor, Tensor]:
             affinity, focus = self._affinity(slots, keys)
             logits = affinity - is_object * focus * squared_distances(centres, cells)
             attention, weights = compete(logits if active is None else ops.where(active[..., None], logits, -1e9))
             centres, updates = ops.matmul(weights, cells), _pool(weights, values)
-            if iteration == self.iterations - 1:
+            if last:
                 updates += self._layout(weights, values, cells, centres)
-            slots = self.update(slots, updates)
+            return self.update(slots, updates), centres, attention
+
+        settled = repeat(lambda _, before: iterate(*before)[:2], (slots, centres), self.iterations - 1)
+        slots, centres, attention = iterate(*settled, last=True)
         return {"slots": slots, "centres": centres, "attention": attention, "salience": salience}
 
     def _affinity(self, slots: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
@@ -153,14 +158,13 @@ def _pool(weights: Tensor, values: Tensor) -> Tensor:
 
 def _spread_seeds(salience: Tensor, cells: Tensor, noise: Tensor) -> Tensor:
     """Draws a salient cell, by logits [B,N], for each column of `noise`. Returns one-hots [B,columns,N]."""
-    seeds, weights = (
-        [],
-        ops.softmax(4 * ops.log_sigmoid(salience), axis=1),
-    )  # Fourth powers favour the sure and the far.
-    for uniform in ops.unstack(noise, axis=1):
+
+    def draw(column: Any, weights: Tensor) -> tuple[Tensor, Tensor]:
         cumulative = ops.cumsum(weights / (ops.max(weights, axis=1, keepdims=True) + 1e-30), axis=1)
-        index = ops.argmax(ops.cast(cumulative >= uniform[:, None] * cumulative[:, -1:], "int32"), axis=1)
-        seeds.append(ops.one_hot(index, ops.shape(cells)[0], dtype="float32"))
-        distances = squared_distances(ops.matmul(seeds[-1], cells), cells)
-        weights *= (1 - ops.exp(-distances / _SEED_RADIUS**2)) ** 4
-    return ops.stack(seeds, axis=1)
+        reached = cumulative >= ops.take(noise, column, axis=1)[:, None] * cumulative[:, -1:]
+        index = ops.argmax(ops.cast(reached, "int32"), axis=1)
+        distances = squared_distances(ops.take(cells, index, axis=0), cells)
+        return weights * (1 - ops.exp(-distances / _SEED_RADIUS**2)) ** 4, index
+
+    first = ops.softmax(4 * ops.log_sigmoid(salience), axis=1)  # Fourth powers favour the sure and the far.
+    return ops.one_hot(scan(draw, first, noise.shape[1])[1], ops.shape(cells)[0], dtype="float32")

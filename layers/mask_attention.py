@@ -6,6 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from objectwise.layers._loops import scan
 from objectwise.layers.common import Mlp, Shape, Tensor, build_in_order, call_in_order
 from objectwise.layers.geometry import squared_distances
 
@@ -85,10 +86,10 @@ class SeededAttention(keras.Layer):
         looks, places = (ops.stop_gradient(ops.take(x, candidates, axis=1)) for x in (embedded, points))
         alike = ops.exp(-_squared_gaps(looks, looks))  # [B,Q,Q]
         near = alike * ops.exp(-2 * squared_distances(places, places))
-        log_scope, log_masks = ops.zeros_like(values[..., 0]), []
-        for slot in range(self.num_slots - 1):
+
+        def take_mask(log_scope: Tensor, is_object: bool) -> tuple[Tensor, Tensor]:
             scope = ops.stop_gradient(ops.exp(ops.take(log_scope, candidates, axis=1)))[:, None]  # [B,1,Q]
-            kernel = near if slot else alike
+            kernel = near if is_object else alike
             # Squaring the scope keeps the faint rest of a large region from outweighing a small object.
             seed = ops.one_hot(ops.argmax(scope**2 * ops.matmul(scope**2, kernel), axis=-1), candidates.shape[0])
             members = ops.matmul(seed, kernel) * scope + 1e-9
@@ -96,14 +97,18 @@ class SeededAttention(keras.Layer):
             look, centre = ops.matmul(weights, ops.take(embedded, candidates, axis=1)), ops.matmul(weights, places)
             spread = ops.sum(weights * squared_distances(centre, places), axis=-1)
             size = ops.sqrt(ops.mean(members, axis=-1))
-            summary = ops.concatenate([5 * size, spread, ops.full_like(size, float(slot > 0))], axis=-1)
+            summary = ops.concatenate([5 * size, spread, ops.full_like(size, float(is_object))], axis=-1)
             bias, sharpness, focus = ops.split(ops.cast(self.reach(summary), "float32"), 3, axis=-1)
             logits = 3 + 3 * bias - ops.exp(sharpness) * _squared_gaps(look, embedded)[:, 0]
-            if slot:
+            if is_object:
                 logits -= 2 * ops.exp(focus) * squared_distances(centre, points)[:, 0]
-            log_mask, log_scope = break_stick(log_scope, logits)
-            log_masks.append(log_mask)
-        return ops.stack([*log_masks, log_scope], axis=1)
+            return break_stick(log_scope, logits)[::-1]
+
+        def step(slot: Any, log_scope: Tensor) -> tuple[Tensor, Tensor]:
+            return take_mask(log_scope, is_object=not isinstance(slot, int) or slot > 0)
+
+        log_scope, log_masks = scan(step, ops.zeros_like(values[..., 0]), self.num_slots - 1)
+        return ops.concatenate([log_masks, log_scope[:, None]], axis=1)
 
 
 def _squared_gaps(rows: Tensor, columns: Tensor) -> Tensor:

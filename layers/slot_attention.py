@@ -5,6 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from objectwise.layers._loops import repeat
 from objectwise.layers.common import Mlp, Shape, Tensor, check_axes, check_positive_integers
 
 
@@ -31,7 +32,10 @@ class SlotUpdate(keras.Layer):
 
 def compete(logits: Tensor) -> tuple[Tensor, Tensor]:
     """Turns logits [B,K,N] into each input's shares of the slots, and each slot's weights over the inputs."""
-    attention = ops.softmax(ops.cast(logits, "float32"), axis=1)  # float16 would round the epsilon away.
+    logits = ops.cast(logits, "float32")  # float16 would round the epsilon away.
+    # TensorFlow's softmax would move K to the end, which is slow, and which XLA cannot differentiate in a loop.
+    odds = ops.exp(logits - ops.stop_gradient(ops.max(logits, axis=1, keepdims=True)))
+    attention = odds / ops.sum(odds, axis=1, keepdims=True)
     weights = attention + 1e-8
     return attention, weights / ops.sum(weights, axis=2, keepdims=True)
 
@@ -100,10 +104,13 @@ class SlotAttention(keras.Layer):
         features = self.feature_norm(features)
         keys, values = self.key(features), self.value(features)
         slots = self.start_mean + ops.exp(self.start_log_scale) * ops.cast(noise, self.compute_dtype)
-        for _ in range(self.iterations):
+
+        def iterate(slots: Tensor) -> tuple[Tensor, Tensor]:
             queries = self.query(self.slot_norm(slots)) * self.slot_size**-0.5
             attention, weights = compete(ops.einsum("bkd,bnd->bkn", queries, keys))  # [B,K,N]
-            slots = self.update(slots, ops.matmul(ops.cast(weights, values.dtype), values))
+            return self.update(slots, ops.matmul(ops.cast(weights, values.dtype), values)), attention
+
+        slots, attention = iterate(repeat(lambda _, slots: iterate(slots)[0], slots, self.iterations - 1))
         return {"slots": slots, "attention": attention}
 
     def compute_output_spec(self, features: Tensor, noise: Tensor | None = None) -> dict[str, Tensor]:

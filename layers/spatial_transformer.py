@@ -1,6 +1,6 @@
 """The spatial transformer and its inverse. Both are bilinear, and take what lies outside their input for 0."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import keras
@@ -137,7 +137,7 @@ def write_points(planes: Tensor, poses: Tensor, points: Tensor) -> Tensor:
     inverse /= ops.where(ops.abs(determinant) < 1e-6, 1e-6, determinant)
     rows, columns = _pixel_places(inverse, points, (height, width))
     by_row, by_column = (
-        ops.relu(1 - ops.abs(places[:, :, None] - ops.arange(count, dtype="float32")[:, None]))
+        windows.bilinear_weight(places[:, :, None], ops.arange(count, dtype="float32")[:, None])
         for places, count in ((rows, height), (columns, width))
     )
     lines = ops.matmul(ops.reshape(planes, (*ops.shape(planes)[:2], channels * height, width)), by_column)
@@ -151,9 +151,9 @@ def _pixel_places(matrices: Tensor, points: Tensor, size: Sequence[int]) -> list
     return [((m[..., :1] * x + m[..., 1:2] * y + m[..., 2:] + 1) * n - 1) / 2 for m, n in zip(lines, size, strict=True)]
 
 
-def _neighbours(places: Tensor, length: int) -> list[tuple[Tensor, Tensor]]:
+def _neighbours(places: Tensor, length: int) -> Iterator[tuple[Tensor, Tensor]]:
+    """Yields the index and the weight of the pixel before each place, and of the one after it."""
     below = ops.stop_gradient(ops.floor(places))
-    return [
-        (ops.cast(ops.clip(pixel, 0, length - 1), "int32"), ops.where((pixel >= 0) & (pixel < length), weight, 0))
-        for pixel, weight in ((below, 1 - places + below), (below + 1, places - below))
-    ]
+    for pixel in (below, below + 1):
+        inside = ops.clip(pixel, 0, length - 1)
+        yield ops.cast(inside, "int32"), ops.where(inside == pixel, windows.bilinear_weight(places, pixel), 0)

@@ -38,7 +38,11 @@ def from_middle(count: int) -> Tensor:
 
 def bilinear_weights(places: Tensor, length: int) -> Tensor:
     """Returns what each of `length` pixels gives to `places` [...], which count pixels from the first: [...,length]."""
-    places, pixels = places[..., None], ops.arange(length, dtype="float32")
+    return bilinear_weight(places[..., None], ops.arange(length, dtype="float32"))
+
+
+def bilinear_weight(places: Tensor, pixels: Tensor) -> Tensor:
+    """Returns what whole `pixels` give to `places` along one axis. The two broadcast."""
     below = ops.stop_gradient(ops.floor(places))
     # Unlike relu(1 - |distance|), this has the right gradient at whole pixels too.
     lower, upper = (ops.cast(pixels == below + step, "float32") for step in (0, 1))

@@ -22,11 +22,13 @@ from objectwise.models.segmentation.base import SegmentationModel
 from objectwise.models.segmentation.iodine.anchored import AnchoredIodine
 from objectwise.models.segmentation.iodine.published import Iodine
 from objectwise.models.segmentation.iodine.sequence import IodineSequence
-from objectwise.models.segmentation.monet import AnchoredMonet, Monet
+from objectwise.models.segmentation.monet.anchored import AnchoredMonet
+from objectwise.models.segmentation.monet.published import Monet
 from objectwise.models.segmentation.neural_em.sequence import NeuralEmSequence
 from objectwise.models.segmentation.neural_em.still import NeuralEm
 from objectwise.models.segmentation.rc import ReconstructionClustering
-from objectwise.models.segmentation.slot_attention import AnchoredSlotAutoencoder, SlotAutoencoder
+from objectwise.models.segmentation.slot_attention.anchored import AnchoredSlotAutoencoder
+from objectwise.models.segmentation.slot_attention.published import SlotAutoencoder
 from objectwise.models.segmentation.tagger.classifier import Classifier
 from objectwise.models.segmentation.tagger.model import Tagger
 from objectwise.models.segmentation.video_base import VideoSegmentationModel

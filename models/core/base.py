@@ -1,5 +1,6 @@
 """What the runner asks of a model."""
 
+import abc
 import functools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -28,10 +29,11 @@ class Endpoint(NamedTuple):
     free_shapes: Mapping[str, tuple[int | None, ...]] = {}
 
 
-class Model(keras.Model):
+class Model(keras.Model, metaclass=abc.ABCMeta):
     """A Keras model with a per-example objective. `compile` needs an optimizer and no loss.
 
-    A subclass gives `objective`, `noise_spec` and `endpoints`, and names every layer: checkpoints know weights by path.
+    A subclass gives `call`; `objective` and `noise_spec` to be trained; and `endpoints` to be exported.
+    It names every layer, since checkpoints know weights by path. Each family's base class adds abstract methods.
 
     Args:
         seed: seeds the noise of `fit`.

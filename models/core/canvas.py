@@ -11,28 +11,24 @@ from objectwise.models.core.base import Tensors
 from objectwise.models.core.images import unit_pixels
 from objectwise.models.core.latent import LatentModel
 from objectwise.models.core.noise import Noise
+from objectwise.models.core.probability import normal_log_prob
 
 
-class Weighed(NamedTuple):
-    """Log-probabilities of particles, and how many objects they made and kept. All have one shape."""
+class WeightTerms(NamedTuple):
+    """The terms of particles' log importance weights, and how many objects they made and kept. All have one shape."""
 
     log_pixels: Any = 0.0
     log_prior: Any = 0.0
     log_q: Any = 0.0
     log_choices: Any = 0.0  # The part of `log_q` that is of discrete latents.
-    found: Any = 0.0
-    present: Any = 0.0
+    found: Any = 0.0  # New objects.
+    present: Any = 0.0  # Objects, counted again in each frame.
 
-    def plus(self, other: "Weighed") -> "Weighed":
-        return Weighed(*(a + b for a, b in zip(self, other, strict=True)))
+    def plus(self, other: "WeightTerms") -> "WeightTerms":
+        return WeightTerms(*(a + b for a, b in zip(self, other, strict=True)))
 
     def log_weights(self) -> tf.Tensor:
         return self.log_pixels + self.log_prior - self.log_q
-
-
-def normal_log_prob(values: tf.Tensor, mean: Any, scale: Any) -> tf.Tensor:
-    """Returns the sum over the last axis. Each TFP distribution would add to the tracing of a long loop's body."""
-    return tf.reduce_sum(-0.5 * tf.square((values - mean) / scale) - tf.math.log(scale * math.sqrt(2 * math.pi)), -1)
 
 
 class CanvasModel(LatentModel):
@@ -68,17 +64,17 @@ class CanvasModel(LatentModel):
         """
         return self
 
-    def weigh(self, observed: tf.Tensor, noise: tf.Tensor) -> Weighed:
+    def weigh(self, observed: tf.Tensor, noise: tf.Tensor) -> WeightTerms:
         """Returns [N], for one particle of each of N examples."""
         raise NotImplementedError
 
-    def weigh_particles(self, observed: tf.Tensor, noise: tf.Tensor) -> Weighed:
+    def weigh_particles(self, observed: tf.Tensor, noise: tf.Tensor) -> WeightTerms:
         """Returns [K,B], for the particles that `noise` [K,B,...] makes."""
         copies = tf.reshape(
             tf.broadcast_to(observed, [noise.shape[0], *tf.unstack(tf.shape(observed))]), (-1, *observed.shape[1:])
         )
-        weighed = self.weigh(copies, tf.reshape(noise, (-1, *noise.shape[2:])))
-        return Weighed(*(tf.reshape(x + tf.zeros_like(weighed.log_q), (noise.shape[0], -1)) for x in weighed))
+        terms = self.weigh(copies, tf.reshape(noise, (-1, *noise.shape[2:])))
+        return WeightTerms(*(tf.reshape(x + tf.zeros_like(terms.log_q), (noise.shape[0], -1)) for x in terms))
 
     def log_weights(self, observed: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
         return self.weigh_particles(observed, noise).log_weights()

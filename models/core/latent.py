@@ -1,5 +1,6 @@
 """What models share that infer latent variables by importance sampling."""
 
+import abc
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,7 +14,7 @@ from objectwise.models.core.noise import Noise, draw_noise
 
 
 class LatentModel(Model):
-    """A generative model with an inference network. A subclass gives `particle_noise` and `log_weights`.
+    """A generative model with an inference network. A subclass gives its abstract methods.
 
     Args:
         particles: K, for each example of a training step.
@@ -25,25 +26,25 @@ class LatentModel(Model):
         check_positive_integers(particles=particles, served_particles=served_particles)
         self.particles, self.served_particles = particles, served_particles
 
+    @abc.abstractmethod
     def particle_noise(self) -> Noise:
         """Returns the noise that makes one particle for one example."""
-        raise NotImplementedError
 
     def noise_for(self, shape: tuple[int, ...]) -> Noise:
         """`particle_noise` for an example of this shape. A model of clips needs it for each frame."""
         return self.particle_noise()
 
+    @abc.abstractmethod
     def log_weights(self, observed: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
         """Returns log p(x, z) - log q(z | x), float32 [K,B], for the particles that `noise` [K,B,...] makes."""
-        raise NotImplementedError
 
     def observation_noise(self) -> dict[str, Noise]:
         """Returns the noise that `observe` needs for one example."""
         return {}
 
+    @abc.abstractmethod
     def observe(self, inputs: tf.Tensor, noise: Tensors) -> tf.Tensor:
         """Returns x, the form of the inputs that the model explains."""
-        raise NotImplementedError
 
     def noise_spec(self, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Noise]:
         return self.observation_noise() | {"particles": self.for_each_particle(self.particle_noise())}

@@ -1,5 +1,6 @@
-"""What AIR and SQAIR share: objects with a what, a where and a presence, their discovery, and training."""
+"""What counting models share: objects with a what, a where and a presence, their prior and drawing, and training."""
 
+import abc
 import math
 from typing import Any, NamedTuple
 
@@ -7,19 +8,21 @@ import keras
 import tensorflow as tf
 
 from objectwise import estimators
-from objectwise.layers import glimpse_networks
+from objectwise.layers._loops import scan
 from objectwise.layers.common import Mlp, Shape, check_choice, check_positive, check_positive_integers, parse_sizes
 from objectwise.layers.spatial_transformer import read_boxes, write_boxes
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.boxes import around
-from objectwise.models.core.canvas import CanvasModel, Weighed, normal_log_prob
+from objectwise.models.core.canvas import CanvasModel
+from objectwise.models.core.components import Component, restored
 from objectwise.models.core.latent import swap_particles
 from objectwise.models.core.noise import Noise
-from objectwise.models.core.probability import cross_entropy
-from objectwise.models.counting import proposals
+from objectwise.models.core.probability import normal_log_prob, sample_bernoulli
 
-WHERE = 4  # x and y from the image's middle, in object sizes, and the logs of the width and height over the usual ones.
+# A where is x and y from the image's middle, in object sizes, and the logs of the width and height over the usual ones.
+WHERE_SIZE = 4
 _PRIOR_COUNTS = 4  # The learned prior of one more object depends on how many there are, up to so many.
+_LATER_PENALTY = 5.0  # Lowers that prior's logit after a first frame, since objects seldom enter.
 _FAINTEST_INK = 0.25  # Of an object's brightest pixel. Its box is drawn about the brighter ones.
 
 
@@ -30,22 +33,14 @@ class Objects(NamedTuple):
 
 
 def stacked(objects: list[Objects]) -> Objects:
+    """Joins K objects [N,...] into [N,K,...]."""
     return Objects(*(tf.stack(part, axis=1) for part in zip(*objects, strict=True)))
 
 
-def decide(logit: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
-    """Returns a Bernoulli sample from standard normal noise. Noise of 0 gives the likelier value."""
-    return tf.cast(tf.sigmoid(logit) > (1 + tf.math.erf(noise / math.sqrt(2))) / 2, tf.float32)
-
-
-def gaussian(outputs: tf.Tensor, first_scale: float) -> tuple[tf.Tensor, tf.Tensor]:
-    """Splits a network's outputs into a mean, and a scale that outputs of 0 make `first_scale`."""
-    mean, raw = tf.split(tf.cast(outputs, tf.float32), 2, axis=-1)
-    return mean, first_scale * tf.exp(3 * tf.tanh(raw / 3))
-
-
-class ObjectModel(CanvasModel):
+class CountingModel(CanvasModel):
     """Draws bright objects on black, by adding them up.
+
+    A subclass gives inference: `build_networks`, `weigh`, `call` and `endpoints`.
 
     Args:
         num_objects: K, the most in one image. It may change after training.
@@ -55,13 +50,13 @@ class ObjectModel(CanvasModel):
         what_size: the length of an object's code.
         hidden_size, depth: the width of all hidden layers and RNNs, and the dense layers of an encoder or decoder.
         filters: makes the encoders and the decoder convolutional. These are the encoders', with commas between them.
-        guided: look first where the image is brightest once the earlier objects are taken out of it, rather than where
-            an RNN says. Such a model can be built for another image size.
+        guided: whether the `finder` is ours, `guided.BrightnessFinder`, or the published `air.RnnFinder`.
         presence_prior: the chance of one more object. 0 learns it.
         estimator: "vimco", "nvil" or "ww".
         object_cost, presence_cost: nats that training charges for each new object, and for each frame that it stays.
             They keep spare objects from mending the others' small errors, and are no part of the likelihood.
         annealing_steps: over which those costs rise from 0.
+        finder: a `variants.Finder`, which says where to look for each object. It overrules `guided`.
         **kwargs: those of `CanvasModel` and `LatentModel`.
     """
 
@@ -83,6 +78,7 @@ class ObjectModel(CanvasModel):
         object_cost: float = 0.0,
         presence_cost: float = 0.0,
         annealing_steps: int = 1000,
+        finder: Component | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**dict[str, Any](particles=4) | kwargs)
@@ -100,7 +96,9 @@ class ObjectModel(CanvasModel):
         self.what_size, self.hidden_size, self.depth, self.filters = what_size, hidden_size, depth, filters
         self.guided, self.presence_prior, self.estimator = guided, presence_prior, estimator
         self.object_cost, self.presence_cost, self.annealing_steps = object_cost, presence_cost, annealing_steps
-        self.usual, self.unit = (float(object_width), float(object_height)), math.sqrt(object_height * object_width)
+        self.finder = restored(finder)
+        self.usual = (float(object_width), float(object_height))
+        self.unit = math.sqrt(object_height * object_width)  # The pixels in one unit of a where's x and y.
         self.convolutions = parse_sizes("filters", filters) if filters else []
 
     def mlp(self, name: str, inputs: int, outputs: int, last_initializer: str = "zeros") -> Mlp:
@@ -115,27 +113,12 @@ class ObjectModel(CanvasModel):
 
     def build(self, inputs_shape: Shape) -> None:
         super().build(inputs_shape)
-        size, latents, policy = self.hidden_size, WHERE + self.what_size, self.dtype_policy
         self.glimpse_shape = (self.glimpse_height, self.glimpse_width, self.image_shape[2])
-        self.middle, widths = (self.image_shape[1] / 2, self.image_shape[0] / 2), [size] * self.depth
+        self.middle = (self.image_shape[1] / 2, self.image_shape[0] / 2)
         self.where_scale = tf.constant(
             [*(0.6 * half / self.unit for half in self.middle), *[self.size_spread] * 2]
         ).numpy()
-        self.encode_view, self.encode_glimpse = (
-            glimpse_networks.Encoder(self.convolutions, widths, dtype=policy, name=f"encode_{name}")
-            for name in ("view", "glimpse")
-        )
-        self.encode_view.build((None, *(self.glimpse_shape if self.guided else self.image_shape)))
-        self.encode_glimpse.build((None, *self.glimpse_shape))
-        self.decoder = glimpse_networks.Decoder(
-            32 * bool(self.filters), widths, self.glimpse_shape, dtype=policy, name="decoder"
-        )
-        self.decoder.build((None, self.what_size))
-        self.discovery_rnn = self.dense("discovery_rnn", size + (2 * size + latents) * (not self.guided), size, "tanh")
-        self.find_where = self.mlp("find_where", size, 2 * WHERE)
-        self.find_what = self.dense("find_what", size, 2 * self.what_size)
-        self.find_presence = self.mlp("find_presence", size + self.what_size + 1, 1)
-        self.trust = self.add_weight((2,), "zeros", name="trust", dtype="float32", autocast=False)
+        self.build_networks()
         self.count_logits = self.add_weight(
             (2, _PRIOR_COUNTS),
             "zeros",
@@ -147,19 +130,12 @@ class ObjectModel(CanvasModel):
         if self.estimator == "nvil":
             self.baseline = self.mlp("baseline", math.prod(self.image_shape), 1)
 
-    def for_scene(self, image_shape: tuple[int, ...], num_objects: int) -> CanvasModel:
-        if not self.guided or tuple(image_shape) == self.image_shape:
-            return self
-        # NVIL's baseline reads whole images, and inference needs none.
-        other = self.from_config(self.get_config() | {"num_objects": num_objects, "estimator": "vimco", "particles": 2})
-        other.build((None, *[None] * (self.input_key == "frames"), *image_shape))
-        weights = {weight.path: weight for weight in self.weights}
-        for weight in other.weights:
-            weight.assign(weights[weight.path])
-        return other
+    @abc.abstractmethod
+    def build_networks(self) -> None:
+        """Makes those of inference, and `decoder`, which turns a what [N,D] into the logits of a glimpse."""
 
     def particle_noise(self) -> Noise:
-        return Noise("normal", (self.num_objects, 1 + WHERE + self.what_size))
+        return Noise("normal", (self.num_objects, 1 + WHERE_SIZE + self.what_size))
 
     def windows(self, where: tf.Tensor) -> tf.Tensor:
         """Returns the boxes, in pixels, that glimpses are read from and drawn in."""
@@ -168,6 +144,7 @@ class ObjectModel(CanvasModel):
         )
 
     def where_at(self, centre: tf.Tensor) -> tf.Tensor:
+        """Returns a where's x and y, from those in pixels."""
         return (centre - self.middle) / self.unit
 
     def read(self, image: tf.Tensor, where: tf.Tensor) -> tf.Tensor:
@@ -184,7 +161,8 @@ class ObjectModel(CanvasModel):
         return write_boxes(glimpses, self.windows(objects.where), self.image_shape[:2])
 
     def finished(self, canvas: tf.Tensor) -> tf.Tensor:
-        return tf.minimum(canvas, 1) if self.guided or self.binary else canvas
+        """Returns the pixels' means, from the sum of the objects."""
+        return tf.minimum(canvas, 1) if self.binary else canvas
 
     def sampled(self, mean: tf.Tensor, scale: tf.Tensor, noise: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns a sample and its log q. Wake-wake lets no gradient through a sample."""
@@ -195,77 +173,29 @@ class ObjectModel(CanvasModel):
     def one_more_logit(self, count: tf.Tensor, later: tf.Tensor) -> tf.Tensor:
         """Returns the prior's logit [N,1] of discovering another object, in a first frame or a `later` one."""
         if self.presence_prior:
-            return 0 * count + math.log(self.presence_prior / (1 - self.presence_prior)) - 5 * later
+            return 0 * count + math.log(self.presence_prior / (1 - self.presence_prior)) - _LATER_PENALTY * later
         chosen = tf.one_hot(tf.cast(tf.minimum(count[:, 0], _PRIOR_COUNTS - 1), tf.int32), _PRIOR_COUNTS)
         first, after = tf.split(4 * tf.matmul(chosen, self.count_logits, transpose_b=True), 2, axis=-1)
-        return (1 - later) * first + later * (after - 5)
-
-    def discover(
-        self,
-        image: tf.Tensor,
-        canvas: tf.Tensor,
-        count: tf.Tensor,
-        known: tf.Tensor,
-        later: tf.Tensor,
-        noise: tf.Tensor,
-    ) -> tuple[Objects, tf.Tensor, Weighed]:
-        """Adds objects to the `count` [N,1] that are on the `canvas` already, and that `known` [N,hidden] describes."""
-        found, total, going = list[Objects](), Weighed(), tf.ones_like(count)
-        seen = None if self.guided else self.encode_view(image)
-        state, last = tf.zeros_like(known), tf.zeros_like(noise[:, 0, 1:])
-        for own in tf.unstack(noise, axis=1):
-            for_presence, for_where, for_what = tf.split(own, (1, WHERE, self.what_size), axis=-1)
-            unexplained = tf.stop_gradient(tf.nn.relu(image - canvas))
-            if self.guided:
-                centre = self.where_at(proposals.brightest_place(tf.reduce_mean(unexplained, axis=-1), self.usual))
-                inputs = self.encode_view(self.read(unexplained, tf.concat([centre, 0 * centre + 0.3], axis=-1)))
-            else:
-                inputs = tf.concat([seen, known, state, last], axis=-1)
-            state = tf.cast(self.discovery_rnn(inputs), tf.float32)
-            mean, scale = gaussian(self.find_where(state), 0.03 if self.guided else 0.1)
-            mean = 0.1 * mean + tf.pad(centre, [(0, 0), (0, 2)]) if self.guided else mean * self.where_scale
-            where, log_where = self.sampled(mean, scale, for_where)
-            glimpse = self.read(unexplained if self.guided else image, where)
-            what, log_what = self.sampled(*gaussian(self.find_what(self.encode_glimpse(glimpse)), 0.3), for_what)
-            drawn = self.draw(Objects(tf.ones_like(count), where, what))
-            gain = tf.stop_gradient(tf.reduce_sum(drawn * (2 * unexplained - drawn), axis=(1, 2, 3))[:, None])
-            evidence = tf.tanh(gain / (0.05 * self.unit**2)) * self.guided
-            logit = tf.cast(self.find_presence(tf.concat([state, what, evidence], axis=-1)), tf.float32)
-            logit += 1 + (4 + 10 * self.trust[0]) * evidence
-            asked = going * tf.cast(count < self.num_objects, tf.float32)
-            going = asked * decide(logit, for_presence)
-            log_choice, log_count = (
-                -(asked * cross_entropy(x, going))[:, 0] for x in (logit, self.one_more_logit(count, later))
-            )
-            log_prior = normal_log_prob(where, 0.0, self.where_scale) + normal_log_prob(what, 0.0, 1.0)
-            there = going[:, 0]
-            total = total.plus(
-                Weighed(
-                    0.0,
-                    log_count + there * log_prior,
-                    log_choice + there * (log_where + log_what),
-                    log_choice,
-                    there,
-                    there,
-                )
-            )
-            found.append(Objects(going, where, what))
-            canvas, count, last = canvas + going[..., None, None] * drawn, count + going, tf.concat([where, what], -1)
-        return stacked(found), canvas, total
+        return (1 - later) * first + later * (after - _LATER_PENALTY)
 
     def dream_objects(self, count: tf.Tensor, later: tf.Tensor, noise: tf.Tensor) -> Objects:
-        """`discover`'s counterpart in the prior."""
-        found, going = [], tf.ones_like(count)
-        for own in tf.unstack(noise, axis=1):
-            for_presence, for_where, what = tf.split(own, (1, WHERE, self.what_size), axis=-1)
-            going *= tf.cast(count < self.num_objects, tf.float32) * decide(
-                self.one_more_logit(count, later), for_presence
-            )
-            found.append(Objects(going, for_where * self.where_scale, what))
-            count += going
-        return stacked(found)
+        """Samples the prior for objects to add to the `count` [N,1] that there are, in a first frame or a `later`."""
+
+        def one_object(index: Any, before: tuple[tf.Tensor, tf.Tensor]) -> tuple[Any, Objects]:
+            (count, going), own = before, self._split_noise(tf.gather(noise, index, axis=1))
+            going *= self._has_room(count) * sample_bernoulli(self.one_more_logit(count, later), own.presence)
+            return (count + going, going), Objects(going, own.where * self.where_scale, own.what)
+
+        return scan(one_object, (count, tf.ones_like(count)), noise.shape[1])[1]
+
+    def _split_noise(self, noise: tf.Tensor) -> Objects:
+        return Objects(*tf.split(noise, (1, WHERE_SIZE, self.what_size), axis=-1))
+
+    def _has_room(self, count: tf.Tensor) -> tf.Tensor:
+        return tf.cast(count < self.num_objects, tf.float32)
 
     def describe(self, objects: Objects, canvas: tf.Tensor) -> Tensors:
+        """Returns a call's outputs."""
         windows, ink = self.windows(objects.where), tf.reduce_max(self.glimpses(objects.what), axis=-1)
         edges = []
         for profile in (tf.reduce_max(ink, axis=2), tf.reduce_max(ink, axis=3)):
@@ -280,21 +210,21 @@ class ObjectModel(CanvasModel):
     def objective(self, batch: Tensors, noise: Tensors, step: tf.Tensor) -> Tensors:
         observed = self.observe(batch[self.input_key], noise)
         frames = math.prod(observed.shape[1:-3])
-        weighed = self.weigh_particles(observed, swap_particles(noise["particles"]))
-        charged = self.object_cost * weighed.found + self.presence_cost * weighed.present
-        log_weights = weighed.log_weights() - tf.minimum(tf.cast(step, tf.float32) / self.annealing_steps, 1) * charged
-        terms = {"count": tf.reduce_mean(weighed.present, axis=0), "bound": estimators.iwae(weighed.log_weights())}
+        terms = self.weigh_particles(observed, swap_particles(noise["particles"]))
+        charged = self.object_cost * terms.found + self.presence_cost * terms.present
+        log_weights = terms.log_weights() - tf.minimum(tf.cast(step, tf.float32) / self.annealing_steps, 1) * charged
+        logged = {"count": tf.reduce_mean(terms.present, axis=0), "bound": estimators.iwae(terms.log_weights())}
         if self.estimator == "vimco":
-            terms["loss"] = -estimators.vimco(log_weights, weighed.log_choices)
+            logged["loss"] = -estimators.vimco(log_weights, terms.log_choices)
         elif self.estimator == "ww":
-            terms["loss"] = -estimators.wake_wake(log_weights + weighed.log_q, weighed.log_q)
+            logged["loss"] = -estimators.wake_wake(log_weights + terms.log_q, terms.log_q)
         else:
             rows = tf.reduce_mean(tf.reshape(observed, (-1, frames, math.prod(self.image_shape))), axis=1)
             perfect = 0.0 if self.binary else self.log_pixels(rows, rows)
             baseline = frames * (perfect + 30 * tf.cast(self.baseline(rows)[:, 0], tf.float32))
-            controlled = estimators.nvil(log_weights, weighed.log_choices, baseline)
-            terms |= {"loss": -controlled.bound, "control_loss": controlled.control_loss}
-        return {name: value / frames for name, value in terms.items()}
+            controlled = estimators.nvil(log_weights, terms.log_choices, baseline)
+            logged |= {"loss": -controlled.bound, "control_loss": controlled.control_loss}
+        return {name: value / frames for name, value in logged.items()}
 
     def variable_groups(self) -> dict[str, list[keras.Variable]]:
         return self.groups_with_control(self.baseline) if self.estimator == "nvil" else super().variable_groups()
@@ -303,4 +233,5 @@ class ObjectModel(CanvasModel):
         sizes = ("num_objects", "object_height", "object_width", "size_spread", "glimpse_height", "glimpse_width")
         networks = ("what_size", "hidden_size", "depth", "filters", "guided", "presence_prior")
         training = ("estimator", "object_cost", "presence_cost", "annealing_steps")
-        return super().get_config() | {name: getattr(self, name) for name in (*sizes, *networks, *training)}
+        finder = {"finder": keras.saving.serialize_keras_object(self.finder)}
+        return super().get_config() | finder | {name: getattr(self, name) for name in (*sizes, *networks, *training)}

@@ -1,53 +1,49 @@
 """Sequential Attend, Infer, Repeat."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import keras
 import tensorflow as tf
 
+from objectwise.layers._loops import scan
 from objectwise.layers.common import Shape, check_positive_integers
 from objectwise.models.core import streams
 from objectwise.models.core.base import Endpoint, Tensors
-from objectwise.models.core.canvas import Weighed, normal_log_prob
+from objectwise.models.core.canvas import WeightTerms
+from objectwise.models.core.components import restored
 from objectwise.models.core.noise import Noise, seeded_noise
-from objectwise.models.core.probability import cross_entropy
-from objectwise.models.counting import proposals
-from objectwise.models.counting.base import WHERE, ObjectModel, Objects, decide, gaussian, stacked
-
-
-class Slots(NamedTuple):
-    """Each is [N,K,...], and a served `state` is all of them side by side. An object keeps its slot for life."""
-
-    presence: tf.Tensor
-    where: tf.Tensor
-    what: tf.Tensor
-    move: tf.Tensor  # The last change of x and y.
-    temporal: tf.Tensor  # The states of the posterior's temporal RNN,
-    prior: tf.Tensor  # and of the prior's RNN.
-    identity: tf.Tensor
-    issued: tf.Tensor  # How many identities there have been.
-
-    def objects(self) -> Objects:
-        return Objects(*self[:3])
-
-
-class Forecast(NamedTuple):
-    """The propagation prior: the logit of staying, and the means and scales of where and what."""
-
-    logit: tf.Tensor
-    where: tuple[tf.Tensor, tf.Tensor]
-    what: tuple[tf.Tensor, tf.Tensor]
-    state: tf.Tensor
+from objectwise.models.core.probability import cross_entropy, mean_and_scale, normal_log_prob, sample_bernoulli
+from objectwise.models.counting.air import DiscoveryModel
+from objectwise.models.counting.base import WHERE_SIZE, Objects
+from objectwise.models.counting.guided import TemplateFollower
+from objectwise.models.counting.variants import Follower, Forecast, Proposal, Slots
 
 
 @keras.saving.register_keras_serializable("objectwise")
-class Sqair(ObjectModel):
+class RnnFollower(Follower):
+    """As published: a network proposes where to look, from an object's last place and its temporal RNN's state."""
+
+    step_sizes = (0.3,) * WHERE_SIZE
+
+    def build(self, model: Any) -> None:
+        model.propose = model.mlp("propose", model.hidden_size + WHERE_SIZE, WHERE_SIZE)
+
+    def propose(self, model: Any, frame: tf.Tensor, slots: Slots, forecast: Forecast) -> Proposal:
+        step = tf.cast(model.propose(tf.concat([slots.where, slots.temporal], axis=-1)), tf.float32)
+        glimpse = model.read(frame[:, None], slots.where + 0.1 * step)
+        return Proposal(glimpse, slots.where, tf.zeros_like(slots.presence), tf.zeros_like(slots.where))
+
+
+@keras.saving.register_keras_serializable("objectwise")
+class Sqair(DiscoveryModel):
     """In each frame of clips [B,T,H,W,C], propagates the objects of the last, and then discovers new ones as AIR does.
 
     Args:
         reach: the most pixels that an object moves in a frame. A `guided` model searches so far for what it last drew.
         staying_bias: the first logit with which inference keeps an object.
-        **kwargs: see `ObjectModel`.
+        follower: a `variants.Follower`, which says where to look for the last frame's objects. Without one, `guided`
+            chooses between ours, `guided.TemplateFollower`, and the published `RnnFollower`.
+        **kwargs: see `CountingModel`. `guided=False` is the published model.
 
     Returns:
         What `Air` does, with T after B, and `identities` int32 [B,T,K], which count from 1 and are 0 where absent.
@@ -62,27 +58,33 @@ class Sqair(ObjectModel):
 
     input_key = "frames"
 
-    def __init__(self, reach: int = 12, staying_bias: float = 5.0, **kwargs: Any) -> None:
+    def __init__(
+        self, reach: int = 12, staying_bias: float = 5.0, follower: Follower | None = None, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         check_positive_integers(reach=reach)
-        self.reach, self.staying_bias = reach, staying_bias
+        self.reach, self.staying_bias, self.follower = reach, staying_bias, restored(follower)
+
+    @property
+    def _follower(self) -> Follower:
+        return self.follower or (TemplateFollower() if self.guided else RnnFollower())
 
     def build(self, inputs_shape: Shape) -> None:
         super().build(inputs_shape)
-        size, what, latents = self.hidden_size, self.what_size, WHERE + self.what_size
-        self.state_sizes = (1, WHERE, what, 2, size, size, 1, 1)
+        size, what, latents = self.hidden_size, self.what_size, WHERE_SIZE + self.what_size
+        self.state_sizes = (1, WHERE_SIZE, what, 2, size, size, 1, 1)
         self.relation_rnn = self.dense("relation_rnn", 3 * size + 2 * latents + 5, size, "tanh")
         self.temporal_rnn, self.prior_rnn = (
             keras.layers.GRUCell(size, dtype=self.dtype_policy, name=name) for name in ("temporal_rnn", "prior_rnn")
         )
-        self.temporal_rnn.build((None, 2 * size + WHERE))
+        self.temporal_rnn.build((None, 2 * size + WHERE_SIZE))
         self.prior_rnn.build((None, latents + 2))
-        self.foresee = self.mlp("foresee", size + WHERE + 2, 1 + 2 * latents)
-        self.keep_where = self.mlp("keep_where", size, 2 * WHERE)
+        self.foresee = self.mlp("foresee", size + WHERE_SIZE + 2, 1 + 2 * latents)
+        self.keep_where = self.mlp("keep_where", size, 2 * WHERE_SIZE)
         self.keep_what = self.mlp("keep_what", 2 * size + what, 4 * what)
         self.keep_presence = self.mlp("keep_presence", 2 * size + latents + 1, 1)
-        if not self.guided:
-            self.propose = self.mlp("propose", size + WHERE, WHERE)
+        self._follower.build(self)
+        if self._finder.reads_known:
             self.summarise = self.mlp("summarise", latents, size, "glorot_uniform")
 
     def particle_noise(self) -> Noise:
@@ -102,104 +104,99 @@ class Sqair(ObjectModel):
         known = [self._placed(slots.where), 3 * slots.move]
         state = self._recur(self.prior_rnn, [*known, slots.what], slots.prior)
         outputs = tf.cast(self.foresee(tf.concat([state, *known], axis=-1)), tf.float32)
-        logit, where, what = tf.split(outputs, (1, 2 * WHERE, 2 * self.what_size), axis=-1)
-        (step, where_scale), (change, what_scale) = gaussian(where, 0.1), gaussian(what, 0.1)
+        logit, where, what = tf.split(outputs, (1, 2 * WHERE_SIZE, 2 * self.what_size), axis=-1)
+        (step, where_scale), (change, what_scale) = mean_and_scale(where, 0.1), mean_and_scale(what, 0.1)
         where = slots.where + tf.concat([slots.move + 0.3 * step[..., :2], 0.01 * step[..., 2:]], axis=-1)
         return Forecast(
             logit + self.staying_bias, (where, where_scale), (slots.what + 0.02 * change, what_scale), state
         )
 
-    def _proposals(self, frame: tf.Tensor, slots: Slots, forecast: Forecast) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """Returns where each object is looked for, the encoded glimpse there, and how well it matches [N,K,1]."""
-        if self.guided:
-            last = tf.stop_gradient(self.glimpses(slots.what) * slots.presence[..., None, None])
-            expected = forecast.where[0][..., :2] * self.unit + self.middle
-            inputs = tf.reduce_mean(frame, -1), tf.reduce_mean(last, -1), self.windows(slots.where), expected
-            seen, pictures, windows, expected = map(tf.stop_gradient, inputs)
-            centres, gains = proposals.found_again(seen, pictures, windows, expected, self.usual, self.reach)
-            where = tf.concat([self.where_at(centres), slots.where[..., 2:]], axis=-1)
-            match = tf.tanh(gains / (0.05 * self.unit**2))[..., None]
-        else:
-            last, match = 0.0, tf.zeros_like(slots.presence)
-            where = slots.where + 0.1 * tf.cast(self.propose(tf.concat([slots.where, slots.temporal], -1)), tf.float32)
-        seen = tf.reshape(self.read(frame[:, None], where) - last, (-1, *self.glimpse_shape))
-        encoded = self.encode_glimpse(seen)
-        return where, tf.reshape(encoded, (-1, self.num_objects, self.hidden_size)), match
-
-    def propagate(self, frame: tf.Tensor, slots: Slots, noise: tf.Tensor) -> tuple[Slots, Weighed]:
+    def propagate(self, frame: tf.Tensor, slots: Slots, noise: tf.Tensor) -> tuple[Slots, WeightTerms]:
         """Algorithm 2 of the paper. The relation RNN passes over absent objects."""
         forecast = self.forecast(slots)
-        proposed, encoded, match = self._proposals(frame, slots, forecast)
-        surprise = tf.stop_gradient(forecast.where[0] - proposed) * self.guided
-        own = tf.concat([encoded, slots.what, self._placed(slots.where), slots.temporal, match, surprise], axis=-1)
-        relation, last = tf.zeros_like(slots.temporal[:, 0]), tf.zeros_like(noise[:, 0, 1:])
-        found, states, log_q, log_choices = list[Objects](), [], 0.0, 0.0
-        for index in range(self.num_objects):
-            before = Slots(*(part[:, index] for part in slots))
-            for_presence, for_where, for_what = tf.split(noise[:, index], (1, WHERE, self.what_size), axis=-1)
-            related = tf.cast(self.relation_rnn(tf.concat([own[:, index], relation, last], axis=-1)), tf.float32)
-            step, scale = gaussian(self.keep_where(related), 0.02)
-            mean = (
-                proposed[:, index] + step * tf.constant([0.05, 0.05, 0.01, 0.01])
-                if self.guided
-                else before.where + 0.3 * step
+        proposal = self._follower.propose(self, frame, slots, forecast)
+        encoded = self.encode_glimpse(tf.reshape(proposal.glimpse, (-1, *self.glimpse_shape)))
+        encoded = tf.reshape(encoded, (-1, self.num_objects, self.hidden_size))
+        described = tf.concat(
+            [encoded, slots.what, self._placed(slots.where), slots.temporal, proposal.match, proposal.surprise], axis=-1
+        )
+        of_all = slots.objects(), slots.temporal, described, proposal.origin, proposal.match, self._split_noise(noise)
+
+        def one_object(index: Any, earlier: tuple[tf.Tensor, tf.Tensor]) -> tuple[Any, Any]:
+            """`earlier` is the relation RNN's state, and the latents of the last object that stayed."""
+            before, temporal, description, origin, match, own = tf.nest.map_structure(
+                lambda part: tf.gather(part, index, axis=1), of_all
             )
-            where, log_where = self.sampled(mean, scale, for_where)
+            related = tf.cast(self.relation_rnn(tf.concat([description, *earlier], axis=-1)), tf.float32)
+            step, scale = mean_and_scale(self.keep_where(related), 0.02)
+            where, log_q_where = self.sampled(origin + step * self._follower.step_sizes, scale, own.where)
             glimpse, placed = self.encode_glimpse(self.read(frame, where)), self._placed(where)
-            temporal = self._recur(self.temporal_rnn, [glimpse, placed, related], before.temporal)
-            outputs = tf.cast(self.keep_what(tf.concat([related, temporal, before.what], axis=-1)), tf.float32)
-            change, scale = gaussian(outputs[:, : 2 * self.what_size], 0.08)
-            renewed, changed = tf.split(tf.sigmoid(outputs[:, 2 * self.what_size :] - 3), 2, axis=-1)
-            mean = before.what + renewed * (gaussian(self.find_what(glimpse), 1.0)[0] - before.what) + changed * change
-            what, log_what = self.sampled(mean, scale, for_what)
-            logit = self.keep_presence(tf.concat([related, temporal, placed, what, match[:, index]], axis=-1))
-            logit = tf.cast(logit, tf.float32) + self.staying_bias + 10 * self.trust[1] * match[:, index]
-            stays = before.presence * decide(logit, for_presence)
-            log_choices -= (before.presence * cross_entropy(logit, stays))[:, 0]
-            log_q += stays[:, 0] * (log_where + log_what)
-            found.append(Objects(stays, where, what))
-            states.append(temporal)
-            relation, last = (
-                tf.where(stays > 0, *x) for x in ((related, relation), (tf.concat([placed, what], -1), last))
-            )
-        kept = stacked(found)
+            temporal = self._recur(self.temporal_rnn, [glimpse, placed, related], temporal)
+            what, log_q_what = self.sampled(*self._next_what(before.what, glimpse, related, temporal), own.what)
+            logit = self.keep_presence(tf.concat([related, temporal, placed, what, match], axis=-1))
+            logit = tf.cast(logit, tf.float32) + self.staying_bias + 10 * self.trust[1] * match
+            stays = before.presence * sample_bernoulli(logit, own.presence)
+
+            logs = stays[:, 0] * (log_q_where + log_q_what), -(before.presence * cross_entropy(logit, stays))[:, 0]
+            now = related, tf.concat([placed, what], axis=-1)
+            passed_on = tuple(tf.where(stays > 0, new, old) for new, old in zip(now, earlier, strict=True))
+            return passed_on, (Objects(stays, where, what), temporal, logs)
+
+        first = tf.zeros_like(slots.temporal[:, 0]), tf.zeros_like(noise[:, 0, 1:])
+        _, (kept, temporal, logs) = scan(one_object, first, self.num_objects)
+        log_q, log_choices = (tf.reduce_sum(each, axis=1) for each in logs)
         log_prior = kept.presence[..., 0] * (
             normal_log_prob(kept.where, *forecast.where) + normal_log_prob(kept.what, *forecast.what)
         )
         log_prior = tf.reduce_sum(
             log_prior - (slots.presence * cross_entropy(forecast.logit, kept.presence))[..., 0], 1
         )
-        weighed = Weighed(0.0, log_prior, log_q + log_choices, log_choices, 0.0, tf.reduce_sum(kept.presence, (1, 2)))
-        return _moved(slots, kept, forecast)._replace(temporal=tf.stack(states, axis=1)), weighed
+        terms = WeightTerms(0.0, log_prior, log_q + log_choices, log_choices, 0.0, tf.reduce_sum(kept.presence, (1, 2)))
+        return _moved(slots, kept, forecast)._replace(temporal=temporal), terms
+
+    def _next_what(
+        self, what: tf.Tensor, glimpse: tf.Tensor, related: tf.Tensor, temporal: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns the posterior's mean and scale. Gates that start nearly shut let in the glimpse, and a change."""
+        outputs = tf.cast(self.keep_what(tf.concat([related, temporal, what], axis=-1)), tf.float32)
+        change, scale = mean_and_scale(outputs[:, : 2 * self.what_size], 0.08)
+        renewed, changed = tf.split(tf.sigmoid(outputs[:, 2 * self.what_size :] - 3), 2, axis=-1)
+        return what + renewed * (mean_and_scale(self.find_what(glimpse), 1.0)[0] - what) + changed * change, scale
 
     def empty(self, batch_size: tf.Tensor) -> Slots:
         return Slots(*(tf.zeros((batch_size, self.num_objects, size)) for size in self.state_sizes))
 
-    def advance(self, frame: tf.Tensor, slots: Slots, noise: tf.Tensor, later: Any) -> tuple[Slots, tf.Tensor, Weighed]:
+    def advance(
+        self, frame: tf.Tensor, slots: Slots, noise: tf.Tensor, later: Any
+    ) -> tuple[Slots, tf.Tensor, WeightTerms]:
         """Returns the next slots and the canvas. `later` is 0 for a first frame, or None not to propagate."""
-        weighed, canvas, known = Weighed(), tf.zeros_like(frame), tf.zeros_like(slots.temporal[:, 0])
+        terms, canvas, known = WeightTerms(), tf.zeros_like(frame), tf.zeros_like(slots.temporal[:, 0])
         if later is not None:
-            slots, weighed = self.propagate(frame, slots, noise[:, 0])
+            slots, terms = self.propagate(frame, slots, noise[:, 0])
             canvas = tf.reduce_sum(self.draw(slots.objects()), axis=1)
-        if not self.guided:
+        if self._finder.reads_known:
             each = tf.cast(self.summarise(tf.concat([slots.where, slots.what], axis=-1)), tf.float32)
             known = tf.reduce_sum(slots.presence * each, axis=1)
         count = tf.reduce_sum(slots.presence, axis=1)
         new, canvas, more = self.discover(frame, canvas, count, known, 0.0 if later is None else later, noise[:, 1])
         log_pixels = self.log_pixels(self.finished(canvas), frame)
-        return _joined(slots, new), canvas, weighed.plus(more)._replace(log_pixels=log_pixels)
+        return _joined(slots, new), canvas, terms.plus(more)._replace(log_pixels=log_pixels)
 
-    def weigh(self, observed: tf.Tensor, noise: tf.Tensor) -> Weighed:
+    def weigh(self, observed: tf.Tensor, noise: tf.Tensor) -> WeightTerms:
         length, slots = observed.shape[1], self.empty(keras.ops.shape(observed)[0])
         if length == 1:
             return self.advance(observed[:, 0], slots, noise[:, 0], None)[2]
 
-        def one_frame(index: tf.Tensor, before: Slots, total: Weighed) -> tuple[tf.Tensor, Slots, Weighed]:
+        def one_frame(index: tf.Tensor, before: Slots, total: WeightTerms) -> tuple[tf.Tensor, Slots, WeightTerms]:
             frame, drawn = (tf.gather(x, index, axis=1) for x in (observed, noise))
-            after, _, weighed = self.advance(frame, before, drawn, tf.cast(index > 0, tf.float32))
-            return index + 1, *streams.shaped_like((after, total.plus(weighed)), (before, total))
+            after, _, terms = self.advance(frame, before, drawn, tf.cast(index > 0, tf.float32))
+            return index + 1, *streams.shaped_like((after, total.plus(terms)), (before, total))
 
-        first = (tf.constant(0), slots, Weighed(*[tf.zeros_like(slots.presence[:, 0, 0])] * len(Weighed._fields)))
+        first = (
+            tf.constant(0),
+            slots,
+            WeightTerms(*[tf.zeros_like(slots.presence[:, 0, 0])] * len(WeightTerms._fields)),
+        )
         return tf.while_loop(lambda index, *_: index < length, one_frame, first, maximum_iterations=length)[2]
 
     def _outputs(self, slots: Slots, canvas: tf.Tensor) -> Tensors:
@@ -219,11 +216,13 @@ class Sqair(ObjectModel):
 
     def _dream(self, slots: Slots, seed: tf.Tensor, later: float) -> Tensors:
         noise, forecast = seeded_noise(self.particle_noise(), tf.cast(seed, tf.int32)), self.forecast(slots)
-        for_presence, for_where, for_what = tf.split(noise[:, 0], (1, WHERE, self.what_size), axis=-1)
+        for_presence, for_where, for_what = self._split_noise(noise[:, 0])
         where, what = (
             mean + scale * x for (mean, scale), x in ((forecast.where, for_where), (forecast.what, for_what))
         )
-        slots = _moved(slots, Objects(slots.presence * decide(forecast.logit, for_presence), where, what), forecast)
+        slots = _moved(
+            slots, Objects(slots.presence * sample_bernoulli(forecast.logit, for_presence), where, what), forecast
+        )
         slots = _joined(slots, self.dream_objects(tf.reduce_sum(slots.presence, axis=1), later, noise[:, 1]))
         return self._outputs(slots, tf.reduce_sum(self.draw(slots.objects()), axis=1))
 
@@ -242,7 +241,8 @@ class Sqair(ObjectModel):
         return streams.generative_endpoints(self)
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"reach": self.reach, "staying_bias": self.staying_bias}
+        follower = {"follower": keras.saving.serialize_keras_object(self.follower)}
+        return super().get_config() | follower | {"reach": self.reach, "staying_bias": self.staying_bias}
 
 
 def _moved(slots: Slots, kept: Objects, forecast: Forecast) -> Slots:

@@ -1,5 +1,6 @@
 """What density models of images share: Bernoulli pixels, and serving."""
 
+import abc
 import math
 
 import tensorflow as tf
@@ -22,17 +23,17 @@ class ImageDensityModel(LatentModel, ImageModel):
         `served_particles`. All are of one fixed binarisation.
     """
 
+    @abc.abstractmethod
     def encode(self, observed: tf.Tensor) -> Tensors:
         """Returns `latent` [B,D], and anything else that describes the posterior."""
-        raise NotImplementedError
 
+    @abc.abstractmethod
     def pixel_logits(self, latent: tf.Tensor) -> tf.Tensor:
         """Returns float32 [...,P] for latents [...,D]."""
-        raise NotImplementedError
 
+    @abc.abstractmethod
     def sample_prior(self, noise: tf.Tensor) -> tf.Tensor:
         """Returns latents [B,D], from `particle_noise` [B,...]."""
-        raise NotImplementedError
 
     def observation_noise(self) -> dict[str, Noise]:
         return {"thresholds": Noise("uniform", (math.prod(self.image_shape),))}
@@ -76,8 +77,3 @@ class ImageDensityModel(LatentModel, ImageModel):
             "sample": Endpoint(self.sample, seed),
             "score": Endpoint(lambda image: self._score(self._observe_fixed(image)), blank),
         }
-
-
-def bernoulli_log_prob(logits: tf.Tensor, bits: tf.Tensor) -> tf.Tensor:
-    """Returns the sum over the last axis. It takes one softplus where TFP's Bernoulli takes two."""
-    return tf.reduce_sum(bits * logits - tf.nn.softplus(logits), axis=-1)

@@ -12,7 +12,8 @@ from objectwise import estimators
 from objectwise.layers.common import Shape, check_positive_integers
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.noise import Noise
-from objectwise.models.density.base import ImageDensityModel, bernoulli_log_prob
+from objectwise.models.core.probability import bernoulli_log_prob
+from objectwise.models.density.base import ImageDensityModel
 from objectwise.models.density.shared.discrete import DiscreteModel, Particles
 
 

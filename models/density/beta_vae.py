@@ -10,8 +10,8 @@ from objectwise.layers.common import Mlp, Shape, check_positive_integers
 from objectwise.layers.separable_decoder import SeparableDecoder
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.latent import swap_particles
-from objectwise.models.density.base import bernoulli_log_prob
-from objectwise.models.density.shared.gaussian_latents import GaussianAutoencoder, kl_from_prior
+from objectwise.models.core.probability import bernoulli_log_prob, kl_from_prior
+from objectwise.models.density.shared.gaussian_latents import GaussianAutoencoder
 
 
 @keras.saving.register_keras_serializable("objectwise")

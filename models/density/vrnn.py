@@ -12,10 +12,10 @@ from objectwise.layers import glimpse_networks
 from objectwise.layers.common import Mlp, Shape, check_choice, check_positive_integers, parse_sizes
 from objectwise.models.core import streams
 from objectwise.models.core.base import Endpoint, Tensors
-from objectwise.models.core.canvas import CanvasModel, Weighed, normal_log_prob
+from objectwise.models.core.canvas import CanvasModel, WeightTerms
 from objectwise.models.core.latent import swap_particles
 from objectwise.models.core.noise import Noise, seeded_noise
-from objectwise.models.counting.base import gaussian
+from objectwise.models.core.probability import kl_from_prior, mean_and_scale, normal_log_prob
 
 
 @keras.saving.register_keras_serializable("objectwise")
@@ -83,12 +83,12 @@ class Vrnn(CanvasModel):
     def noise_spec(self, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Noise]:
         return super().noise_spec(shapes) | {"resampling": Noise("uniform", shapes["frames"][:1])}
 
-    def _advance(self, seen: tf.Tensor | None, state: tf.Tensor, noise: tf.Tensor) -> tuple[Tensors, Weighed]:
+    def _advance(self, seen: tf.Tensor | None, state: tf.Tensor, noise: tf.Tensor) -> tuple[Tensors, WeightTerms]:
         """One frame, from its encoding. With None, the latent is from the prior and the model sees its own drawing."""
         hidden, memory = tf.split(state, 2, axis=-1)
-        prior = mean, scale = gaussian(self.prior(hidden), 1.0)
+        prior = mean, scale = mean_and_scale(self.prior(hidden), 1.0)
         if seen is not None:
-            change, scale = gaussian(self.posterior(tf.concat([hidden, seen], axis=-1)), 0.3)
+            change, scale = mean_and_scale(self.posterior(tf.concat([hidden, seen], axis=-1)), 0.3)
             mean += change
         latent = mean + scale * noise
         embedded = tf.cast(self.embed(latent), tf.float32)
@@ -96,17 +96,18 @@ class Vrnn(CanvasModel):
         _, states = self.lstm(
             tf.concat([self.encoder(canvas) if seen is None else seen, embedded], -1), [hidden, memory]
         )
-        kl = normal_log_prob(mean, mean, scale) - normal_log_prob(mean, *prior)
-        kl += tf.reduce_sum(tf.square(scale / prior[1]) - 1, axis=-1) / 2
+        kl = tf.reduce_sum(kl_from_prior((mean - prior[0]) / prior[1], scale / prior[1]), axis=-1)
         outputs = {
             "latent": latent,
             "reconstruction": canvas,
             "state": tf.cast(tf.concat(states, -1), tf.float32),
             "kl": kl,
         }
-        return outputs, Weighed(0.0, normal_log_prob(latent, *prior), normal_log_prob(latent, mean, scale))
+        return outputs, WeightTerms(0.0, normal_log_prob(latent, *prior), normal_log_prob(latent, mean, scale))
 
-    def _filter(self, observed: tf.Tensor, noise: tf.Tensor, uniform: tf.Tensor | None) -> tuple[Weighed, tf.Tensor]:
+    def _filter(
+        self, observed: tf.Tensor, noise: tf.Tensor, uniform: tf.Tensor | None
+    ) -> tuple[WeightTerms, tf.Tensor]:
         """Returns the sums [K,B] along the particles' paths, and with `uniform` [B,T] for resampling, FIVO [B]."""
         count, length = noise.shape[0], observed.shape[1]
         seen = tf.reshape(self.encoder(tf.reshape(observed, (-1, *self.image_shape))), (-1, length, self.hidden_size))
@@ -117,21 +118,21 @@ class Vrnn(CanvasModel):
         def one_frame(index: tf.Tensor, *before: Any) -> tuple[Any, ...]:
             state, total, log_shares, bound = before
             drawn = tf.reshape(tf.gather(noise, index, axis=2), (-1, self.latent_size))
-            outputs, weighed = self._advance(copies(seen, index), tf.reshape(state, (-1, state.shape[-1])), drawn)
-            weighed = weighed._replace(log_pixels=self.log_pixels(outputs["reconstruction"], copies(observed, index)))
-            weighed = Weighed(*(tf.reshape(x, (count, -1)) for x in weighed[:3]))
+            outputs, terms = self._advance(copies(seen, index), tf.reshape(state, (-1, state.shape[-1])), drawn)
+            terms = terms._replace(log_pixels=self.log_pixels(outputs["reconstruction"], copies(observed, index)))
+            terms = WeightTerms(*(tf.reshape(x, (count, -1)) for x in terms[:3]))
             state = tf.reshape(outputs["state"], (count, -1, state.shape[-1]))
             if uniform is not None:
                 more, log_shares, ancestors = estimators.fivo_step(
-                    log_shares, weighed.log_weights(), tf.gather(uniform, index, axis=1)
+                    log_shares, terms.log_weights(), tf.gather(uniform, index, axis=1)
                 )
                 state, bound = tf.einsum("kba,abf->kbf", tf.one_hot(ancestors, count), state), bound + more
-            return index + 1, *streams.shaped_like((state, total.plus(weighed), log_shares, bound), before)
+            return index + 1, *streams.shaped_like((state, total.plus(terms), log_shares, bound), before)
 
         zeros = tf.zeros_like(noise[:, :, 0, 0])
         first = (
             zeros[..., None] + tf.zeros(2 * self.hidden_size),
-            Weighed(*[zeros] * 6),
+            WeightTerms(*[zeros] * 6),
             zeros - math.log(count),
             zeros[0],
         )
@@ -140,15 +141,15 @@ class Vrnn(CanvasModel):
         )
         return found[2], found[4]
 
-    def weigh_particles(self, observed: tf.Tensor, noise: tf.Tensor) -> Weighed:
+    def weigh_particles(self, observed: tf.Tensor, noise: tf.Tensor) -> WeightTerms:
         return self._filter(observed, noise, None)[0]
 
     def objective(self, batch: Tensors, noise: Tensors, step: tf.Tensor) -> Tensors:
         observed, resamples = self.observe(batch["frames"], noise), self.estimator == "fivo"
-        weighed, bound = self._filter(
+        terms, bound = self._filter(
             observed, swap_particles(noise["particles"]), noise["resampling"] if resamples else None
         )
-        return {"loss": -(bound if resamples else estimators.iwae(weighed.log_weights())) / observed.shape[1]}
+        return {"loss": -(bound if resamples else estimators.iwae(terms.log_weights())) / observed.shape[1]}
 
     def _blank(self, batch: tf.Tensor) -> tf.Tensor:
         return tf.zeros((tf.shape(batch)[0], 2 * self.hidden_size))

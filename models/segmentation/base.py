@@ -1,16 +1,17 @@
 """What models that split still images into slots share: restarts, the choice of K, and serving."""
 
+import abc
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 from objectwise.data.example import MAX_SLOTS
 from objectwise.layers.common import check_positive_integers
-from objectwise.models.core.base import Tensors, graph_function
+from objectwise.models.core.base import Tensors
 from objectwise.models.core.images import ImageModel
-from objectwise.models.core.noise import Noise, fixed_noise, seeded_noise
+from objectwise.models.core.noise import Noise, seeded_noise
+from objectwise.models.segmentation.shared import _runs
 from objectwise.models.segmentation.shared.pixels import Pixels, all_pixels
 
 
@@ -45,13 +46,13 @@ class SegmentationModel(ImageModel):
             raise ValueError(f"min_slots must be 0 or at least {self.fewest_slots}, not {min_slots}.")
         self.num_slots, self.min_slots, self.restarts, self.slot_cost = num_slots, min_slots, restarts, slot_cost
 
+    @abc.abstractmethod
     def start_noise(self) -> Noise:
         """Returns the noise that starts one run on one image."""
-        raise NotImplementedError
 
+    @abc.abstractmethod
     def infer(self, image: tf.Tensor, noise: tf.Tensor, active: tf.Tensor) -> Tensors:
         """Runs once with the `active` slots [B,K], and returns every output but `segmentation`, as float32."""
-        raise NotImplementedError
 
     def decode(self, codes: tf.Tensor, points: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns each slot's float32 colours [B,K,P,C] and mask logits [B,K,P] at `points`. `render` needs it."""
@@ -95,32 +96,23 @@ class SegmentationModel(ImageModel):
 
     def best_run(self, infer: Callable[..., Tensors], image: tf.Tensor) -> Tensors:
         """Returns, for each image, the outputs of the best run of a function like `infer`."""
-        counts = np.arange(min(self.min_slots or self.num_slots, self.num_slots), self.num_slots + 1, dtype=np.int32)
-        starts = tf.constant(fixed_noise(self.start_noise(), self.restarts))
+        fewest, start = self._fewest_tried, _runs.starts(self.start_noise(), self.restarts)
 
-        def run(index: tf.Tensor) -> tuple[tf.Tensor, Tensors]:
-            count, batch_size = tf.gather(counts, index // self.restarts), tf.shape(image)[0]
+        def run(index: tf.Tensor) -> _runs.Run:
+            count, batch_size = fewest + index // self.restarts, tf.shape(image)[0]
             noise, active = (
                 tf.broadcast_to(value, (batch_size, *value.shape))
-                for value in (starts[index % self.restarts], tf.range(self.num_slots) < count)
+                for value in (start(index % self.restarts), tf.range(self.num_slots) < count)
             )
             outputs = infer(image, noise, active)
             outputs["slots"] *= tf.cast(active, tf.float32)[..., None]
-            return outputs["log_likelihood"] - self.slot_cost * tf.cast(count, tf.float32), outputs
+            return _runs.Run(outputs["log_likelihood"] - self.slot_cost * tf.cast(count, tf.float32), outputs)
 
-        def keep_better(index: tf.Tensor, best: tuple[tf.Tensor, Tensors]) -> tuple[tf.Tensor, Any]:
-            new = run(index)
-            # Runs that found the same objects tie. Rounding, which varies with the batch, must not choose between them.
-            better = new[0] > best[0] + 0.01 + 1e-5 * tf.abs(best[0])
-            return index + 1, tf.nest.map_structure(lambda a, b: _where_rows(better, a, b), new, best)
+        return _runs.best_of(run, (self.num_slots - fewest + 1) * self.restarts, lambda index, _: (index,)).found
 
-        if not tf.executing_eagerly():  # Traced once, although it is called before the loop and in it.
-            run = graph_function(run)
-        best, runs = run(tf.constant(0)), len(counts) * self.restarts
-        if runs > 1:  # One run at a time, so that memory does not grow with the restarts.
-            loop = {"maximum_iterations": runs - 1, "parallel_iterations": 1}
-            _, best = tf.while_loop(lambda index, _: index < runs, keep_better, (tf.constant(1), best), **loop)
-        return best[1]
+    @property
+    def _fewest_tried(self) -> int:
+        return min(self.min_slots or self.num_slots, self.num_slots)
 
     def compute_metrics(self, x: Any, y: Any, y_pred: Tensors, sample_weight: Any = None) -> Tensors:
         """Compares plain labels with `segmentation`, so that `compile` takes a plain list of metrics."""
@@ -138,8 +130,3 @@ def with_segmentation(outputs: Tensors) -> Tensors:
 def only_active(mask_logits: tf.Tensor, active: tf.Tensor | None) -> tf.Tensor:
     """Keeps slots that are not `active` [B,K] from winning any of the pixels [B,K,P]."""
     return mask_logits if active is None else tf.where(active[..., None], mask_logits, -1e9)
-
-
-def _where_rows(condition: tf.Tensor, chosen: tf.Tensor, otherwise: tf.Tensor) -> tf.Tensor:
-    rows = tf.where(tf.reshape(condition, (-1, *[1] * (chosen.shape.rank - 1))), chosen, otherwise)
-    return tf.ensure_shape(rows, otherwise.shape)

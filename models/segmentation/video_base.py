@@ -1,5 +1,6 @@
 """What models that split video into slots share: they take one frame at a time, and carry a state."""
 
+import abc
 from typing import Any
 
 import tensorflow as tf
@@ -28,13 +29,13 @@ class VideoSegmentationModel(Model):
             raise ValueError(f"{type(self).__name__} needs a known height, width and channels, not {frames_shape}.")
         self.image_shape = tuple(frames_shape[2:])
 
+    @abc.abstractmethod
     def start(self, frame: tf.Tensor) -> Tensors:
         """Returns the outputs for a first frame [B,H,W,C], and the float32 `state` that `step` takes."""
-        raise NotImplementedError
 
+    @abc.abstractmethod
     def step(self, frame: tf.Tensor, state: tf.Tensor) -> Tensors:
         """Returns the outputs for the next frame, with the next `state`."""
-        raise NotImplementedError
 
     def call(self, frames: tf.Tensor) -> Tensors:
         return streams.whole_clip(self.start, self.step, frames)

@@ -8,8 +8,9 @@ import tensorflow as tf
 from objectwise.layers.common import Shape, check_axes, check_choice, check_positive_integers
 from objectwise.layers.object_decoder import DirectDecoder
 from objectwise.models.capsules.base import LOG_STRAY, Explanation, ObjectCapsules
-from objectwise.models.capsules.ccae import placement
+from objectwise.models.capsules.ccae.posers import EncoderPoser, Poser, SearchPoser
 from objectwise.models.core.base import Endpoint, Tensors
+from objectwise.models.core.components import restored
 
 _RADIUS = 0.8  # A pose's scale and shift stop at about 1, and must reach every point.
 
@@ -24,9 +25,9 @@ class Ccae(ObjectCapsules):
     Args:
         num_votes: the most points in a constellation.
         decoder_kind: "capsules", or "direct" for the baseline that knows no geometry.
-        guided: whether each object's pose comes from a search for where its learned shape fits. The encoder is then
-            told the fits, and gives the rest. The search's memory grows with the cube of M.
+        guided: whether poses come from our `posers.SearchPoser`, or from the published `posers.EncoderPoser`.
         winner_weight: of the cross-entropy that says an object is present if it wins two points or more.
+        poser: a `posers.Poser`, which overrules `guided`.
         **kwargs: see `ObjectCapsules`.
 
     Returns:
@@ -48,15 +49,16 @@ class Ccae(ObjectCapsules):
         decoder_kind: str = "capsules",
         guided: bool = False,
         winner_weight: float = 1.0,
+        poser: Poser | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**{"similarity": True} | kwargs)
         check_positive_integers(num_votes=num_votes)
         check_choice("decoder_kind", decoder_kind, ("capsules", "direct"))
-        if guided and (decoder_kind == "direct" or num_votes < 3):
-            raise ValueError("guided needs the decoder_kind capsules, and num_votes of at least 3.")
         self.num_votes, self.decoder_kind = num_votes, decoder_kind
-        self.guided, self.winner_weight = guided, winner_weight
+        self.guided, self.winner_weight, self.poser = guided, winner_weight, restored(poser)
+        self._poser = self.poser or (SearchPoser() if guided else EncoderPoser())
+        self._poser.check(self)
 
     def make_decoder(self, num_votes: int) -> keras.Layer:
         if self.decoder_kind == "direct":
@@ -65,25 +67,12 @@ class Ccae(ObjectCapsules):
 
     def build(self, inputs_shape: Shape | dict[str, Shape]) -> None:
         check_axes(self, inputs_shape["points"] if isinstance(inputs_shape, dict) else inputs_shape, "batch", "M", "2")
-        self.build_set_encoder(2 + self.guided * self.num_objects)
-        self.build_decoder(self.num_votes)
-        if self.guided:  # The two votes that are laid on a pair of points must lie apart.
-            relations = self.decoder.relations.numpy()
-            relations[:, :2, 4:] = (-0.06, 0), (0.06, 0)
-            self.decoder.relations.assign(relations)
-
-    def _decode(self, points: tf.Tensor, presence: tf.Tensor) -> Tensors:
-        if not self.guided:
-            return self.decoder(self.encoder(points, presence))
-        placed = placement.place(self.decoder.shapes(), points, presence)
-        members = tf.concat([points, placed.fits / 10], axis=-1)
-        decoded = self.decoder(self.encoder(members, presence), placed.poses)
-        return decoded | {"vote_logits": decoded["vote_logits"] - 30 * (1 - placed.found)}
+        self._poser.build(self)
 
     def _infer(self, inputs: Tensors, noise: Tensors) -> tuple[Tensors, Explanation, Tensors]:
         presence = tf.cast(inputs["presence"], tf.float32)
         points, centre, unit = _standardised(tf.cast(inputs["points"], tf.float32), presence[..., None])
-        decoded = self._decode(points, presence)
+        decoded = self._poser.decode(self, points, presence)
         votes, log_weights = decoded["votes"][..., 2], self.log_vote_presence(decoded, noise)
         densities = self.log_vote_density(points[:, None, None], votes[..., None, :], decoded["scales"][..., None])
         joint = log_weights[..., None] + densities  # [B,K,N,M]
@@ -122,7 +111,8 @@ class Ccae(ObjectCapsules):
 
     def get_config(self) -> dict[str, Any]:
         names = ("num_votes", "decoder_kind", "guided", "winner_weight")
-        return super().get_config() | {name: getattr(self, name) for name in names}
+        poser = {"poser": keras.saving.serialize_keras_object(self.poser)}
+        return super().get_config() | poser | {name: getattr(self, name) for name in names}
 
 
 def _standardised(points: tf.Tensor, presence: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:

@@ -1,8 +1,10 @@
 """Searches a set of points for the places where some shapes fit. Two points fix a similarity, so it tries all pairs."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import tensorflow as tf
+
+from objectwise.layers._loops import scan
 
 # Squared misses, in units of the pair's distance: one that still counts, and one that is as good as none.
 _NEAR, _EXACT = 0.1, 1e-4
@@ -26,9 +28,8 @@ def place(shapes: tf.Tensor, points: tf.Tensor, presence: tf.Tensor) -> Placed:
     misses = [_squared(seen[:, None] - corner[:, None, None, None]) for corner in expected]  # Each is [B,K,I,J,M].
     closeness = [tf.math.log1p(_NEAR / (miss + _EXACT)) + 1e-3 for miss in misses]
 
-    left, waiting = tf.cast(presence > 0, tf.float32), tf.ones((batch, num_shapes))
-    placed: list[tf.Tensor] = [0.0] * 4
-    for _ in range(num_shapes):
+    def place_one(_: Any, before: tuple[tf.Tensor, tf.Tensor]) -> tuple[Any, Any]:
+        left, waiting = before  # The points [B,M], and the shapes [B,K].
         valid = waiting[..., None, None] * (left[:, None] * left[..., None] * apart)[:, None]  # [B,K,I,J]
         free, scores = left[:, None, None, None] * tf.nn.relu(1 - ends), []
         for by_point in closeness:
@@ -41,9 +42,11 @@ def place(shapes: tf.Tensor, points: tf.Tensor, presence: tf.Tensor) -> Placed:
         chosen = tf.reduce_sum(best, axis=(2, 3))
         found = [chosen, chosen, *(tf.reduce_sum(best * tf.sign(score), axis=(2, 3)) for score in scores)]
         pair = [tf.matmul(tf.reduce_sum(best, axis=axis), points) for axis in (3, 2)]
-        placed = [x + y for x, y in zip(placed, (*pair, tf.stack(found, axis=-1), fits), strict=True)]
-        left, waiting = left - tf.reduce_sum(tf.sign(fits), axis=1), waiting - chosen
+        after = left - tf.reduce_sum(tf.sign(fits), axis=1), waiting - chosen
+        return after, (*pair, tf.stack(found, axis=-1), fits)
 
+    _, each = scan(place_one, (tf.cast(presence > 0, tf.float32), tf.ones((batch, num_shapes))), num_shapes)
+    placed = [tf.reduce_sum(part, axis=1) for part in each]
     start, end = (tf.complex(x[..., 0], x[..., 1]) for x in placed[:2])
     turn = (end - start) / first_side
     columns = tf.stack([turn, 1j * turn, start - turn * corners[:, 0]], axis=-1)

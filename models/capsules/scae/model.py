@@ -11,6 +11,7 @@ from objectwise.layers.common import Shape
 from objectwise.models.capsules.scae.object_autoencoder import ObjectAutoencoder
 from objectwise.models.capsules.scae.part_autoencoder import PartAutoencoder
 from objectwise.models.core.base import Tensors
+from objectwise.models.core.components import restored
 from objectwise.models.core.images import ImageModel
 from objectwise.models.core.noise import Noise
 
@@ -44,8 +45,8 @@ class Scae(ImageModel):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.parts: PartAutoencoder = _half(parts)
-        self.objects: ObjectAutoencoder = _half(objects)
+        self.parts: PartAutoencoder = restored(parts)
+        self.objects: ObjectAutoencoder = restored(objects)
         self.object_weight, self.object_delay = object_weight, object_delay
 
     def build(self, image_shape: Shape) -> None:
@@ -81,8 +82,3 @@ class Scae(ImageModel):
     def get_config(self) -> dict[str, Any]:
         halves = {name: keras.saving.serialize_keras_object(getattr(self, name)) for name in ("parts", "objects")}
         return super().get_config() | halves | {"object_weight": self.object_weight, "object_delay": self.object_delay}
-
-
-def _half(given: Any) -> Any:
-    """Keras files and exports hand the constructor each half as its configuration."""
-    return keras.saving.deserialize_keras_object(given) if isinstance(given, dict) else given

@@ -1,5 +1,6 @@
 """Trains any model with discrete latents by any of the estimators."""
 
+import abc
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -26,9 +27,10 @@ class Particles(NamedTuple):
 
 
 class DiscreteModel(LatentModel):
-    """A subclass gives `propose`, `dream` and `summary`, and ends its `build` with `build_control`.
+    """A subclass gives `propose`, and ends its `build` with `build_control`.
 
-    Concrete also needs `relaxed_log_weights`, and RELAX `relaxed_bound`. A subclass lists those that it lacks.
+    Wake-sleep also needs `dream`, NVIL `summary`, Concrete `relaxed_log_weights`, and RELAX `relaxed_bound`. A subclass
+    lists the estimators that it cannot serve in `unsupported`.
 
     Args:
         estimator: `reinforce`, `nvil`, `vimco`, `concrete`, `relax`, `ws`, `ww` or `delta_ww`.
@@ -64,9 +66,9 @@ class DiscreteModel(LatentModel):
         self.first_temperature, self.last_temperature = first_temperature, last_temperature
         self.annealing_steps = annealing_steps
 
+    @abc.abstractmethod
     def propose(self, observed: tf.Tensor, noise: tf.Tensor, delta: float = 0.0) -> Particles:
         """Draws particles from q, but makes each choice uniformly with probability `delta`."""
-        raise NotImplementedError
 
     def dream(self, noise: tf.Tensor) -> tf.Tensor:
         """Draws pairs (z, x) from the model with `dream_noise` [K,B,...], and returns log q(z | x): [K,B]."""

@@ -6,12 +6,8 @@ from tensorflow_probability import distributions as tfd
 from objectwise.layers.common import Mlp
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.noise import Noise
-from objectwise.models.density.base import ImageDensityModel, bernoulli_log_prob
-
-
-def kl_from_prior(mean: tf.Tensor, scale: tf.Tensor) -> tf.Tensor:
-    """Returns the KL divergence of each latent, in nats."""
-    return tfd.Normal(mean, scale).kl_divergence(tfd.Normal(0.0, 1.0))
+from objectwise.models.core.probability import bernoulli_log_prob
+from objectwise.models.density.base import ImageDensityModel
 
 
 class GaussianAutoencoder(ImageDensityModel):

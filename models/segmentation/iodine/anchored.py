@@ -11,7 +11,7 @@ from objectwise.layers.common import Mlp, Shape, check_positive, check_positive_
 from objectwise.layers.geometry import OFFSET_FEATURES, project_offsets
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.noise import Noise, fixed_batch
-from objectwise.models.core.spatial_mixture import SpatialMixture
+from objectwise.models.core.spatial_mixture import SpatialMixture, normalize_logits
 from objectwise.models.segmentation.iodine import refiner_inputs
 from objectwise.models.segmentation.iodine.refinement import Belief, Explanation, RefinementModel
 from objectwise.models.segmentation.shared import anchors
@@ -104,7 +104,7 @@ class AnchoredIodine(RefinementModel):
         centres = seen.latents[..., :2] * self.spread * is_object
         # Objects compete among themselves, so that pixels which no slot has reached still draw the nearest.
         log_joint = stop(seen.mixture.log_joint(pixels.values))
-        log_shares = tf.concat([tf.nn.log_softmax(log_joint, 1)[:, :1], tf.nn.log_softmax(log_joint[:, 1:], 1)], 1)
+        log_shares = tf.concat([normalize_logits(log_joint)[:, :1], normalize_logits(log_joint[:, 1:])], 1)
         hidden = tf.cast(self.from_maps(stop(tf.clip_by_value(maps, -5, 5))), tf.float32)
         if self.sees_coordinates:
             hidden += project_offsets(pixels.points, stop(centres), self.from_offset)

@@ -1,17 +1,19 @@
 """Iterative amortised inference in a spatial mixture: what the forms of IODINE share."""
 
+import abc
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from objectwise.layers._loops import scan
 from objectwise.layers.common import check_choice, check_positive, check_positive_integers
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.images import unit_pixels
 from objectwise.models.core.noise import Noise
+from objectwise.models.core.probability import kl_from_prior
 from objectwise.models.core.spatial_mixture import SpatialMixture
-from objectwise.models.density.shared.gaussian_latents import kl_from_prior
 from objectwise.models.segmentation.base import SegmentationModel, only_active
 from objectwise.models.segmentation.iodine import refiner_inputs
 from objectwise.models.segmentation.shared.pixels import Pixels
@@ -83,16 +85,17 @@ class RefinementModel(SegmentationModel):
         if not self.map_names:
             raise ValueError(f"without must leave one of {', '.join(refiner_inputs.MAPS)}.")
 
+    @abc.abstractmethod
     def first_belief(self, batch_size: int | tf.Tensor) -> Belief:
-        raise NotImplementedError
+        """Returns the belief before any iteration."""
 
+    @abc.abstractmethod
     def scales(self, raw: tf.Tensor) -> tf.Tensor:
         """Returns the posterior's standard deviations."""
-        raise NotImplementedError
 
+    @abc.abstractmethod
     def update(self, belief: Belief, seen: Explanation, pixels: Pixels, maps: tf.Tensor, vectors: tf.Tensor) -> Belief:
         """Returns the next belief, from the refiner's inputs: `maps` [B,K,P,channels] and `vectors` [B,K,V]."""
-        raise NotImplementedError
 
     def glance(self, image: tf.Tensor, noise: Tensors | None = None) -> Pixels:
         """Returns the pixels that the iterations look at. Training gives its noise, and inference none."""
@@ -156,11 +159,19 @@ class RefinementModel(SegmentationModel):
         """Shows decoding t the pixels `shown[t]`, and weighs its loss by t/T."""
         last, active = len(shown) - 1, tf.ones_like(noise[:, 0, :, 0], tf.bool)
         refine = self._refine_forgetfully if self.rematerialize else self.refine
-        # Unrolled, and no function of its own: XLA would then take the inputs for constants, and compile every step.
-        belief, total = self.first_belief(noise.shape[0] or tf.shape(noise)[0]), 0.0
-        for index, pixels in enumerate(shown[:-1]):
-            belief, loss = refine(belief, pixels, noise[:, index], active)
-            total += loss * index / last
+        still = all(pixels is shown[0] for pixels in shown)
+
+        def pixels_at(index: Any) -> Pixels:
+            if still or isinstance(index, int):
+                return shown[0 if still else index]
+            return Pixels(*(tf.gather(tf.stack(part), index) for part in zip(*shown, strict=True)))
+
+        # No function of its own: XLA would then take the inputs for constants, and compile every step.
+        def iterate(index: Any, before: Belief) -> tuple[Belief, tf.Tensor]:
+            return refine(before, pixels_at(index), tf.gather(noise, index, axis=1), active)
+
+        belief, losses = scan(iterate, self.first_belief(noise.shape[0] or tf.shape(noise)[0]), last)
+        total = tf.reduce_sum(losses * tf.range(last, dtype=tf.float32) / last, axis=1)
         seen = self.explain(belief.posterior, shown[-1], noise[:, last], active)
         kl = tf.reduce_sum(seen.kl, axis=(1, 2))
         return {"loss": total + seen.loss, "negative_log_likelihood": -seen.log_likelihood, "kl": kl}

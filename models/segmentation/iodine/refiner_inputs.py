@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import tensorflow as tf
 from tensorflow_probability import distributions as tfd
 
-from objectwise.models.core.spatial_mixture import SpatialMixture
+from objectwise.models.core.spatial_mixture import SpatialMixture, normalize_logits
 
 PIXEL_DISTRIBUTIONS = {"gaussian": tfd.Normal, "logistic": tfd.Logistic}
 _IN_COLOUR = ("image", "means", "means_gradient")
@@ -41,7 +41,7 @@ def raw_maps(mixture: SpatialMixture, mask_logits: tf.Tensor, pixels: tf.Tensor)
         "means": lambda: means,
         "mask": lambda: masks[..., None],
         "mask_logits": lambda: mask_logits[..., None],
-        "mask_posterior": lambda: tf.nn.softmax(tf.where(used, log_density, -1e9), axis=1)[..., None],
+        "mask_posterior": lambda: tf.exp(normalize_logits(tf.where(used, log_density, -1e9)))[..., None],
         "means_gradient": means_gradient,
         "mask_gradient": lambda: (masks - shares)[..., None],
         "likelihood": lambda: (log_likelihood + tf.zeros_like(masks))[..., None],

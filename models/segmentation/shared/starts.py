@@ -1,9 +1,11 @@
 """First masks that are compact spots. Clusters that start apart need not learn to break their symmetry."""
 
 import math
+from typing import Any
 
 import tensorflow as tf
 
+from objectwise.layers._loops import scan
 from objectwise.layers.geometry import centred_grid, squared_distances
 from objectwise.models.core.noise import choose
 
@@ -12,13 +14,14 @@ def bright_places(brightness: tf.Tensor, uniform: tf.Tensor) -> tf.Tensor:
     """Draws a bright pixel of [B,H,W], far from the earlier ones, for each column of `uniform`. Returns [B,K,2]."""
     points = centred_grid(*brightness.shape[1:])
     logits = 4 * tf.math.log(tf.reshape(tf.nn.relu(brightness), (-1, math.prod(brightness.shape[1:]))) + 1e-4)
-    places, nearest, preference = [], None, 0.0
-    for number in tf.unstack(uniform, axis=1):
-        places.append(tf.gather(points, choose(logits + preference, number)))
-        distances = squared_distances(places[-1][:, None], points)[:, 0]
-        nearest = distances if nearest is None else tf.minimum(nearest, distances)
-        preference = 3 * tf.math.log(1 + nearest)
-    return tf.stack(places, axis=1)
+
+    def draw(column: Any, nearest: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
+        preference = 0.0 if nearest is None else 3 * tf.math.log(1 + nearest)
+        place = tf.gather(points, choose(logits + preference, tf.gather(uniform, column, axis=1)))
+        distances = squared_distances(place[:, None], points)[:, 0]
+        return distances if nearest is None else tf.minimum(nearest, distances), place
+
+    return scan(draw, None, uniform.shape[1])[1]
 
 
 def spots(centres: tf.Tensor, size: tuple[int, ...], radius: float) -> tf.Tensor:

@@ -1,5 +1,6 @@
 """The classifiers that Tagger is compared with, and what all models that learn from class labels share."""
 
+import abc
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -23,8 +24,9 @@ def class_cost(log_probabilities: tf.Tensor, classes: tf.Tensor) -> tf.Tensor:
 class Labelled(ImageModel):
     """Trains on `image` and `classes`, and is called on images alone. A subclass gives `costs`."""
 
+    @abc.abstractmethod
     def costs(self, batch: Tensors, noise: Tensors, training: bool) -> Tensors:
-        raise NotImplementedError
+        """Returns what `objective` does. Batch norm's averages move only in `training`."""
 
     def objective(self, batch: Tensors, noise: Tensors, step: tf.Tensor) -> Tensors:
         return self.costs(batch, noise, training=True)

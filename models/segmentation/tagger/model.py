@@ -1,7 +1,7 @@
 """Iterative amortized grouping (TAG), which with a Ladder network is Tagger."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import keras
@@ -9,13 +9,16 @@ import tensorflow as tf
 from tensorflow_probability import distributions as tfd
 
 from objectwise.layers import tag_mappings, windows
+from objectwise.layers._loops import scan
 from objectwise.layers.classifiers import ClassStack
 from objectwise.layers.common import Shape, check_choice, check_positive, check_positive_integers, parse_sizes
 from objectwise.models.core.base import Endpoint, Tensors
+from objectwise.models.core.components import restored
 from objectwise.models.core.noise import Noise
 from objectwise.models.core.spatial_mixture import SpatialMixture, normalize_logits
 from objectwise.models.segmentation.base import SegmentationModel, only_active
-from objectwise.models.segmentation.shared import bright_objects, starts
+from objectwise.models.segmentation.shared import bright_objects
+from objectwise.models.segmentation.tagger import first_masks
 from objectwise.models.segmentation.tagger.classifier import Labelled, class_cost
 
 _JITTER = 1.5  # Pixels by which training moves the mask that the head sees.
@@ -42,8 +45,8 @@ class Tagger(Labelled, SegmentationModel):
             "texture", that layer's width and the number of textures.
         normalization: "layer" or "batch". Outside training, batch norm uses a moving average for each round.
         window: the side of a windowed mapping's window, and four times the radius of spots, in pixels.
-        start: the first masks. "random", as published; "spots" on bright pixels; or "staggered", where group 0 has
-            everything and one more joins in each round.
+        start: the first masks. "random", as published; "spots" on bright pixels; "staggered", where group 0 has
+            everything and one more joins in each round; or a `first_masks.FirstMasks`.
         pixel_distribution: "bernoulli" or "gaussian".
         pixel_mean, pixel_scale: every group's first pixels, and the first value of a Gaussian's learned deviation.
         noise_level: the chance that training flips a pixel, or the deviation of the noise that it adds.
@@ -78,7 +81,7 @@ class Tagger(Labelled, SegmentationModel):
         widths: str = "512,256",
         normalization: str = "layer",
         window: int = 16,
-        start: str = "random",
+        start: Any = "random",
         pixel_distribution: str = "gaussian",
         pixel_mean: float = 0.5,
         pixel_scale: float = 0.3,
@@ -93,7 +96,10 @@ class Tagger(Labelled, SegmentationModel):
         super().__init__(num_slots, **kwargs)
         check_positive_integers(iterations=iterations, window=window)
         check_positive(pixel_scale=pixel_scale, noise_level=noise_level)
-        check_choice("start", start, ("random", "spots", "staggered"))
+        start = restored(start)
+        if not isinstance(start, first_masks.FirstMasks):
+            check_choice("start", start, list(first_masks.BY_NAME))
+        self._first_masks = first_masks.BY_NAME.get(start, start)
         check_choice("pixel_distribution", pixel_distribution, ("bernoulli", "gaussian"))
         check_choice("head", head, ("code", "mask"))
         self.binary = pixel_distribution == "bernoulli"
@@ -104,7 +110,7 @@ class Tagger(Labelled, SegmentationModel):
         self.pixel_distribution, self.pixel_mean, self.pixel_scale = pixel_distribution, pixel_mean, pixel_scale
         self.num_classes, self.head, self.head_widths, self.class_weight = num_classes, head, head_widths, class_weight
         self.num_groups, self.rounds = num_slots - self.binary, train_iterations or iterations
-        self.mapping = keras.saving.deserialize_keras_object(mapping) if isinstance(mapping, dict) else mapping
+        self.mapping = restored(mapping)
         self.network = self._make_network()
         self.supports_xla = self.supports_jit = normalization == "layer"  # XLA cannot update mirrored averages.
         if num_classes:
@@ -130,18 +136,16 @@ class Tagger(Labelled, SegmentationModel):
         *self.size, channels = self.image_shape
         self.pixels_shape = (math.prod(self.size), channels)
         self.network.build((None, channels, *self.size))
-        if not self.binary:  # A staggered start leaves much unexplained in its first rounds.
+        if not self.binary:
             first = keras.initializers.Constant(math.log(self.pixel_scale))
-            count = self.rounds if self.start == "staggered" else 1
+            count = self.rounds if self._first_masks.scale_per_round else 1
             self.log_scales = self.add_weight((count,), first, name="log_scales", autocast=False)
         if self.num_classes:
             side = max(self.size)
             self.classify.build((None, side, side, 2) if self.head == "mask" else (None, self.network.code_size))
 
     def start_noise(self) -> Noise:
-        if self.start == "random":
-            return Noise("normal", (self.num_groups, self.pixels_shape[0]))
-        return Noise("uniform", (self.num_groups,))
+        return self._first_masks.noise(self)
 
     def noise_spec(self, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Noise]:
         corruption = Noise("uniform" if self.binary else "normal", self.pixels_shape)
@@ -162,7 +166,8 @@ class Tagger(Labelled, SegmentationModel):
         return SpatialMixture(groups.log_masks, tfd.Normal(groups.drawn, self._scale(round_index)))
 
     def _scale(self, round_index: int) -> tf.Tensor:
-        return tf.exp(self.log_scales[min(max(round_index, 0), self.log_scales.shape[0] - 1)])
+        count = self.log_scales.shape[0]
+        return tf.exp(tf.reduce_sum(self.log_scales * tf.one_hot(tf.clip_by_value(round_index, 0, count - 1), count)))
 
     def hints(self, groups: Groups, corrupted: tf.Tensor, round_index: int) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns the modelling error [B,G,P,C] and the likelihood ratio [B,G,P]."""
@@ -182,30 +187,40 @@ class Tagger(Labelled, SegmentationModel):
         self, corrupted: tf.Tensor, noise: tf.Tensor, rounds: int, active: tf.Tensor | None, training: bool = False
     ) -> list[Groups]:
         """Returns the groups after each round on pixels [B,P,C]."""
+        _, each = self._group(corrupted, noise, rounds, active, training, lambda groups, _: groups)
+        return [Groups(*(part[:, index] for part in each)) for index in range(rounds)]
 
-        def normalized(logits: tf.Tensor, done: int) -> tf.Tensor:
-            joined = tf.range(self.num_groups)[None] <= done if self.start == "staggered" else None
+    def _group(
+        self,
+        corrupted: tf.Tensor,
+        noise: tf.Tensor,
+        rounds: int,
+        active: tf.Tensor | None,
+        training: bool = False,
+        keep: Callable[[Groups, Any], Any] = lambda groups, round_index: (),
+    ) -> tuple[Groups, Any]:
+        """Returns the last groups, and what is to `keep` of each round's, [B,rounds,...]."""
+        pixels = tf.repeat(corrupted[:, None], self.num_groups, axis=1)
+
+        def normalized(logits: tf.Tensor, rounds_done: Any) -> tf.Tensor:
+            joined = self._first_masks.joined(self, rounds_done)
             return normalize_logits(tf.maximum(only_active(only_active(logits, active), joined), -1e4))
 
-        logits = self._first_logits(corrupted, noise)
-        first = math.log(self.pixel_mean / (1 - self.pixel_mean)) if self.binary else self.pixel_mean
-        pixels = tf.stack([corrupted] * self.num_groups, axis=1)
-        found = [Groups(first + tf.zeros_like(pixels), normalized(logits, 0), noise)]
-        for index in range(rounds):
-            errors, ratios = self.hints(found[-1], corrupted, index)
-            known = (found[-1].drawn, tf.exp(found[-1].log_masks)[..., None], errors, ratios[..., None], pixels)
+        def one_round(index: Any, before: Groups) -> tuple[Groups, Any]:
+            errors, ratios = self.hints(before, corrupted, index)
+            known = (before.drawn, tf.exp(before.log_masks)[..., None], errors, ratios[..., None], pixels)
             planes = (tf.transpose(tf.reshape(x, (-1, *self.size, x.shape[-1])), (0, 3, 1, 2)) for x in known)
-            drawn, logits, codes = self.network(tag_mappings.Group(*planes), round_index=index, training=training)
+            statistics = index if isinstance(index, int) else -1
+            drawn, logits, codes = self.network(tag_mappings.Group(*planes), round_index=statistics, training=training)
             drawn = tf.reshape(tf.transpose(drawn, (0, 2, 3, 1)), (-1, self.num_groups, *self.pixels_shape))
             log_masks = normalized(tf.reshape(logits, (-1, self.num_groups, self.pixels_shape[0])), index + 1)
-            found.append(Groups(drawn, log_masks, tf.reshape(codes, (-1, self.num_groups, codes.shape[-1]))))
-        return found[1:]
+            after = Groups(drawn, log_masks, tf.reshape(codes, (-1, self.num_groups, codes.shape[-1])))
+            return after, keep(after, index)
 
-    def _first_logits(self, pixels: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
-        if self.start == "spots":
-            brightness = windows.blur(tf.reshape(tf.reduce_max(pixels, axis=-1), (-1, *self.size)), 1.0)
-            return starts.spots(starts.bright_places(brightness, noise), self.image_shape, self.window / 4)
-        return noise if self.start == "random" else tf.zeros_like(noise[..., None] * pixels[:, None, :, 0])
+        mean = math.log(self.pixel_mean / (1 - self.pixel_mean)) if self.binary else self.pixel_mean
+        log_masks = normalized(self._first_masks.logits(self, corrupted, noise), 0)
+        with_own_statistics = self.rounds if self.normalization == "batch" else 1
+        return scan(one_round, Groups(mean + tf.zeros_like(pixels), log_masks, noise), rounds, with_own_statistics)
 
     def group_classes(self, groups: Groups, jitter: tf.Tensor | float = 0.0, training: bool = False) -> tf.Tensor:
         """Returns the probabilities [B,G,classes+1]."""
@@ -222,19 +237,24 @@ class Tagger(Labelled, SegmentationModel):
 
     def costs(self, batch: Tensors, noise: Tensors, training: bool) -> Tensors:
         pixels = self.whole(self.checked_pixels(batch["image"])).values
-        found = self.iterate(self.corrupt(pixels, noise["corruption"]), noise["start"], self.rounds, None, training)
-        log_likelihood = tf.add_n([self.mixture(x, index).log_prob(pixels) for index, x in enumerate(found)])
+        corrupted = self.corrupt(pixels, noise["corruption"])
+
+        def score(groups: Groups, round_index: Any) -> tf.Tensor:
+            return self.mixture(groups, round_index).log_prob(pixels)
+
+        last, log_likelihoods = self._group(corrupted, noise["start"], self.rounds, None, training, score)
+        log_likelihood = tf.reduce_sum(log_likelihoods, axis=1)
         denoising = -log_likelihood / (self.rounds * math.prod(self.pixels_shape))
         if not self.num_classes or "classes" not in batch:
             return {"loss": denoising}
-        named = self.group_classes(found[-1], _JITTER * (2 * noise["jitter"] - 1), training)
+        named = self.group_classes(last, _JITTER * (2 * noise["jitter"] - 1), training)
         naming = class_cost(tf.math.log(_pooled(named)), batch["classes"])
         return {"loss": denoising + self.class_weight * naming, "denoising_cost": denoising, "class_cost": naming}
 
     def infer(self, image: tf.Tensor, noise: tf.Tensor, active: tf.Tensor) -> Tensors:
         pixels, dark = self.whole(image).values, [(0, 0), (int(self.binary), 0), (0, 0)]
         active = active[:, int(self.binary) :]
-        groups = self.iterate(pixels, noise, self.iterations, active)[-1]
+        groups, _ = self._group(pixels, noise, self.iterations, active)
         mixture, masks = self.mixture(groups, self.iterations - 1), tf.exp(groups.log_masks)
         outputs = self.pictures(groups.log_masks, mixture.mean()) | {
             "slots": tf.pad(groups.codes, dark),
@@ -267,11 +287,11 @@ class Tagger(Labelled, SegmentationModel):
         return endpoints | {"remove": Endpoint(remove, example | {"slot": tf.ones(1, tf.int32)})}
 
     def get_config(self) -> dict[str, Any]:
-        network = ("iterations", "train_iterations", "widths", "normalization", "window", "start")
+        network = ("iterations", "train_iterations", "widths", "normalization", "window")
         pixels = ("pixel_distribution", "pixel_mean", "pixel_scale", "noise_level")
         head = ("num_classes", "head", "head_widths", "class_weight")
-        mapping = {"mapping": keras.saving.serialize_keras_object(self.mapping)}
-        return super().get_config() | mapping | {name: getattr(self, name) for name in (*network, *pixels, *head)}
+        parts = {name: keras.saving.serialize_keras_object(getattr(self, name)) for name in ("mapping", "start")}
+        return super().get_config() | parts | {name: getattr(self, name) for name in (*network, *pixels, *head)}
 
 
 def _pooled(group_classes: tf.Tensor) -> tf.Tensor:

@@ -8,7 +8,7 @@ from objectwise.data.errors import UserError
 from objectwise.data.example import Example
 from objectwise.data.readers import images
 from objectwise.models import ImageDensityModel, SegmentationModel
-from objectwise.models.density.shared.gaussian_latents import kl_from_prior
+from objectwise.models.core.probability import kl_from_prior
 from objectwise.runner.reporting import drawing, report
 from objectwise.runner.tasks.analysis import objects
 from objectwise.runner.tasks.analysis.edits import render

@@ -1,4 +1,4 @@
-"""Autoencoders around Slot Attention: the published one, and one that learns on a laptop."""
+"""An autoencoder around Slot Attention whose slots have a place in the image. It learns on a laptop."""
 
 import math
 from collections.abc import Mapping
@@ -9,107 +9,21 @@ import tensorflow as tf
 import tensorflow_probability as tfp
 
 from objectwise import layers
-from objectwise.layers.common import Mlp, Shape, build_in_order, call_in_order, check_positive, check_positive_integers
+from objectwise.layers.common import Shape, build_in_order, call_in_order, check_positive, check_positive_integers
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.images import unit_pixels
 from objectwise.models.core.noise import Noise
 from objectwise.models.core.spatial_mixture import SpatialMixture
-from objectwise.models.segmentation.base import SegmentationModel, only_active
+from objectwise.models.segmentation.base import SegmentationModel, only_active, with_segmentation
+from objectwise.models.segmentation.shared import _runs
 from objectwise.models.segmentation.shared.anchors import is_object
 from objectwise.models.segmentation.shared.background import draw_plane, fit_plane
 from objectwise.models.segmentation.shared.pixels import Pixels, all_pixels, chosen_pixels, spread_sample
+from objectwise.models.segmentation.slot_attention import _search
 
 _SALIENCE_WEIGHT = 0.1
 _FITTED_EVERY = 7  # Pixels. A prime, so that they seldom line up in columns.
-
-
-@keras.saving.register_keras_serializable("objectwise")
-class SlotAutoencoder(SegmentationModel):
-    """The published Slot Attention model for object discovery, trained by mean squared error.
-
-    Args:
-        num_slots: K. It and `iterations` may change after training.
-        iterations: rounds of attention.
-        slot_size: D.
-        filters: of the encoder's and the decoder's convolutions.
-        decoder_convolutions: 5×5 layers at full size.
-        decoder_doublings: transposed convolutions of stride 2 before those.
-        **kwargs: `restarts`, as for `SegmentationModel`, which also gives the call shapes.
-
-    Example:
-        >>> SlotAutoencoder(num_slots=3, filters=8)(tf.zeros((2, 12, 16, 3), tf.uint8))["masks"].shape
-        TensorShape([2, 3, 12, 16])
-
-    Reference: Locatello et al., "Object-Centric Learning with Slot Attention", 2020.
-    """
-
-    def __init__(
-        self,
-        num_slots: int = 4,
-        iterations: int = 3,
-        slot_size: int = 64,
-        filters: int = 32,
-        decoder_convolutions: int = 3,
-        decoder_doublings: int = 0,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(num_slots, **kwargs)
-        check_positive_integers(filters=filters, decoder_convolutions=decoder_convolutions)
-        if self.min_slots:
-            raise ValueError("min_slots must be 0: the published Slot Attention always uses every slot.")
-        self.iterations, self.slot_size, self.filters = iterations, slot_size, filters
-        self.decoder_convolutions, self.decoder_doublings = decoder_convolutions, decoder_doublings
-        policy = self.dtype_policy
-        convolution = {"padding": "same", "activation": "relu", "dtype": policy}
-        self.encoder = [
-            *(keras.layers.Conv2D(filters, 5, **convolution, name=f"conv_{index}") for index in range(4)),
-            layers.PositionEmbedding(dtype=policy, name="position"),
-            keras.layers.Reshape((-1, filters), dtype=policy, name="flatten"),
-            keras.layers.LayerNormalization(dtype=policy, name="norm"),
-            Mlp([filters, filters], dtype=policy, name="mlp"),
-        ]
-        self.attention = layers.SlotAttention(num_slots, slot_size, iterations, dtype=policy, name="attention")
-
-    def build(self, image_shape: Shape) -> None:
-        super().build(image_shape)
-        height, width, channels = self.image_shape
-        self.attention.build(build_in_order(self.encoder, image_shape))
-        sizes = (channels + 1, self.filters, self.decoder_convolutions, self.decoder_doublings)
-        self.decoder = layers.BroadcastDecoder((height, width), *sizes, dtype=self.dtype_policy, name="decoder")
-        self.decoder.build((None, None, self.slot_size))
-
-    def start_noise(self) -> Noise:
-        return Noise("normal", (self.num_slots, self.slot_size))
-
-    def noise_spec(self, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Noise]:
-        return {"start": self.start_noise()}
-
-    def objective(self, batch: Tensors, noise: Tensors, step: tf.Tensor) -> Tensors:
-        return {"loss": self._autoencode(unit_pixels(batch["image"]), noise["start"])[1]}
-
-    def infer(self, image: tf.Tensor, noise: tf.Tensor, active: tf.Tensor) -> Tensors:
-        outputs, error = self._autoencode(image, noise)
-        # Squared error is the negative log-likelihood of Gaussian pixels with unit variance.
-        log_likelihood = -0.5 * math.prod(self.image_shape) * (error + math.log(2 * math.pi))
-        return outputs | {"log_likelihood": log_likelihood}
-
-    def decode(self, codes: tf.Tensor, points: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        signed, mask_logits = self.split_canvas(self.decoder(codes))
-        return (signed + 1) / 2, mask_logits
-
-    def _autoencode(self, image: tf.Tensor, noise: tf.Tensor) -> tuple[Tensors, tf.Tensor]:
-        signed = 2 * image - 1
-        slots = self.attention(call_in_order(self.encoder, signed), noise=noise)["slots"]
-        drawn = tf.cast(self.decoder(slots), tf.float32)  # [B,K,H,W,C+1]
-        masks = tf.nn.softmax(drawn[..., -1], axis=1)
-        mixed = tf.reduce_sum(masks[..., None] * drawn[..., :-1], axis=1)
-        reconstruction = tf.clip_by_value((mixed + 1) / 2, 0, 1)
-        outputs = {"masks": masks, "reconstruction": reconstruction, "slots": tf.cast(slots, tf.float32)}
-        return outputs, tf.reduce_mean(tf.square(mixed - signed), axis=(1, 2, 3))
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("iterations", "slot_size", "filters", "decoder_convolutions", "decoder_doublings")
-        return super().get_config() | {name: getattr(self, name) for name in names}
+_FAINTEST_CONTRAST = 0.1  # A pixel with less is taken for the background, when pixels are sampled for the search.
 
 
 @keras.saving.register_keras_serializable("objectwise")
@@ -136,6 +50,9 @@ class AnchoredSlotAutoencoder(SegmentationModel):
         stride: the distance between the cells that slots attend to, in pixels.
         patterns: as for `layers.AnchoredSlotAttention`.
         **kwargs: `min_slots`, `restarts` and `slot_cost`, as for `SegmentationModel`, which also gives the call shapes.
+
+    With `min_slots`, the number of slots is searched for, and the runs are compared on a sample of the pixels.
+    `best_run(model.infer, image)` tries every number on all pixels.
 
     It also returns `centres` [B,K,2]: (row, column) from the middle of the image, in object widths.
 
@@ -208,7 +125,8 @@ class AnchoredSlotAutoencoder(SegmentationModel):
         image = unit_pixels(batch["image"])
         chosen = spread_sample(math.prod(self.image_shape[:2]), noise["pixels"])
         pixels, points = chosen_pixels(self.whole(image), chosen)
-        found, mixture = self._explain(image, points, noise["start"], active=None)
+        found = self._attend(self._encode(image), noise["start"], active=None)
+        mixture = self._mixture(found, points, active=None)
         misfit = -mixture.log_prob(pixels) / self.scored_pixels
         shares = tf.exp(mixture.log_posterior(pixels))  # [B,K,P]
         pieces = tf.reduce_sum(tf.sqrt(tf.reduce_mean(shares[:, 1:], axis=2) + 1e-4), axis=1)
@@ -228,8 +146,46 @@ class AnchoredSlotAutoencoder(SegmentationModel):
         return {"loss": loss, "negative_log_likelihood": misfit}
 
     def infer(self, image: tf.Tensor, noise: tf.Tensor, active: tf.Tensor) -> Tensors:
+        return self._describe(self._attend(self._encode(image), noise, active), image, active)
+
+    def call(self, image: tf.Tensor) -> Tensors:
+        image = self.checked_pixels(image)
+        encoded = self._encode(image)  # Once, for all runs.
+
+        def infer(image: tf.Tensor, noise: tf.Tensor, active: tf.Tensor) -> Tensors:
+            return self._describe(self._attend(encoded, noise, active), image, active)
+
+        if self._fewest_tried == self.num_slots:
+            return with_segmentation(self.best_run(infer, image))
+        found = self._search(encoded, image)
+        active = tf.range(self.num_slots) < found["count"][:, None]
+        outputs = self._describe(found, image, active)
+        return with_segmentation(outputs | {"slots": outputs["slots"] * tf.cast(active, tf.float32)[..., None]})
+
+    def _search(self, encoded: Tensors, image: tf.Tensor) -> Tensors:
+        """Returns the best run's `slots`, `centres` and `count`. Runs are judged on a fixed sample of the pixels."""
+        contrast = tf.reduce_max(tf.abs(self.whole(encoded["contrast"]).values), axis=-1)
+        chosen, weights = _search.judged_pixels(contrast > _FAINTEST_CONTRAST)
+        needed = {key: encoded[key] for key in encoded if key != "contrast"}, chosen_pixels(self.whole(image), chosen)
+        start = _runs.starts(self.start_noise(), self.restarts)
+
+        def attempt(counts: tf.Tensor, restart: tf.Tensor) -> _runs.Run:
+            width, flat = counts.shape[1], tf.reshape(counts, (-1, 1))  # The candidates run as one batch.
+            (copies, judged), weight = tf.nest.map_structure(lambda x: tf.repeat(x, width, axis=0), (needed, weights))
+            active, noise = tf.range(self.num_slots) < flat, start(restart) + tf.zeros_like(flat, tf.float32)
+            found = self._attend(copies, noise, active)
+            log_joint = self._mixture(found, judged.points, active).log_joint(judged.values)
+            log_likelihood = tf.reduce_sum(weight * tf.reduce_logsumexp(log_joint, axis=1), axis=1)
+            scores = log_likelihood - self.slot_cost * tf.cast(flat[:, 0], tf.float32)
+            kept = _runs.Run(scores, {key: found[key] for key in ("slots", "centres")})
+            return tf.nest.map_structure(lambda x: tf.reshape(x, (-1, width, *x.shape[1:])), kept)
+
+        limits = self._fewest_tried, self.num_slots, self.restarts
+        return _search.best_candidate(attempt, *limits, tf.shape(image)[0]).found
+
+    def _describe(self, found: Tensors, image: tf.Tensor, active: tf.Tensor) -> Tensors:
         pixels, points = self.whole(image)
-        found, mixture = self._explain(image, points, noise, active)
+        mixture = self._mixture(found, points, active)
         return self.pictures(mixture.log_posterior(pixels), mixture.mean()) | {
             "slots": found["slots"],
             "centres": found["centres"],
@@ -247,27 +203,32 @@ class AnchoredSlotAutoencoder(SegmentationModel):
             colors += (1 - is_object(codes.shape[1])[..., None]) * fitted[:, None]
         return colors, drawn["mask_logits"]
 
-    def _explain(
-        self, image: tf.Tensor, points: tf.Tensor, noise: tf.Tensor, active: tf.Tensor | None
-    ) -> tuple[Tensors, SpatialMixture]:
+    def _encode(self, image: tf.Tensor) -> Tensors:
+        """Returns `features`, the `contrast` with the background, and any fitted `plane` of its colours [B,1,3C]."""
         if self.fit_background:
             whole = self.whole(image)
             plane = fit_plane(Pixels(whole.values[:, ::_FITTED_EVERY], whole.points[:, ::_FITTED_EVERY]))
             contrast = 2 * (image - tf.reshape(draw_plane(plane, whole.points), (-1, *self.image_shape)))
-        else:
-            contrast = image - tf.reduce_mean(image, axis=(1, 2), keepdims=True)  # Stands out from any background.
+            fitted = {"plane": tf.reshape(plane, (-1, 1, 3 * self.image_shape[-1]))}
+        else:  # Less its mean, an object stands out from any background.
+            contrast, fitted = image - tf.reduce_mean(image, axis=(1, 2), keepdims=True), {}
         features = call_in_order(self.encoder, tf.concat([image, contrast], axis=-1))
-        found = dict(self.attention(features, noise=noise, active=active))
-        slots = found["slots"] = tf.cast(found["slots"], tf.float32)
-        if self.fit_background:
-            size = 3 * self.image_shape[-1]
-            first = tf.concat([tf.reshape(plane, (-1, 1, size)), slots[:, :1, size:]], axis=-1)
-            found["slots"] = tf.concat([first, slots[:, 1:]], axis=1)
+        return fitted | {"features": features, "contrast": contrast}
+
+    def _attend(self, encoded: Tensors, noise: tf.Tensor, active: tf.Tensor | None) -> Tensors:
+        found = dict(self.attention(encoded["features"], noise=noise, active=active))
+        slots = tf.cast(found["slots"], tf.float32)
+        if "plane" in encoded:
+            first = tf.concat([encoded["plane"], slots[:, :1, encoded["plane"].shape[-1] :]], axis=-1)
+            slots = tf.concat([first, slots[:, 1:]], axis=1)
+        return found | {"slots": slots}
+
+    def _mixture(self, found: Tensors, points: tf.Tensor, active: tf.Tensor | None) -> SpatialMixture:
         colors, logits = self.decode(self.codes(found), points)
         scales = self.pixel_scale
         if self.background_scale:
             scales = tf.where(is_object(self.num_slots)[..., None] > 0, scales, self.background_scale)
-        return found, SpatialMixture(only_active(logits, active), tfp.distributions.Normal(colors, scales))
+        return SpatialMixture(only_active(logits, active), tfp.distributions.Normal(colors, scales))
 
     def get_config(self) -> dict[str, Any]:
         sizes = ("iterations", "slot_size", "filters", "hidden_size", "object_size", "num_colors")

@@ -1,0 +1,1 @@
+"""MONet: the published model, and a form of ours that learns on a laptop."""
