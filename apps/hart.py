@@ -29,6 +29,7 @@ class HartConfig(TrackingConfig):
     lookahead: int = 0
     blackout_rate: float = 0.0
     jitter: float = 0.0
+    pretrained: str = dataclasses.field(default="", kw_only=True)
 
     def make_model(self, **keras_arguments: Any) -> "Model":
         from objectwise.models import Hart
@@ -59,6 +60,7 @@ PAPER: dict[str, Any] = {
     "warmup_steps": 1000,
     "positions": True,
 }
+_RESNET: dict[str, Any] = {"v1": "resnet18", "pretrained": "timm/resnet18.a1_in1k"}
 _PAPER: dict[str, Any] = PAPER | {
     "dorsal": "dynamic",
     "ventral_maps": 5,
@@ -81,14 +83,32 @@ _KITTI = HartConfig(
     **_PAPER,
 )
 
-PRESETS = {
-    "generic": HartConfig(dataset="wanderers", train_examples=3000, test_examples=100, **LAPTOP),
-    "pedestrians": HartConfig(**LAPTOP, **STREETS),
-    "general": HartConfig(generated_share=0.3, **LAPTOP),
+_FIRST_EDITIONS = {
     "kth_paper": HartConfig(v1="kth", glimpse_size=28, batch_size=16, learning_rate=3.33e-5, **_PAPER),
     "kitti_paper": _KITTI,
     "kitti_app_att_paper": dataclasses.replace(_KITTI, appearance_loss=False),
     "kitti_spatial_att_paper": dataclasses.replace(_KITTI, dorsal="none", spatial_loss=False, appearance_loss=False),
+}
+# A place in a training crop says nothing of a place in a whole frame. These clips take 3 GB of disk.
+_CROPS: dict[str, Any] = {"positions": False, "crop_size": 128, "clips": 2000}
+_PUBLISHED_NETWORKS: dict[str, Any] = _RESNET | {"dorsal": "dynamic", "ventral_maps": 5, "hidden_size": 100}
+_LONG_CLIPS: dict[str, Any] = {"train_frames": 30, "first_frames": 5, "more_frames": 5, "stage_steps": 1000}
+_LONG_CLIPS |= {"steps": 6000, "batch_size": 8, "learning_rate": 1e-3}
+
+PRESETS = {
+    "generic": HartConfig(dataset="wanderers", train_examples=3000, test_examples=100, **LAPTOP),
+    "pedestrians": HartConfig(**LAPTOP, **STREETS),
+    "general": HartConfig(generated_share=0.3, **LAPTOP),
+    "generic_paper_small": HartConfig(
+        dataset="long_wanderers",
+        train_examples=2000,
+        test_examples=100,
+        crop_size=128,
+        **LAPTOP | _PUBLISHED_NETWORKS | _LONG_CLIPS,
+    ),
+} | {
+    name: dataclasses.replace(first, **_CROPS, **(_RESNET if first.v1 == "alexnet" else {}))
+    for name, first in _FIRST_EDITIONS.items()
 }
 
 APP = App(
@@ -97,9 +117,10 @@ APP = App(
     task_name="objectwise.runner.tasks.tracking.task:Tracking",
     presets=PRESETS,
     kinds={
-        Kind.ADAPTED: ("kth_paper", "kitti_paper", "kitti_app_att_paper", "kitti_spatial_att_paper"),
+        Kind.ADAPTED: ("generic_paper_small", *_FIRST_EDITIONS),
         Kind.OUR_OWN: ("generic", "pedestrians", "general"),
     },
+    former_presets={name: (first,) for name, first in _FIRST_EDITIONS.items()},
     commands={"predict": track.PREDICT},
 )
 

@@ -54,15 +54,21 @@ _PAPER = MohartConfig(
     train_share=0.7,
     **hart.PAPER,
 )
+_FIRST_EDITIONS = {
+    "mot_paper": _PAPER,
+    "drone_paper": dataclasses.replace(_PAPER, num_objects=10, batch_size=32, steps=50_000),
+    "forces_paper": dataclasses.replace(_PAPER, dataset="forces", lookahead=1, num_objects=4, train_frames=16),
+}
+_REAL_VIDEO: dict[str, Any] = hart._CROPS | {"blackout_rate": 0.3}
 
 PRESETS = {
     "forces": _FORCES,
     "repulsion": dataclasses.replace(_FORCES, dataset="repulsion", lookahead=3, train_frames=12),
     "pedestrians": MohartConfig(**_CROWDS, **hart.STREETS),
     "general": MohartConfig(generated_share=0.3, **_CROWDS),
-    "mot_paper": _PAPER,
-    "drone_paper": dataclasses.replace(_PAPER, num_objects=10, batch_size=32, steps=50_000),
-    "forces_paper": dataclasses.replace(_PAPER, dataset="forces", lookahead=1, num_objects=4, train_frames=16),
+    "mot_paper": dataclasses.replace(_FIRST_EDITIONS["mot_paper"], **_REAL_VIDEO),
+    "drone_paper": dataclasses.replace(_FIRST_EDITIONS["drone_paper"], **_REAL_VIDEO),
+    "forces_paper": dataclasses.replace(_FIRST_EDITIONS["forces_paper"], gated=True),
 }
 
 APP = App(
@@ -71,9 +77,10 @@ APP = App(
     task_name="objectwise.runner.tasks.tracking.task:Tracking",
     presets=PRESETS,
     kinds={
-        Kind.ADAPTED: ("mot_paper", "drone_paper", "forces_paper"),
+        Kind.ADAPTED: tuple(_FIRST_EDITIONS),
         Kind.OUR_OWN: ("forces", "repulsion", "pedestrians", "general"),
     },
+    former_presets={name: (first,) for name, first in _FIRST_EDITIONS.items()},
     commands={"predict": track.PREDICT},
 )
 

@@ -150,6 +150,9 @@ SETS = {name: _scenes(name, scenes) for name, scenes in generated.SETS.items()} 
         functools.partial(multi_mnist.moving, come_and_go=True),
     ),
     "wanderers": _clips("Jointed things on a cluttered ground, in 12 frames of 96×96.", {"": wanderers.clip}),
+    "long_wanderers": _clips(
+        "Jointed things that cross and leave, in 30 frames of 128×128.", {"": wanderers.long_clip}
+    ),
     "repulsion": _clips(
         "Four discs that repel each other, in 16 frames of 64×64, after Fuchs et al. (2019).",
         {"": functools.partial(forces.clip, randomness=None)},

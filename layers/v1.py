@@ -5,6 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from objectwise.layers._resnet import EarlyResNet
 from objectwise.layers.common import Shape, Tensor, build_in_order, check_choice
 
 # Filters, kernel, stride, padding, and whether max-pooling follows.
@@ -17,11 +18,11 @@ _STACKS = {
 
 
 def named_v1(kind: str, side: int, **kwargs: Any) -> keras.Layer:
-    """Returns one of our stacks, or "APPLICATION:LAYER": an untrained `keras.applications` model, up to a layer."""
+    """Returns one of our stacks, "resnet18", or "APPLICATION:LAYER": a `keras.applications` model, up to a layer."""
     application, _, last = kind.partition(":")
     if not last:
-        check_choice("v1", kind, tuple(_STACKS))
-        return _Stack(kind, **kwargs)
+        check_choice("v1", kind, (*_STACKS, "resnet18"))
+        return _Stack(kind, **kwargs) if kind in _STACKS else EarlyResNet(**kwargs)
     check_choice("v1's application", application, [x for x in dir(keras.applications) if x[0].isupper()])
     whole = getattr(keras.applications, application)(include_top=False, weights=None, input_shape=(side, side, 3))
     return keras.Model(whole.input, whole.get_layer(last).output, name=kwargs["name"])

@@ -32,6 +32,7 @@ from objectwise.models.segmentation.slot_attention.published import SlotAutoenco
 from objectwise.models.segmentation.tagger.classifier import Classifier
 from objectwise.models.segmentation.tagger.model import Tagger
 from objectwise.models.segmentation.video_base import VideoSegmentationModel
+from objectwise.models.tracking.base import TrackingModel
 from objectwise.models.tracking.hart import Hart, Mohart
 
 __all__ = [
@@ -67,6 +68,7 @@ __all__ = [
     "SpatialMixture",
     "Sqair",
     "Tagger",
+    "TrackingModel",
     "VideoSegmentationModel",
     "Vrnn",
 ]

@@ -69,6 +69,9 @@ class Model(keras.Model, metaclass=abc.ABCMeta):
         """Returns the serving signatures, with `serving_default` among them."""
         raise NotImplementedError
 
+    def load_pretrained(self) -> None:
+        """Fetches the weights that a built model starts its training from, if there are any."""
+
     def variable_groups(self) -> dict[str, list[keras.Variable]]:
         """Maps each loss of `objective` to the variables that it trains. The runner gives each its own optimizer."""
         return {"loss": self.trainable_variables}

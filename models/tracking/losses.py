@@ -7,11 +7,11 @@ from objectwise.metrics.boxes import area, box_iou, overlap
 from objectwise.models.core.boxes import centres
 from objectwise.models.core.probability import cross_entropy
 
-_LEAST = 0.05  # Added inside each logarithm.
+_LOG_OFFSET = 0.05  # Added inside each logarithm, which keeps it finite.
 
 
 def _minus_log(share: tf.Tensor) -> tf.Tensor:
-    return -tf.math.log((share + _LEAST) / (1 + _LEAST))
+    return -tf.math.log((share + _LOG_OFFSET) / (1 + _LOG_OFFSET))
 
 
 def tracking(boxes: tf.Tensor, truth: tf.Tensor) -> tf.Tensor:
@@ -37,10 +37,3 @@ def appearance(mask_logits: tf.Tensor, attention: tf.Tensor, truth: tf.Tensor) -
     return sum(
         tf.reduce_sum(x * costs, (-2, -1)) / (2 * tf.reduce_sum(x, (-2, -1)) + 1e-3) for x in (inside, 1 - inside)
     )
-
-
-def response(logits: tf.Tensor, cells: tf.Tensor) -> tf.Tensor:
-    """The cross-entropy of shifts' `logits` [...,n,n] with the true shift (x, y) in cells, or 0 if out of reach."""
-    columns, rows = tf.unstack(tf.nn.relu(1 - tf.abs(from_middle(logits.shape[-1]) - cells[..., None])), axis=-2)
-    log_chances = logits - tf.reduce_logsumexp(logits, (-2, -1), keepdims=True)
-    return -tf.reduce_sum(rows[..., None] * columns[..., None, :] * log_chances, (-2, -1))

@@ -106,6 +106,8 @@ class _Run:
             return checkpoint.progress
 
         with cluster.failing_together():
+            if not (start or checkpoint):
+                model.load_pretrained()
             own = spools[-1] if options.data else None
             examples = datasets.review_examples(self.task, config, own, options.mnist_dir) if cluster.is_chief else []
         loop = Loop(

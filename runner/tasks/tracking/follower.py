@@ -8,20 +8,20 @@ import numpy as np
 
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example
-from objectwise.models import Hart
+from objectwise.models import TrackingModel
 
 
 @functools.lru_cache(maxsize=2)
-def _streams(model: Hart) -> tuple[Any, Any]:
+def _streams(model: TrackingModel) -> tuple[Any, Any]:
     return tuple(function.get_concrete_function() for function in model.streams())
 
 
 class Follower:
     """After `see`, `identities` are those in the rows of the outputs."""
 
-    def __init__(self, model: Hart) -> None:
+    def __init__(self, model: TrackingModel) -> None:
         self.start, self.step = _streams(model)
-        self.most = model.num_objects if model.relations == "mlp" else None
+        self.most = model.most_objects
         self.identities: list[int] = []
         self.state = np.zeros((0, sum(model.state_sizes)), np.float32)
 
@@ -43,7 +43,7 @@ class Follower:
         self.state = self.state[np.array(kept, bool)]
 
 
-def follow(model: Hart, frames: Sequence[np.ndarray], first_boxes: np.ndarray) -> Example:
+def follow(model: TrackingModel, frames: Sequence[np.ndarray], first_boxes: np.ndarray) -> Example:
     """Returns the outputs [T,K,...] for one clip."""
     follower = Follower(model)
     found = [follower.see(x, {} if index else dict(enumerate(first_boxes))) for index, x in enumerate(frames)]

@@ -7,7 +7,7 @@ from pathlib import Path
 from objectwise.data.errors import UserError
 from objectwise.data.readers import annotations, sequences, video
 from objectwise.data.readers.annotations import Sighting
-from objectwise.models import Hart
+from objectwise.models import TrackingModel
 from objectwise.runner.reporting import predicting, tracks_output
 from objectwise.runner.tasks.tracking.follower import Follower
 
@@ -16,7 +16,7 @@ _GONE = 0.1
 
 
 def write(
-    model: Hart, path: Path, output: Path, title: str, boxes: Sequence[Sighting] = (), file: Path | None = None
+    model: TrackingModel, path: Path, output: Path, title: str, boxes: Sequence[Sighting] = (), file: Path | None = None
 ) -> list[str]:
     """Starts from `boxes`, or a `file` of them, or else those that lie beside each video."""
     if boxes or file:
@@ -37,7 +37,7 @@ def write(
     return tracks_output.write([(one, _tracks(model, one, given)) for one, given in pairs], inputs, output, title)
 
 
-def _tracks(model: Hart, one: video.Video, sightings: Sequence[Sighting]) -> Iterator[tracks_output.Tracked]:
+def _tracks(model: TrackingModel, one: video.Video, sightings: Sequence[Sighting]) -> Iterator[tracks_output.Tracked]:
     joining: dict[int, dict[int, Sequence[float]]] = collections.defaultdict(dict)
     for first in reversed({sighting.identity: sighting for sighting in reversed(sightings)}.values()):
         joining[first.frame][first.identity] = first.box

@@ -3,17 +3,22 @@ import dataclasses
 import keras
 import numpy as np
 import pytest
+import safetensors.numpy
 import tensorflow as tf
 from helpers import assert_refused, run, write_tracks
 
 from objectwise import models
 from objectwise.apps import hart, mohart
+from objectwise.data.errors import UserError
 from objectwise.data.generators import forces
 from objectwise.data.readers import annotations, video
 from objectwise.exported import saved_model
+from objectwise.exported.snapshot import named_weights
+from objectwise.layers.template_filters import TemplateFilters
 from objectwise.metrics import box_iou
 from objectwise.models.core.noise import draw_noise
 from objectwise.models.tracking import losses
+from objectwise.models.tracking._hart_state import HEAD_SIZES
 from objectwise.runner.tasks.tracking import inputs, scores
 
 FRAMES = np.random.default_rng(0).integers(256, size=(2, 3, 30, 44, 3), dtype=np.uint8)
@@ -23,7 +28,7 @@ BOXES = np.array([[[4, 5, 10, 12], [20, 8, 9, 14], [12, 14, 16, 8]]] * 2, "float
 def built(**settings):
     keras.utils.set_random_seed(0)
     model = models.Mohart(**{"glimpse_size": 8, "hidden_size": 8} | settings)
-    model.build(None)
+    model.build(FRAMES.shape)
     for weight in model.trainable_weights:  # Some start at 0, and would hide the rest.
         weight.assign_add(np.random.default_rng(0).normal(0, 0.2, weight.shape))
     return model
@@ -52,6 +57,44 @@ def test_a_larger_frame_about_the_same_objects_gives_the_same_boxes():
     large = model({"frames": frames, "boxes": BOXES + np.float32([50, 100, 0, 0])})["boxes"]
     np.testing.assert_allclose(large - [50, 100, 0, 0], small, atol=0.01)
     np.testing.assert_array_equal(small[:, 0], BOXES)
+
+
+def test_a_dorsal_stream_that_is_passed_in_does_what_its_name_does(tmp_path):
+    named, passed = built(), built(dorsal=TemplateFilters(8, name="locate"))
+    for name, weight in named_weights(passed).items():
+        weight.assign(named_weights(named)[name])
+    passed.save(tmp_path / "model.keras")
+    loaded = keras.saving.load_model(tmp_path / "model.keras")
+    np.testing.assert_array_equal(last_boxes(loaded, BOXES), last_boxes(named, BOXES))
+
+
+def test_a_box_that_keeps_growing_stops_at_the_size_of_the_frame():
+    model = built()
+    model.decide.weights[-1].assign(np.repeat([0, 0, 50, 0, 0, 0, 0, 0], HEAD_SIZES))
+    assert last_boxes(model, np.float32([[[0, 0, 43, 29]]] * 2))[0, 0, 2:].tolist() == [44, 30]
+
+
+def test_a_pretrained_v1_equals_its_convolutions_and_batch_norms_and_stays_frozen(tmp_path):
+    rng, arrays = np.random.default_rng(0), {}
+    for name in ("", *(f"layer1.{block}." for block in "01")):
+        for index in "12" if name else "1":
+            arrays[f"{name}conv{index}.weight"] = rng.normal(0, 0.05, (64, 64, 3, 3) if name else (64, 3, 7, 7))
+            for part in ("weight", "bias", "running_mean", "running_var"):
+                arrays[f"{name}bn{index}.{part}"] = rng.uniform(0.5, 1.5, 64)
+    safetensors.numpy.save_file(arrays, tmp_path / "model.safetensors")
+    model = built(v1="resnet18", dorsal="dynamic", pretrained=str(tmp_path))
+    model.load_pretrained()
+    picture = rng.normal(size=(8, 8, 3)).astype("float32")
+    patch = np.pad(picture, [(3, 3), (3, 3), (0, 0)])[2:9, 4:11]  # PyTorch's, for row 1 and column 2.
+    raw = np.einsum("hwc,fchw->f", patch, arrays["conv1.weight"])
+    normed = (raw - arrays["bn1.running_mean"]) / np.sqrt(arrays["bn1.running_var"] + 1e-5)
+    expected = np.maximum(normed * arrays["bn1.weight"] + arrays["bn1.bias"], 0)
+    np.testing.assert_allclose(model.see.levels(picture[None])[0][0, 1, 2], expected, atol=1e-4)
+    assert not [weight for weight in model.trainable_weights if "/see/" in weight.path]
+
+    safetensors.numpy.save_file({"other": np.zeros(1)}, tmp_path / "model.safetensors")
+    with pytest.raises(UserError, match="not a ResNet-18"):
+        model.load_pretrained()
 
 
 def test_the_losses_equal_their_equations():
@@ -94,7 +137,7 @@ def test_a_tracker_with_its_own_backbone_fits_and_survives_a_keras_file(tmp_path
 @pytest.mark.parametrize(
     ("config", "maps", "units"),
     [
-        (hart.PRESETS["kitti_paper"], (14, 14, 384), 100),
+        (hart.PRESETS["kitti_paper"], (14, 14, 64), 100),
         (hart.PRESETS["kth_paper"], (14, 14, 64), 100),
         (mohart.PRESETS["mot_paper"], (7, 7, 64), 128),
     ],
@@ -102,7 +145,10 @@ def test_a_tracker_with_its_own_backbone_fits_and_survives_a_keras_file(tmp_path
 def test_paper_presets_have_the_published_sizes(config, maps, units):
     model = config.make_model()
     model.build(None)
-    assert (model.see.compute_output_shape((None,))[1:], model.lstm.units) == (maps, units)
+    assert (
+        model.see.compute_output_shape((None, config.glimpse_size, config.glimpse_size, 3))[1:],
+        model.lstm.units,
+    ) == (maps, units)
 
 
 def test_the_curriculum_lengthens_clips():

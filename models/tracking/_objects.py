@@ -1,0 +1,27 @@
+"""Small steps that all trackers take with their objects, which are [B,K,...]."""
+
+import keras
+import tensorflow as tf
+
+
+def given_boxes(boxes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Returns the boxes with a harmless one in place of each that is no object, and [B,K,1], which is 0 for those."""
+    boxes = tf.cast(boxes, tf.float32)
+    given = tf.reduce_all(tf.math.is_finite(boxes), -1, True) & tf.reduce_all(boxes[..., 2:] > 0, -1, True)
+    return tf.where(given, boxes, 1.0), tf.cast(given, tf.float32)
+
+
+def frame_size(frame: tf.Tensor) -> tf.Tensor:
+    """Returns the width and height of frames [B,H,W,3]."""
+    return tf.cast(tf.shape(frame)[2:0:-1], tf.float32)
+
+
+def as_rows(by_object: tf.Tensor) -> tf.Tensor:
+    """[B,K,...] to [B*K,...]."""
+    batch, count = keras.ops.shape(by_object)[:2]
+    return tf.reshape(by_object, (batch * count, *by_object.shape[2:]))
+
+
+def by_object(rows: tf.Tensor, like: tf.Tensor) -> tf.Tensor:
+    """[B*K,...] to [B,K,...]."""
+    return tf.reshape(rows, (*keras.ops.shape(like)[:2], *rows.shape[1:]))
