@@ -56,7 +56,7 @@ class UNet(keras.Layer):
         hidden = ops.reshape(hidden, (-1, height, width, channels))
         for index, (block, skip) in enumerate(zip(self.up, reversed(skips), strict=True)):
             if index:
-                hidden = ops.repeat(ops.repeat(hidden, 2, axis=1), 2, axis=2)[:, : skip.shape[1], : skip.shape[2]]
+                hidden = _doubled(hidden)[:, : skip.shape[1], : skip.shape[2]]
             hidden = ops.relu(call_in_order(block, ops.concatenate([hidden, skip], axis=-1)))
         return self.out(hidden)[..., 0]
 
@@ -109,6 +109,13 @@ class SeededAttention(keras.Layer):
 
         log_scope, log_masks = scan(step, ops.zeros_like(values[..., 0]), self.num_slots - 1)
         return ops.concatenate([log_masks, log_scope[:, None]], axis=1)
+
+
+def _doubled(maps: Tensor) -> Tensor:
+    """Repeats each row and column of [N,H,W,C]. XLA cannot differentiate `ops.repeat` in a loop."""
+    _, height, width, channels = maps.shape
+    wide = ops.reshape(ops.concatenate([maps, maps], axis=-1), (-1, height, 2 * width, channels))
+    return ops.reshape(ops.concatenate([wide, wide], axis=2), (-1, 2 * height, 2 * width, channels))
 
 
 def _squared_gaps(rows: Tensor, columns: Tensor) -> Tensor:

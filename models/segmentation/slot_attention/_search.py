@@ -9,19 +9,19 @@ from objectwise.models.core.noise import Noise, fixed_noise
 from objectwise.models.segmentation.shared import _runs
 
 WIDTH = 5  # The numbers that are tried at once.
-_JUDGED_EVERY, _FEWEST_JUDGED = 8, 512  # Runs are compared on one pixel in so many, but on at least so many.
+_JUDGED_EVERY, _FEWEST_JUDGED = 8, 640  # Runs are compared on one pixel in so many, but on at least so many.
 
 
 def judged_pixels(stands_out: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Returns a fixed sample of the pixels [B,P], as indices [B,Q], and how many pixels each stands for [B,Q].
 
-    Runs differ on the objects, so up to three quarters of the sample go to the pixels that stand out.
+    Runs differ on the objects, so up to seven eighths of the sample go to the pixels that stand out.
     """
     total = stands_out.shape[1]
     size = min(total, max(_FEWEST_JUDGED, total // _JUDGED_EVERY))
     flags = tf.cast(stands_out, tf.int32)
     outstanding = tf.reduce_sum(flags, axis=1, keepdims=True)
-    taken = tf.minimum(outstanding, tf.maximum(3 * size // 4, size - (total - outstanding)))
+    taken = tf.minimum(outstanding, tf.maximum(7 * size // 8, size - (total - outstanding)))
     # With those pixels first, each of the two kinds is a stretch, which is sampled evenly.
     order, place = tf.argsort(flags, direction="DESCENDING", stable=True), tf.range(size)
     is_first = place < taken
