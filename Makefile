@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
-PACKAGES := apps data estimators exported layers metrics models runner
+PACKAGES := api apps data estimators exported layers metrics models runner
 
 .PHONY: demo test test-slow test-exhaustive lint benchmark rescore
 

@@ -1,7 +1,30 @@
-"""Object-centric learning for TensorFlow and Keras 3. Importing this package does not import TensorFlow."""
+"""Object-centric learning for TensorFlow and Keras 3. Importing this package does not import TensorFlow.
 
+model = objectwise.load("affinity_photos")
+result = model("kitchen.jpg")
+result.plot()
+"""
+
+import importlib
 import sys
+from typing import TYPE_CHECKING, Any
 
 from objectwise import _old_imports
 
+if TYPE_CHECKING:
+    from objectwise.api import load, train
+
+__all__ = ["__version__", "load", "train"]
+__version__ = "0.1.0"
+
 sys.meta_path.insert(0, _old_imports.Finder)
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("load", "train"):
+        return getattr(importlib.import_module("objectwise.api"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

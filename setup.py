@@ -1,19 +1,21 @@
 """Installs the top-level folders as one package, `objectwise`."""
 
+import re
 from pathlib import Path
 
 from setuptools import setup
 
 ROOT = Path(__file__).parent
-FOLDERS = ("apps", "data", "estimators", "exported", "layers", "metrics", "models", "runner")
+FOLDERS = ("api", "apps", "data", "estimators", "exported", "layers", "metrics", "models", "runner")
 PACKAGES = [file.parent.relative_to(ROOT) for folder in FOLDERS for file in (ROOT / folder).rglob("__init__.py")]
 # A model with a licence file of its own was trained on non-commercial data, and stays out of the wheel.
 MODELS = [card.parent for card in (ROOT / "exported").glob("*/README.md") if not (card.parent / "LICENSE").exists()]
 MODEL_FILES = [file.relative_to(ROOT / "exported") for model in MODELS for file in model.rglob("*") if file.is_file()]
+VERSION = re.findall(r'__version__ = "(.+)"', (ROOT / "__init__.py").read_text(encoding="utf-8"))[0]
 
 setup(
     name="objectwise",
-    version="0.1.0",
+    version=VERSION,
     description="Object-centric learning for TensorFlow and Keras 3",
     long_description=(ROOT / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",

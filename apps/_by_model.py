@@ -3,20 +3,12 @@
 import argparse
 from collections.abc import Sequence
 
-from objectwise.apps import all_apps
-from objectwise.data.errors import UserError
-from objectwise.runner import App, _records, cli
+from objectwise.api import _apps
+from objectwise.runner import cli
 from objectwise.runner.commands import COMMANDS
 
 COMMAND_NAMES = ("predict", "evaluate", "export")
 FOR_PHOTOS, FOR_BOXES = "affinity_photos", "pursuit_general"
-
-
-def app_of(model: str) -> App:
-    apps, name = all_apps(), _records.app_name(model)
-    if name not in apps:
-        raise UserError(f"{model}: a model of the app {name}, which this release lacks. Use that app, or upgrade.")
-    return apps[name]
 
 
 def main(command: str, arguments: Sequence[str]) -> None:
@@ -34,7 +26,7 @@ def _parse(command: str, arguments: list[str]) -> argparse.Namespace:
             _shared_parser(command).parse_args(arguments)  # Exits, with the help or with the missing flag.
         found.model = FOR_BOXES if found.box else FOR_PHOTOS
         arguments = [f"--model={found.model}", *arguments]
-    app = app_of(found.model)
+    app = _apps.of_model(found.model)
     flags = cli.parse(app, [command, *arguments])
     flags.app = app
     return flags

@@ -13,6 +13,7 @@ from objectwise.runner import _records, overrides
 from objectwise.runner.app import App
 from objectwise.runner.config import Config
 from objectwise.runner.run_folder import RunFolder
+from objectwise.runner.tasks import _familiarity
 
 
 class Trained(NamedTuple):
@@ -68,4 +69,5 @@ def load(app: App, name: str | Path, flags: Sequence[str] = ()) -> Trained:
     config = overrides.apply(config, flags, allowed=config.inference_fields)
     model = build_model(app, config, dtype="float32")
     snapshot.copy_to(model)
+    _familiarity.remember(model, snapshot.record)
     return Trained(model, config, snapshot)

@@ -14,7 +14,7 @@ from serving_checks import meta_graph
 from objectwise.apps import all_apps
 from objectwise.exported import saved_model
 
-FOLDERS = ["apps", "runner", "exported", "models", "metrics", "data", "estimators", "layers"]
+FOLDERS = ["apps", "api", "runner", "exported", "models", "metrics", "data", "estimators", "layers"]
 SOURCES = [path for folder in FOLDERS for path in sorted((ROOT / folder).rglob("*.py"))]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 

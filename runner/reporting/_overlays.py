@@ -1,5 +1,6 @@
 """Draws objects over their image, each with its colour, outline and number."""
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -13,7 +14,9 @@ if TYPE_CHECKING:
     from objectwise.runner.reporting.results import FoundObject
 
 PAGE_SIDE = 448  # Pixels, in a report or a notebook.
+TILE_SIDE = 280  # Of a picture that has nothing drawn on it.
 _SMALLEST_NUMBERED = 128  # In a smaller picture, numbers would hide the objects.
+_SMALLEST_VIDEO = 256  # Players blur a smaller one.
 _TINT = 0.4
 
 
@@ -22,6 +25,11 @@ def resized(image: np.ndarray, side: int | None = PAGE_SIDE) -> np.ndarray:
     pixels = image if image.dtype == np.uint8 else np.round(255 * np.clip(image, 0, 1)).astype(np.uint8)
     scale = side / max(image.shape[:2]) if side else 1
     return images.fit(pixels, (*(max(round(scale * length), 1) for length in image.shape[:2]), 3))
+
+
+def video_side(frame: np.ndarray) -> int:
+    """Returns the longer side of a frame's overlay: its own, or a multiple of that."""
+    return max(frame.shape[:2]) * math.ceil(_SMALLEST_VIDEO / max(frame.shape[:2]))
 
 
 def with_masks(

@@ -19,6 +19,7 @@ from objectwise.runner.app import App
 from objectwise.runner.config import Config
 from objectwise.runner.errors import RunError
 from objectwise.runner.run_folder import RunFolder, differences
+from objectwise.runner.tasks import _familiarity
 from objectwise.runner.training import checkpoints
 from objectwise.runner.training.checkpoints import Checkpoint, Progress
 from objectwise.runner.training.cluster import Cluster
@@ -110,6 +111,8 @@ class _Run:
                 model.load_pretrained()
             own = spools[-1] if options.data else None
             examples = datasets.review_examples(self.task, config, own, options.mnist_dir) if cluster.is_chief else []
+            if cluster.is_chief:
+                _familiarity.note_inputs(self.folder, model, examples)
         loop = Loop(
             Stepper(model, config, cluster.strategy),
             config,

@@ -1,6 +1,7 @@
 """Sorts images into clusters by which objects are present in them."""
 
-from collections.abc import Iterable, Sequence
+import functools
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +9,15 @@ import numpy as np
 from absl import logging
 
 from objectwise.data.example import Example, Source
-from objectwise.data.readers import classes
+from objectwise.data.readers import classes, images
 from objectwise.metrics import clustering
 from objectwise.models.core.images import ImageModel
 from objectwise.runner.reporting import drawing, predicting, report
 from objectwise.runner.reporting.outputs import Outputs
-from objectwise.runner.tasks.base import Review, loaded
+from objectwise.runner.tasks import _familiarity
+from objectwise.runner.tasks.base import Review, Tag, loaded
 from objectwise.runner.tasks.capsules import pictures
+from objectwise.runner.tasks.capsules.results import ClusterResult
 from objectwise.runner.tasks.capsules.settings import ClusterConfig
 from objectwise.runner.tasks.image_inputs import ImageInputs, open_images, run_on_images
 
@@ -55,20 +58,52 @@ class Clustering(ImageInputs[ImageModel, ClusterConfig]):
             logging.warning("There is no score without two classes. Put each class's images in a subfolder.")
         return scores
 
+    def results(
+        self, model: ImageModel, tagged: Iterable[tuple[Tag, Example]], config: ClusterConfig
+    ) -> Iterator[tuple[Tag, ClusterResult]]:
+        """Reads every example before it yields the first."""
+        small = (((tag, pixels), {"image": pixels}) for tag, x in tagged for pixels in [_seen(model, x)])
+        for (tag, pixels), result in _clustered(model, small, config):
+            result._draw = functools.partial(_taken_apart, model, pixels)
+            yield tag, result
+
     def predict(self, model: ImageModel, path: Path, output: Path, config: ClusterConfig, title: str) -> list[str]:
-        source, members = open_images(path, config), list[list[str]]()
+        source = open_images(path, config)
         with Outputs(output, title, ("clusters.jsonl",), predicting.input_paths(path)) as outputs:
-            results = run_on_images(model, outputs.readable(source))
-            if presence := {item.name: found["object_presence"].copy() for item, _, found in results}:
-                clusters, distances = clustering.k_means(np.stack(list(presence.values())), config.num_classes)
-                for (name, vector), index in zip(presence.items(), clusters.tolist(), strict=True):
-                    row = {"image": name, "cluster": index, "object_presence": predicting.rounded(vector)}
-                    outputs.write_row("clusters.jsonl", row)
-                names, members = list(presence), [[] for _ in range(clusters.max() + 1)]
-                for index in np.argsort(distances, kind="stable"):
-                    members[clusters[index]].append(names[index])
+            results = _clustered(model, ((item.name, x) for item, x in outputs.readable(source)), config)
+            for name, result in results:
+                outputs.write_row("clusters.jsonl", {"image": name} | result.to_dict())
+                outputs.doubt(name, result.warnings)
+            members: list[list[str]] = [[] for _ in {result.cluster for _, result in results}]
+            for name, result in sorted(results, key=lambda pair: pair[1].distance):
+                members[result.cluster].append(name)
             outputs.sections = _sections(model, source, members)
         return outputs.failures
+
+
+def _seen(model: ImageModel, example: Example) -> np.ndarray:
+    return images.fit(example["image"], model.image_shape)
+
+
+def _taken_apart(model: ImageModel, pixels: np.ndarray) -> np.ndarray:
+    return np.hstack(list(pictures.overview(pictures.taken_apart(model, [pixels])[0]).values()))
+
+
+def _clustered(
+    model: ImageModel, tagged: Iterable[tuple[Tag, Example]], config: ClusterConfig
+) -> list[tuple[Tag, ClusterResult]]:
+    """The results keep no pixels, so that a large folder fits in memory, and they have no picture yet."""
+    found = [
+        (tag, outputs["object_presence"].copy(), _familiarity.warnings(model, example["image"]))
+        for tag, example, outputs in run_on_images(model, tagged)
+    ]
+    if not found:
+        return []
+    clusters, distances = clustering.k_means(np.stack([vector for _, vector, _ in found]), config.num_classes)
+    return [
+        (tag, ClusterResult(cluster=cluster, distance=distance, object_presence=vector, warnings=warnings))
+        for (tag, vector, warnings), cluster, distance in zip(found, clusters.tolist(), distances.tolist(), strict=True)
+    ]
 
 
 def _sections(model: ImageModel, source: Source, members: list[list[str]]) -> list[report.Section]:

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -18,11 +18,10 @@ from objectwise.models.capsules.base import ObjectCapsules
 from objectwise.models.core.base import graph_function
 from objectwise.runner.reporting import drawing, predicting, report
 from objectwise.runner.reporting.outputs import Outputs
-from objectwise.runner.tasks.base import Review, Task, loaded
+from objectwise.runner.tasks.base import Review, Tag, Task, loaded
+from objectwise.runner.tasks.capsules.results import GroupsResult
 from objectwise.runner.tasks.capsules.settings import PointConfig
 from objectwise.runner.tasks.density.task import batches
-
-Tag = TypeVar("Tag")
 
 
 class Constellations(Task[ObjectCapsules, PointConfig]):
@@ -57,7 +56,9 @@ class Constellations(Task[ObjectCapsules, PointConfig]):
     def review(self, model: ObjectCapsules, examples: Sequence[Example], config: PointConfig) -> Review:
         scores = {key: x for key, x in self._scores(model, examples).items() if key == "error"}
         shown = [example for example in examples if example["presence"].any()][:8] or examples[:1]
-        columns = [_tiles(example, assignment) for _, example, assignment in _grouped(model, enumerate(shown))]
+        columns = [
+            {"groups": _plot(example, assignment, 1.4)} for _, example, assignment in _grouped(model, enumerate(shown))
+        ]
         return Review(scores, drawing.sheet(columns), [])
 
     def evaluate(self, model: ObjectCapsules, source: Source, config: PointConfig) -> dict[str, Any]:
@@ -66,21 +67,29 @@ class Constellations(Task[ObjectCapsules, PointConfig]):
             logging.warning("No labels were found, so there is no score. Put them in a column called group.")
         return scores
 
+    def results(
+        self, model: ObjectCapsules, tagged: Iterable[tuple[Tag, Example]], config: PointConfig
+    ) -> Iterator[tuple[Tag, GroupsResult]]:
+        most = model.num_objects * model.num_votes
+        crowded = (
+            f"It has more than the {most} points that this model can explain. "
+            "Train one with a larger --config.num_objects or --config.num_votes."
+        )
+        for tag, example, groups in _grouped(model, tagged):
+            draw, warnings = functools.partial(_plot, example, groups, 2.8), [crowded] * (len(groups) > most)
+            yield tag, GroupsResult(points=example["points"], groups=groups, warnings=warnings, _draw=draw)
+
     def predict(self, model: ObjectCapsules, path: Path, output: Path, config: PointConfig, title: str) -> list[str]:
-        source, crowded, most = self.open(path, False), 0, model.num_objects * model.num_votes
+        source = self.open(path, False)
         with Outputs(output, title, ("groups.csv",), predicting.input_paths(path)) as outputs:
             outputs.write("groups.csv", csv_bytes([("scene", "line", "x", "y", "group")]))
-            for item, example, assignment in _grouped(model, outputs.readable(source)):
-                rows = zip(example["lines"], *example["points"].T.tolist(), assignment, strict=True)
-                outputs.write("groups.csv", csv_bytes((item.name, *row) for row in rows))
-                crowded += len(assignment) > most
+            tagged = (((item.name, example["lines"]), example) for item, example in outputs.readable(source))
+            for (name, lines), result in self.results(model, tagged, config):
+                rows = zip(lines, *result.points.T.tolist(), result.groups, strict=True)
+                outputs.write("groups.csv", csv_bytes((name, *row) for row in rows))
+                outputs.doubt(name, result.warnings)
                 if outputs.has_room:
-                    outputs.figures.append(report.Figure(item.name, _tiles(example, assignment)))
-            if crowded:
-                outputs.warn(
-                    f"{crowded} scenes have more than the {most} points that this model can explain. "
-                    "Train one with a larger --config.num_objects or --config.num_votes."
-                )
+                    outputs.figures.append(report.Figure(name, {"groups": np.asarray(result.plot())}))
             outputs.describe_figures("Scenes", f"{len(outputs.figures)} are shown; groups.csv holds all.")
         return outputs.failures
 
@@ -100,11 +109,11 @@ def _grouped(model: ObjectCapsules, tagged: Iterable[tuple[Tag, Example]]) -> It
             yield tag, example, assignment[: len(example["points"])]
 
 
-def _tiles(example: Example, assignment: np.ndarray) -> dict[str, np.ndarray]:
-    present, plot = example["presence"] > 0, drawing.Plot(inches=(1.4, 1.4))
+def _plot(example: Example, assignment: np.ndarray, inches: float) -> np.ndarray:
+    present, plot = example["presence"] > 0, drawing.Plot(inches=(inches, inches))
     axes = plot.axes[0, 0]
     axes.scatter(*example["points"][present].T, s=18, c=[f"C{group}" for group in assignment[present]])
     axes.margins(0.1)
     axes.set_aspect("equal", adjustable="datalim")
     axes.set(xticks=[], yticks=[])
-    return {"groups": plot.pixels()}
+    return plot.pixels()

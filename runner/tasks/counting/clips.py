@@ -1,19 +1,25 @@
 """Counts and tracks the objects in video, or only models its frames."""
 
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from objectwise.data.example import Example
-from objectwise.data.readers import cctv, images, sequences, video
+from objectwise.data.readers import cctv, images, video
+from objectwise.data.readers.annotations import Sighting
 from objectwise.models.core.canvas import CanvasModel
-from objectwise.runner.reporting import predicting, report, tracks_output
+from objectwise.runner.reporting import _overlays, predicting, report, tracks_output
 from objectwise.runner.reporting.outputs import Outputs
+from objectwise.runner.reporting.results import ObjectsResult, Result
+from objectwise.runner.tasks import _familiarity
+from objectwise.runner.tasks.counting import _found
 from objectwise.runner.tasks.counting.clip_inputs import ClipInputs
 from objectwise.runner.tasks.counting.settings import ClipConfig
 from objectwise.runner.tasks.counting.task import CanvasTask, Explained, tiles
+from objectwise.runner.tasks.density.results import DensityResult
 from objectwise.runner.tasks.video_inputs import open_videos
 from objectwise.runner.tracing import run_traced
 
@@ -29,22 +35,48 @@ def advance(model: CanvasModel, frames: np.ndarray, before: Example | None) -> E
     return run_traced(model.step, frames, before["state"]) if before else run_traced(model.start, frames)
 
 
+def _frames(one: video.Video) -> Iterator[np.ndarray]:
+    return (frame["image"] for frame in one.frames())
+
+
 def prepared(one: video.Video, config: ClipConfig) -> Iterator[np.ndarray]:
     """Yields whole frames as the model was trained to see them."""
+    return _prepared(_frames(one), config)
+
+
+def _prepared(frames: Iterable[np.ndarray], config: ClipConfig) -> Iterator[np.ndarray]:
     if config.frame_width:
-        return cctv.foregrounds(cctv.small_frames(sequences.rgb_frames(one), config.frame_width))
-    return (images.fit(x["image"], (config.image_height, config.image_width, config.channels)) for x in one.frames())
+        return cctv.foregrounds(cctv.small_frames(frames, config.frame_width))
+    return (images.fit(frame, (config.image_height, config.image_width, config.channels)) for frame in frames)
 
 
 def follow(model: CanvasModel, one: video.Video, config: ClipConfig) -> Iterator[Step]:
     """Yields a step for each frame. Where its weights allow, the model sees a whole scene rather than a crop."""
+    return _steps(model, _frames(one), config)
+
+
+def _steps(model: CanvasModel, frames: Iterable[np.ndarray], config: ClipConfig) -> Iterator[Step]:
     outputs = None
-    for frame in prepared(one, config):
+    for frame in _prepared(frames, config):
         if not outputs:
             model = model.for_scene(frame.shape, config.scene_objects)
         frame = images.fit(frame, model.image_shape)
         outputs = advance(model, frame[None], outputs)
         yield Step(frame, {key: value[0] for key, value in outputs.items()}, model)
+
+
+def _density(step: Step) -> DensityResult:
+    return DensityResult(
+        log_likelihood=float(step.outputs["log_likelihood"]),
+        inferred={"latent": predicting.rounded(step.outputs["latent"])},
+        outputs=step.outputs,
+        warnings=_familiarity.warnings(step.model, step.frame),
+        _draw=lambda: np.vstack([_overlays.resized(x, None) for x in (step.frame, step.outputs["reconstruction"])]),
+    )
+
+
+def _objects(steps: Iterable[Step], frames: Iterable[np.ndarray]) -> Iterator[ObjectsResult]:
+    return (_found.as_result(x.model, frame, x.frame, x.outputs) for x, frame in zip(steps, frames, strict=True))
 
 
 class ClipDensity(ClipInputs, CanvasTask[ClipConfig]):
@@ -64,16 +96,21 @@ class ClipDensity(ClipInputs, CanvasTask[ClipConfig]):
         shown = sorted(results, key=lambda result: -int(result.pixels[0].sum()))[:3]
         return [column(index) for index in range(min(len(result.pixels) for result in shown))]
 
+    def track(
+        self, model: CanvasModel, frames: Iterable[np.ndarray], config: ClipConfig, boxes: Sequence[Sighting] = ()
+    ) -> Iterator[Result]:
+        return map(_density, _steps(model, frames, config))
+
     def predict(self, model: CanvasModel, path: Path, output: Path, config: ClipConfig, title: str) -> list[str]:
         videos = open_videos(path, config)
         with Outputs(output, title, ("results.jsonl",), predicting.input_paths(path)) as outputs:
             for one in videos:
                 shown = predicting.FrameSample(8)
-                for index, (frame, found, _) in enumerate(outputs.until_broken(follow(model, one, config), one.name)):
-                    row = {"video": one.name, "frame": index, "log_likelihood": float(found["log_likelihood"])}
-                    outputs.write_row("results.jsonl", row | {"latent": predicting.rounded(found["latent"])})
+                results = outputs.until_broken(self.track(model, _frames(one), config), one.name)
+                for index, result in enumerate(outputs.doubting(one.name, results)):
+                    outputs.write_row("results.jsonl", {"video": one.name, "frame": index} | result.to_dict())
                     if shown.wants(index):
-                        shown.pictures[index] = np.vstack(list(tiles(frame, found).values()))
+                        shown.pictures[index] = np.asarray(result.plot(_overlays.PAGE_SIDE))
                 if shown.pictures and outputs.has_room:
                     outputs.figures.append(
                         report.Figure(one.name, {f"frame {i}": x for i, x in shown.pictures.items()})
@@ -85,14 +122,13 @@ class ClipDensity(ClipInputs, CanvasTask[ClipConfig]):
 class ClipCounting(ClipDensity):
     """For such a model that also returns `presence`, `boxes` and `identities`."""
 
-    def predict(self, model: CanvasModel, path: Path, output: Path, config: ClipConfig, title: str) -> list[str]:
-        def tracks(one: video.Video) -> Iterator[tracks_output.Tracked]:
-            for (seen, outputs, _), frame in zip(follow(model, one, config), sequences.rgb_frames(one), strict=True):
-                there, scales = np.flatnonzero(outputs["presence"]), np.divide(frame.shape[1::-1], seen.shape[1::-1])
-                boxes = outputs["boxes"][there] * np.tile(scales, 2)
-                yield tracks_output.Tracked(
-                    frame, outputs["identities"][there].tolist(), boxes, outputs["presence"][there]
-                )
+    def track(
+        self, model: CanvasModel, frames: Iterable[np.ndarray], config: ClipConfig, boxes: Sequence[Sighting] = ()
+    ) -> Iterator[ObjectsResult]:
+        for_model, for_results = itertools.tee(frames)
+        return _objects(_steps(model, for_model, config), for_results)
 
-        videos = [(one, tracks(one)) for one in open_videos(path, config)]
+    def predict(self, model: CanvasModel, path: Path, output: Path, config: ClipConfig, title: str) -> list[str]:
+        # A file is decoded twice, so that frames need not wait in memory while the background is estimated.
+        videos = [(one, _objects(follow(model, one, config), _frames(one))) for one in open_videos(path, config)]
         return tracks_output.write(videos, predicting.input_paths(path), output, title)

@@ -1,6 +1,6 @@
 """Counts the objects in still images."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +8,11 @@ from scipy import ndimage
 
 from objectwise.data.example import IGNORED, Example
 from objectwise.models.core.canvas import CanvasModel
-from objectwise.runner.reporting import predicting, report
+from objectwise.runner.reporting import _object_files, predicting
 from objectwise.runner.reporting.outputs import Outputs
+from objectwise.runner.reporting.results import ObjectsResult
+from objectwise.runner.tasks.base import Tag
+from objectwise.runner.tasks.counting import _found
 from objectwise.runner.tasks.counting.settings import CanvasConfig
 from objectwise.runner.tasks.counting.task import CanvasTask, Explained, tiles
 from objectwise.runner.tasks.image_inputs import ImageInputs, open_images, run_on_images
@@ -33,22 +36,20 @@ class Counting(ImageInputs[CanvasModel, CanvasConfig], CanvasTask[CanvasConfig])
     def columns(self, results: Sequence[Explained]) -> list[dict[str, np.ndarray]]:
         return [tiles(result.pixels, result.outputs) for result in results]
 
+    def results(
+        self, model: CanvasModel, tagged: Iterable[tuple[Tag, Example]], config: CanvasConfig
+    ) -> Iterator[tuple[Tag, ObjectsResult]]:
+        for tag, example, found in run_on_images(model, tagged):
+            yield tag, _found.as_result(model, example["image"], example["image"], found)
+
     def predict(self, model: CanvasModel, path: Path, output: Path, config: CanvasConfig, title: str) -> list[str]:
         source = open_images(path, config)
-        with Outputs(output, title, ("objects.jsonl",), predicting.input_paths(path)) as outputs:
-            for item, example, found in run_on_images(model, outputs.readable(source)):
-                height, width = example["image"].shape[:2]
-                found["boxes"] = found["boxes"] * np.tile(np.divide((width, height), model.image_shape[1::-1]), 2)
-                objects = [
-                    {"box": predicting.rounded(found["boxes"][i]), "vector": predicting.rounded(found["what"][i])}
-                    for i in np.flatnonzero(found["presence"])
-                ]
-                row = {"image": item.name, "width": width, "height": height, "count": len(objects), "objects": objects}
-                outputs.write_row("objects.jsonl", row)
-                if outputs.has_room:
-                    outputs.figures.append(
-                        report.Figure(f"{item.name}: {len(objects)}", tiles(example["image"], found))
-                    )
-            shown = len(outputs.figures)
-            outputs.describe_figures("Images", f"{shown} are shown with their counts; objects.jsonl holds all.")
+        with (
+            Outputs(output, title, _object_files.NAMES, predicting.input_paths(path)) as outputs,
+            _object_files.object_files(outputs, "image") as written,
+        ):
+            for item, result in self.results(model, outputs.readable(source), config):
+                written.add_still(result, item)
+            shown = f"Shown: {len(outputs.figures)} of {len(written.images)}."
+            outputs.describe_figures("Images", f"{shown} objects.jsonl, objects.csv and coco.json hold all.")
         return outputs.failures

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from objectwise.models import LatentModel
-from objectwise.runner.reporting import drawing, report
+from objectwise.runner.reporting import _overlays, drawing, report
 from objectwise.runner.reporting.predicting import rounded
 from objectwise.runner.tasks.density.settings import ImageDensityConfig
 from objectwise.runner.tasks.density.task import Density, Explained
@@ -24,8 +24,11 @@ class ImageDensity(ImageInputs[LatentModel, ImageDensityConfig], Density[ImageDe
         pairs = zip(results, _samples(model, len(results)), strict=True)
         return drawing.sheet([_tiles(result) | {"sample": sample} for result, sample in pairs])
 
+    def _picture_of(self, model: LatentModel, result: Explained) -> np.ndarray:
+        return np.hstack(list(_large(result).values()))
+
     def sections(self, model: LatentModel, results: Sequence[Explained]) -> list[report.Section]:
-        figures = [report.Figure(f"{x.name}: {x.outputs['log_likelihood']:.1f} nats", _tiles(x)) for x in results]
+        figures = [report.Figure(f"{x.name}: {x.outputs['log_likelihood']:.1f} nats", _large(x)) for x in results]
         samples = {f"seed {seed}": sample for seed, sample in enumerate(_samples(model, 16))}
         return [
             report.Section("Images", f"{len(results)} are shown with their log-likelihoods.", figures),
@@ -35,6 +38,11 @@ class ImageDensity(ImageInputs[LatentModel, ImageDensityConfig], Density[ImageDe
 
 def _tiles(result: Explained) -> dict[str, np.ndarray]:
     return {"image": drawing.tile(result.inputs), "reconstruction": drawing.tile(result.outputs["reconstruction"])}
+
+
+def _large(result: Explained) -> dict[str, np.ndarray]:
+    pictures = {"image": result.inputs, "reconstruction": result.outputs["reconstruction"]}
+    return {caption: _overlays.resized(pixels, _overlays.TILE_SIDE) for caption, pixels in pictures.items()}
 
 
 def _samples(model: LatentModel, count: int) -> list[np.ndarray]:

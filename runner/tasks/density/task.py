@@ -13,9 +13,11 @@ from objectwise.data.example import Example, Item, Source
 from objectwise.models import LatentModel
 from objectwise.runner.reporting import predicting, report
 from objectwise.runner.reporting.outputs import Outputs
+from objectwise.runner.tasks import _familiarity
 from objectwise.runner.tasks._version_1 import open_with
-from objectwise.runner.tasks.base import Review, Task, loaded
+from objectwise.runner.tasks.base import Review, Tag, Task, loaded
 from objectwise.runner.tasks.density import likelihood
+from objectwise.runner.tasks.density.results import DensityResult
 from objectwise.runner.tasks.density.settings import DensityConfig
 from objectwise.runner.tracing import run_traced
 
@@ -68,11 +70,17 @@ class Density(Task[LatentModel, _ConfigT]):
         scores = self.scores(model, examples, config, likelihood.FEW_PARTICLES)
         del scores["examples"], scores["log_likelihood"]  # With so few particles, that is iwae_64.
         shown = self._explain(model, [("", self._input(example, config)) for example in examples[:_REVIEWED]])
-        return Review(scores, self.picture(model, list(shown)), [])
+        return Review(scores, self.picture(model, [found for _, found in shown]), [])
 
     def evaluate(self, model: LatentModel, source: Source, config: _ConfigT) -> dict[str, Any]:
         scores = self.scores(model, loaded(source), config, config.test_particles)
         return scores | {"particles": config.test_particles}
+
+    def results(
+        self, model: LatentModel, tagged: Iterable[tuple[Tag, Example]], config: _ConfigT
+    ) -> Iterator[tuple[Tag, DensityResult]]:
+        explained = self._explain(model, ((tag, self._input(example, config)) for tag, example in tagged))
+        return ((tag, self._result(model, found)) for tag, found in explained)
 
     def predict(self, model: LatentModel, path: Path, output: Path, config: _ConfigT, title: str) -> list[str]:
         source = open_with(self, path, False, config)
@@ -84,22 +92,35 @@ class Density(Task[LatentModel, _ConfigT]):
         shown: list[Explained] = []
         with Outputs(output, title, ("results.jsonl",), predicting.input_paths(path)) as outputs:
             named = ((item.name, inputs[self.input_keys[0]]) for item, inputs in outputs.readable(fitted))
-            for result in self._explain(model, named):
-                row = {"name": result.name, "log_likelihood": float(result.outputs["log_likelihood"])}
-                outputs.write_row("results.jsonl", row | self.describe(model, result))
+            for name, found in self._explain(model, named):
+                result = self._result(model, found)
+                outputs.write_row("results.jsonl", {"name": name} | result.to_dict())
+                outputs.doubt(name, result.warnings)
                 if len(shown) < predicting.SHOWN:
-                    shown.append(result)
+                    shown.append(found._replace(name=name))
             outputs.sections = self.sections(model, shown)
         return outputs.failures
 
     def _input(self, example: Example, config: _ConfigT) -> np.ndarray:
         return self.model_inputs(example, config)[self.input_keys[0]]
 
-    def _explain(self, model: LatentModel, named: Iterable[tuple[str, np.ndarray]]) -> Iterator[Explained]:
-        for batch in batches(named):
+    def _result(self, model: LatentModel, found: Explained) -> DensityResult:
+        return DensityResult(
+            log_likelihood=float(found.outputs["log_likelihood"]),
+            inferred=self.describe(model, found),
+            outputs=found.outputs,
+            warnings=_familiarity.warnings(model, found.inputs),
+            _draw=lambda: self._picture_of(model, found),
+        )
+
+    def _picture_of(self, model: LatentModel, result: Explained) -> np.ndarray:
+        return self.picture(model, [result])
+
+    def _explain(self, model: LatentModel, tagged: Iterable[tuple[T, np.ndarray]]) -> Iterator[tuple[T, Explained]]:
+        for batch in batches(tagged):
             outputs = run_traced(model, np.stack([inputs for _, inputs in batch]))
-            for index, (name, inputs) in enumerate(batch):
-                yield Explained(name, inputs, {key: value[index] for key, value in outputs.items()})
+            for index, (tag, inputs) in enumerate(batch):
+                yield tag, Explained("", inputs, {key: value[index] for key, value in outputs.items()})
 
 
 def batches(items: Iterable[T]) -> Iterator[list[T]]:

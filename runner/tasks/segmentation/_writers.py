@@ -1,7 +1,6 @@
 """Writes what `predict` finds with any segmentation model, from its results: in stills, and in video."""
 
 import itertools
-import math
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -22,7 +21,6 @@ from objectwise.runner.tasks.video_inputs import open_videos
 SplitStills = Callable[[Iterable[tuple[Item, Example]]], Iterable[tuple[Item, SegmentationResult]]]
 SplitFrames = Callable[[Iterator[np.ndarray]], Iterable[SegmentationResult]]
 _FRAMES_SHOWN = 8
-_SMALLEST_OVERLAY = 256  # Pixels. Players blur a smaller video.
 
 
 def spare_the_labels(path: Path, output: Path) -> None:
@@ -69,11 +67,11 @@ def _write_video(results: Iterable[SegmentationResult], one: video.Video, writte
         files.make_folder(folder, "--output")
     with video.writer(outputs.folder / overlay, one.rate(), like=one) as append:
         for index, result in enumerate(results):
-            mask, side = f"masks/{one.stem}/{index:06}.png", max(result.segmentation.shape)
+            mask = f"masks/{one.stem}/{index:06}.png"
             with files.whole_file(outputs.folder / mask, durable=False) as file:
                 pictures.palette_picture(result.segmentation).save(file, "PNG")
             written.add(result, {"video": one.name, "frame": index}, {"mask": mask})
-            append(np.asarray(result.plot(side * math.ceil(_SMALLEST_OVERLAY / side))))
+            append(np.asarray(result.plot(_overlays.video_side(result.image))))
             if shown.wants(index):
                 shown.pictures[index] = np.asarray(result.plot(_overlays.PAGE_SIDE))
     if outputs.has_room:

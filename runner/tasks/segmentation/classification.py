@@ -14,13 +14,14 @@ from objectwise.data.readers import classes
 from objectwise.metrics.classes import missed_share
 from objectwise.models import SegmentationModel
 from objectwise.models.core.images import ImageModel
-from objectwise.runner.reporting import drawing, predicting, report
+from objectwise.runner.reporting import _overlays, drawing, predicting, report
 from objectwise.runner.reporting.outputs import Outputs
+from objectwise.runner.tasks import _familiarity
 from objectwise.runner.tasks.base import ModelT, Review, Tag, loaded
 from objectwise.runner.tasks.image_inputs import ImageInputs, open_images, run_on_images
 from objectwise.runner.tasks.segmentation import predictions, task
 from objectwise.runner.tasks.segmentation.inference import Segmented
-from objectwise.runner.tasks.segmentation.results import SegmentationResult, likeliest
+from objectwise.runner.tasks.segmentation.results import ClassResult, SegmentationResult
 from objectwise.runner.tasks.segmentation.scores import Scores
 from objectwise.runner.tasks.segmentation.settings import ClassConfig
 
@@ -77,15 +78,23 @@ class Classification(ClassInputs[ImageModel]):
             logging.warning("No labels were found, so there is no score. Put each class's images in a subfolder.")
         return scores
 
+    def results(
+        self, model: ImageModel, tagged: Iterable[tuple[Tag, Example]], config: ClassConfig
+    ) -> Iterator[tuple[Tag, ClassResult]]:
+        for tag, example, found in run_on_images(model, tagged):
+            named = dict(zip(config.names(), predicting.rounded(found["classes"]), strict=True))
+            warnings = _familiarity.warnings(model, example["image"])
+            yield tag, ClassResult(classes=named, warnings=warnings, _draw=example["image"].copy)
+
     def predict(self, model: ImageModel, path: Path, output: Path, config: ClassConfig, title: str) -> list[str]:
         source = open_images(path, config)
         with Outputs(output, title, ("classes.jsonl",), predicting.input_paths(path)) as outputs:
-            for item, example, found in run_on_images(model, outputs.readable(source)):
-                named = dict(zip(config.names(), predicting.rounded(found["classes"]), strict=True))
-                outputs.write_row("classes.jsonl", {"image": item.name, "classes": named})
+            for item, result in self.results(model, outputs.readable(source), config):
+                outputs.write_row("classes.jsonl", {"image": item.name} | result.to_dict())
+                outputs.doubt(item.name, result.warnings)
                 if outputs.has_room:
-                    caption = likeliest(named)
-                    outputs.figures.append(report.Figure(item.name, {caption: drawing.tile(example["image"])}))
+                    shown = np.asarray(result.plot(_overlays.TILE_SIDE))
+                    outputs.figures.append(report.Figure(item.name, {result._summary(): shown}))
             outputs.describe_figures("Images", f"{len(outputs.figures)} are shown; classes.jsonl holds all.")
         return outputs.failures
 

@@ -1,6 +1,10 @@
 """Notices, without labels, that slots have stopped splitting images."""
 
+from typing import Any
+
 import numpy as np
+
+from objectwise.runner.tasks.segmentation import _blots
 
 _FEWEST_IMAGES = 4
 _MOST_IMAGES = 0.9
@@ -8,14 +12,19 @@ _CURES = "another --seed, more --steps, a lower --config.learning_rate or more -
 
 
 class CollapseCheck:
-    def __init__(self) -> None:
-        self.images = self.one_slot = self.alike = 0
+    def __init__(self, model: Any = None) -> None:
+        self.images = self.one_slot = self.alike = self.merged = self.tiny = 0
+        self.model = model
 
-    def add(self, masks: np.ndarray, slots: np.ndarray) -> None:
-        """Takes one image's masks [K,H,W] and slots [K,D]."""
+    def add(self, masks: np.ndarray, slots: np.ndarray, image: np.ndarray | None = None) -> None:
+        """Takes one image's masks [K,H,W] and slots [K,D], and its pixels."""
         if len(masks) < 2:
             return
         self.images += 1
+        if image is not None:
+            blots = _blots.standing_out(image, masks.shape[1:])
+            self.merged += _blots.share_a_slot(blots, masks)
+            self.tiny += _blots.far_narrower(blots, getattr(self.model, "object_size", 0))
         winners = masks.argmax(axis=0)
         takes_all = np.bincount(winners.ravel()).max() >= 0.998 * winners.size
         # Slot 0 may be a background, which differs from the others by design. Unused slots are zero.
@@ -26,10 +35,16 @@ class CollapseCheck:
         self.alike += alike and not takes_all
 
     def warnings(self) -> list[str]:
-        if self.images < _FEWEST_IMAGES or self.one_slot + self.alike < _MOST_IMAGES * self.images:
+        if self.images < _FEWEST_IMAGES:
             return []
+        faults = (("all objects fall in one slot", self.merged), ("the objects are far too small", self.tiny))
+        common = " and ".join(fault for fault, count in faults if 2 * count > self.images)
+        of_objects = [f"In most images {common}. {_blots.cure(self.model)}"] * bool(common)
+        if self.one_slot + self.alike < _MOST_IMAGES * self.images:
+            return of_objects
         cause = "one slot takes everything" if self.one_slot > self.alike else "all are alike"
-        return [f"The slots have collapsed: {cause}. Train with {_CURES}; docs/your_data.md says which images suit."]
+        collapsed = f"The slots have collapsed: {cause}. Train with {_CURES}; docs/choosing.md says which images suit."
+        return [collapsed, *of_objects]
 
 
 def _close(rows: np.ndarray, tolerance: float) -> bool:

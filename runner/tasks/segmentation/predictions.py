@@ -11,7 +11,7 @@ from objectwise.data.example import Example
 from objectwise.models import SegmentationModel
 from objectwise.runner.reporting import output_folder, predicting
 from objectwise.runner.tasks.base import Tag
-from objectwise.runner.tasks.segmentation import _writers
+from objectwise.runner.tasks.segmentation import _doubts, _writers
 from objectwise.runner.tasks.segmentation.inference import Segmented, segment
 from objectwise.runner.tasks.segmentation.results import SegmentationResult
 from objectwise.runner.tasks.settings import ImageConfig
@@ -53,7 +53,7 @@ def _as_result(found: Segmented, model: Any, class_names: Sequence[str] = ()) ->
         named["labels"] = [[*class_names, None][index] for index in outputs["slot_classes"].argmax(axis=-1)]
     slots, background_slot = np.arange(len(masks)), getattr(model, "background_slot", None)
     won = masks.argmax(axis=0) == slots[:, None, None]
-    return SegmentationResult.from_slots(
+    result = SegmentationResult.from_slots(
         found.example["image"],
         found.segmentation,
         outputs["slots"],
@@ -63,3 +63,5 @@ def _as_result(found: Segmented, model: Any, class_names: Sequence[str] = ()) ->
         reconstruction=outputs["reconstruction"],
         **named,
     )
+    result.warnings = [] if model is None else _doubts.warnings(model, result, masks)
+    return result

@@ -1,4 +1,4 @@
-"""The result of splitting one image or frame."""
+"""The results of splitting, and of naming, one image or frame."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from objectwise.runner.reporting import _overlays
+from objectwise.runner.reporting._drawn_result import DrawnResult
 from objectwise.runner.reporting.predicting import rounded
 from objectwise.runner.reporting.results import FoundObject, ObjectsResult
 from objectwise.runner.tasks.segmentation import pictures
@@ -92,6 +93,19 @@ class SegmentationResult(ObjectsResult):
 
     def _summary(self) -> str:
         return "; ".join(filter(None, (super()._summary(), likeliest(self.classes))))
+
+
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
+class ClassResult(DrawnResult):
+    """The probability of each of the `classes`, from a model that names an image without splitting it."""
+
+    classes: dict[str, float]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"classes": self.classes}
+
+    def _summary(self) -> str:
+        return likeliest(self.classes)
 
 
 def likeliest(classes: Mapping[str, float]) -> str:

@@ -43,11 +43,11 @@ def assess(
     num_drawn: int = 0,
     also: Callable[[Segmented], None] | None = None,
 ) -> Assessment:
-    scores, collapse, tiles = Scores(), CollapseCheck(), []
+    scores, collapse, tiles = Scores(), CollapseCheck(model), []
     count, log_likelihood = 0, 0.0
     for index, result in segment(model, enumerate(examples)):
         count, log_likelihood = index + 1, log_likelihood + float(result.outputs["log_likelihood"])
-        collapse.add(result.outputs["masks"], result.outputs["slots"])
+        collapse.add(result.outputs["masks"], result.outputs["slots"], result.example["image"])
         if "label" in result.example:
             scores.add(result.example["label"], result.segmentation)
         if also:

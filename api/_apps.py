@@ -1,0 +1,22 @@
+"""Finds apps by name. `apps/` is above this folder, so it is imported only when one is asked for."""
+
+import pkgutil
+
+from objectwise.data.errors import UserError, unknown_name
+from objectwise.runner import App, _records
+
+
+def _all() -> dict[str, App]:
+    return pkgutil.resolve_name("objectwise.apps:all_apps")()
+
+
+def named(name: str) -> App:
+    if name not in (apps := _all()):
+        raise unknown_name("app", name, apps)
+    return apps[name]
+
+
+def of_model(model: str) -> App:
+    if (name := _records.app_name(model)) not in (apps := _all()):
+        raise UserError(f"{model}: a model of the app {name}, which this release lacks. Use that app, or upgrade.")
+    return apps[name]

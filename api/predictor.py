@@ -1,0 +1,67 @@
+"""A trained model with its task, as `objectwise.load` returns it."""
+
+import warnings
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from objectwise.data.errors import UserError
+from objectwise.runner import Config
+
+if TYPE_CHECKING:
+    from objectwise.models import Model
+    from objectwise.runner.reporting.results import Result
+    from objectwise.runner.tasks.base import Task
+
+
+class Predictor:
+    """Call it on images, or `track` a video. The results are those that `objectwise predict` writes.
+
+    Attributes:
+        name: what it was loaded from.
+        keras_model: the trainable model. Later results use whatever weights it then has.
+        config: its settings.
+    """
+
+    def __init__(self, name: str, keras_model: "Model", config: Config, task: "Task") -> None:
+        self.name, self.keras_model, self.config, self._task = name, keras_model, config, task
+
+    def __call__(self, inputs: Any) -> Any:
+        """Returns the result for a path, a PIL image or an array, and a list for a list, a folder or a batch."""
+        from objectwise.api import _inputs
+
+        items, several = _inputs.items(inputs, self._task, self.config)
+        results = []
+        for name, result in self._task.results(self.keras_model, ((x.name, x.load()) for x in items), self.config):
+            result.name = name
+            results.append(result)
+        for warning in dict.fromkeys(warning for result in results for warning in result.warnings):
+            names = [result.name for result in results if warning in result.warnings]
+            warnings.warn(f"{names[0]}{f' and {len(names) - 1} more' * (len(names) > 1)}: {warning}", stacklevel=2)
+        return results if several or len(results) != 1 else results[0]
+
+    def track(self, video: Any, boxes: Any = None) -> Iterator[Any]:
+        """Yields a result for each frame, as it is read.
+
+        Args:
+            video: a video file, a folder of frames, or any iterable of paths, PIL images or arrays, such as a camera's.
+            boxes: for a tracker, each object's x, y, width and height in the first frame, or a file of annotations.
+        """
+        from objectwise.api import _videos
+
+        if boxes is not None and not self._task.takes_boxes:
+            raise UserError(f"{self.name} takes no boxes. Leave them out, or load a tracker such as pursuit_general.")
+        name, frames, sightings = _videos.opened(video, boxes, self._task.takes_boxes, self.config)
+        return _named(self._task.track(self.keras_model, frames, self.config, sightings), name)
+
+    def __repr__(self) -> str:
+        return f"<Predictor {self.name}: {type(self.keras_model).__name__}>"
+
+
+def _named(results: Iterator["Result"], video_name: str) -> Iterator["Result"]:
+    given = set[str]()
+    for index, result in enumerate(results):
+        result.name = f"{video_name}{index:06}"
+        for warning in (warning for warning in result.warnings if warning not in given):
+            warnings.warn(f"{result.name}: {warning}", stacklevel=2)
+            given.add(warning)
+        yield result
