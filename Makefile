@@ -30,12 +30,12 @@ lint: $(VENV)/.installed-dev
 	cd build/typing && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml --explicit-package-bases \
 		$(PACKAGES:%=-p objectwise.%) -p objectwise.benchmarks -m objectwise
 
+# For these two, add MNIST_DIR=FOLDER where TFDS cannot download MNIST.
 benchmark: $(VENV)/.installed
-	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.speed $(MNIST_DIR:%=--mnist_dir=%)
 	$(BIN)/python -m benchmarks.streaming
 	$(BIN)/python -m benchmarks.iodine_step
 
-# Add MNIST_DIR=FOLDER where TFDS cannot download MNIST.
 rescore: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.rescore $(MNIST_DIR:%=--mnist_dir=%)
 

@@ -67,6 +67,9 @@ def _train_flags(parser: argparse.ArgumentParser) -> None:
     )
     add("--accumulation_steps", type=integer_flag(1), default=1, metavar="N", help="compute each batch in N parts")
     add("--checkpoint_every", type=integer_flag(1), default=0, metavar="STEPS", help="default: once a minute")
+    add("--compiler", choices=("auto", "xla", "plain"), default="auto", help="default: whichever is faster here")
+    add("--deterministic", action="store_true", help="repeat results bit for bit, on a GPU too; slower")
+    parser.set_defaults(owns_process=True)
 
 
 def _train(app: App, flags: argparse.Namespace) -> None:

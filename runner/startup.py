@@ -13,6 +13,7 @@ def start_tensorflow() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "0" if verbose else "3")
     # Keeps freed memory. Otherwise every step asks the system for its buffers anew, and pays for each page.
     os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # So that `evaluate` can run beside `train`.
     os.environ["KERAS_BACKEND"] = "tensorflow"
     stderr = os.dup(2)
     try:
@@ -23,3 +24,6 @@ def start_tensorflow() -> None:
     finally:
         os.dup2(stderr, 2)
         os.close(stderr)
+    from objectwise.runner._devices import warn_of_unused_gpu
+
+    warn_of_unused_gpu()

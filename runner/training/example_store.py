@@ -2,8 +2,8 @@
 
 import functools
 import hashlib
-import os
 import tempfile
+import threading
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -12,6 +12,7 @@ import numpy as np
 from objectwise.data.example import Example
 
 _FEWEST_TO_HOLD_OUT = 100
+_MOST_BYTES_IN_MEMORY = 64_000_000
 
 
 class ExampleStore:
@@ -31,6 +32,10 @@ class ExampleStore:
             self._file.write(record)
             self.size += 1
         self._file.flush()
+        self._lock, self._in_memory = threading.Lock(), None
+        if 0 < self._file.tell() <= _MOST_BYTES_IN_MEMORY:  # A small model's step is quicker than reading its batch.
+            self._file.seek(0)
+            self._in_memory = np.frombuffer(self._file.read(), self._dtype)
         self.fingerprint = f"{self.size} examples, sha256 {digest.hexdigest()[:16]}"
         shuffled = np.random.RandomState(0).permutation(self.size)
         if self.size < _FEWEST_TO_HOLD_OUT:
@@ -48,9 +53,15 @@ class ExampleStore:
         return np.concatenate([self._order(seed, epoch)[places[epochs == epoch]] for epoch in np.unique(epochs)])
 
     def read(self, indices: np.ndarray) -> Example:
-        size, descriptor = self._dtype.itemsize, self._file.fileno()
-        records = np.frombuffer(b"".join(os.pread(descriptor, size, i * size) for i in indices.tolist()), self._dtype)
+        if self._in_memory is not None:
+            return {key: self._in_memory[key][indices] for key in self._dtype.names or ()}
+        records = np.frombuffer(b"".join(map(self._record, indices.tolist())), self._dtype)
         return {key: records[key] for key in self._dtype.names or ()}
+
+    def _record(self, index: int) -> bytes:
+        with self._lock:  # Validation reads while training's next batches are fetched.
+            self._file.seek(index * self._dtype.itemsize)
+            return self._file.read(self._dtype.itemsize)
 
     def close(self) -> None:
         self._file.close()

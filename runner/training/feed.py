@@ -1,5 +1,6 @@
 """Deals each step's global batch, with its noise, to the replicas."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +12,9 @@ from objectwise.models import Model
 from objectwise.models.core.noise import draw_noise
 from objectwise.runner.config import Stage
 from objectwise.runner.training.example_store import ExampleStore
+
+_NUMBERS_IN_A_BLOCK = 2_000_000
+_MOST_STEPS_IN_A_BLOCK = 100
 
 
 class Feed:
@@ -31,31 +35,59 @@ class Feed:
 
         A batch that does not divide evenly is padded with repeats whose weight is 0.
         """
-        parts = strategy.num_replicas_in_sync * accumulation_steps
-        shape = (accumulation_steps, -(-self.batch_size // parts))
-        places_by_replica = np.arange(parts * shape[1]).reshape(-1, *shape)
-
-        def with_noise(step: tf.Tensor, places: tf.Tensor, batch: dict[str, tf.Tensor]) -> dict[str, Any]:
-            noise = draw_noise(self.noise_spec, self.batch_size, tf.stack([tf.constant(self.seed, tf.int64), step]))
-            return {
-                "batch": batch,
-                "noise": {name: tf.gather(value, places % self.batch_size) for name, value in noise.items()},
-                "weight": tf.cast(places < self.batch_size, tf.float32) / self.batch_size,
-            }
+        places = self._places(strategy.num_replicas_in_sync, accumulation_steps)
 
         def for_worker(context: tf.distribute.InputContext) -> tf.data.Dataset:
-            def shards() -> Iterator[tuple[int, np.ndarray, Example]]:
-                for step in steps:
-                    indices = self.spool.batch_indices(self.seed, step, self.batch_size)
-                    for places in np.split(places_by_replica, context.num_input_pipelines)[context.input_pipeline_id]:
-                        batch = self.read(indices[places.ravel() % self.batch_size])
-                        yield step, places, {key: x.reshape(*shape, *x.shape[1:]) for key, x in batch.items()}
-
-            batch = {key: tf.TensorSpec((*shape, *spec.shape), spec.dtype) for key, spec in self.batch_spec.items()}
-            signature = (tf.TensorSpec((), tf.int64), tf.TensorSpec(shape, tf.int64), batch)
-            return tf.data.Dataset.from_generator(shards, output_signature=signature).map(with_noise).prefetch(4)
+            own = np.split(places, context.num_input_pipelines)[context.input_pipeline_id]
+            return self._dataset(steps, own).unbatch().take(len(steps)).unbatch().prefetch(2 * len(own))
 
         return iter(strategy.distribute_datasets_from_function(for_worker))
+
+    def blocks(self, steps: range, accumulation_steps: int) -> Iterator[Any]:
+        """For one device, yields what `distribute` does for several steps at once, along a new first axis."""
+        dataset = self._dataset(steps, self._places(1, accumulation_steps))
+        return iter(dataset.map(lambda block: tf.nest.map_structure(lambda x: tf.squeeze(x, 1), block)).prefetch(1))
+
+    def _places(self, replicas: int, accumulation_steps: int) -> np.ndarray:
+        """Returns the places in the global batch, [replicas, accumulation_steps, examples]."""
+        parts = replicas * accumulation_steps
+        return np.arange(parts * -(-self.batch_size // parts)).reshape(replicas, accumulation_steps, -1)
+
+    def _dataset(self, steps: range, places: np.ndarray) -> tf.data.Dataset:
+        """Returns blocks [steps, *places.shape, ...]. Python is called once for each, and the last may overrun."""
+        numbers = sum(math.prod(x.shape) for x in (*self.batch_spec.values(), *self.noise_spec.values()))
+        count = int(np.clip(_NUMBERS_IN_A_BLOCK // (numbers * self.batch_size), 1, _MOST_STEPS_IN_A_BLOCK))
+        shape, rows = (count, *places.shape), places % self.batch_size
+        weight = np.broadcast_to(np.float32(places < self.batch_size) / np.float32(self.batch_size), shape)
+
+        def read_blocks() -> Iterator[tuple[int, Example]]:
+            for first in steps[::count]:
+                indices = self.spool.batch_indices(self.seed, first, self.batch_size, count).reshape(count, -1)
+                yield first, {key: x.reshape(*shape, *x.shape[2:]) for key, x in self._read_steps(indices[:, rows])}
+
+        def noise_of(step: tf.Tensor) -> dict[str, tf.Tensor]:
+            return draw_noise(self.noise_spec, self.batch_size, tf.stack([tf.constant(self.seed, tf.int64), step]))
+
+        def dealt(noise: tf.Tensor) -> tf.Tensor:
+            whole = np.array_equal(rows.ravel(), np.arange(self.batch_size))  # Then nothing need be copied.
+            return tf.reshape(noise, (*shape, *noise.shape[2:])) if whole else tf.gather(noise, rows, axis=1)
+
+        def with_noise(first: tf.Tensor, batch: dict[str, tf.Tensor]) -> dict[str, Any]:
+            kinds = dict.fromkeys(self.noise_spec, tf.float32)
+            noise = kinds and tf.map_fn(noise_of, first + np.arange(count), fn_output_signature=kinds)
+            return {"batch": batch, "noise": tf.nest.map_structure(dealt, noise), "weight": tf.constant(weight)}
+
+        batch = {key: tf.TensorSpec((*shape, *spec.shape), spec.dtype) for key, spec in self.batch_spec.items()}
+        dataset = tf.data.Dataset.from_generator(read_blocks, output_signature=(tf.TensorSpec((), tf.int64), batch))
+        return dataset.map(tf.autograph.experimental.do_not_convert(with_noise))
+
+    def _read_steps(self, indices: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+        """Yields each key's values [steps, examples, ...]. A stage's `transform` sees one step's examples at a time."""
+        by_step = indices.reshape(len(indices), -1)
+        if not self.stage.transform:
+            return ((key, x.reshape(*by_step.shape, *x.shape[1:])) for key, x in self.read(by_step.ravel()).items())
+        batches = [self.read(row) for row in by_step]
+        return ((key, np.stack([batch[key] for batch in batches])) for key in batches[0])
 
     def held_out_specs(self) -> tuple[dict[str, tf.TensorSpec], dict[str, tf.TensorSpec]]:
         """Leaves only the batch's size free: a model may need a clip's length, which changes between stages."""

@@ -4,12 +4,12 @@ import contextlib
 import json
 import math
 import signal
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import tensorflow as tf
+from absl import logging
 
 from objectwise.exported.snapshot import named_weights
 from objectwise.models.core.base import Tensors, graph_function
@@ -18,6 +18,8 @@ from objectwise.runner.errors import Interrupted, RunError, write_failure
 from objectwise.runner.run_folder import RunFolder
 from objectwise.runner.tasks.base import Review
 from objectwise.runner.training import checkpoints
+from objectwise.runner.training._signals import Signals
+from objectwise.runner.training._stretches import Stretches
 from objectwise.runner.training.checkpoints import Checkpoint, Progress
 from objectwise.runner.training.cluster import Cluster
 from objectwise.runner.training.feed import Feed
@@ -43,6 +45,7 @@ class Loop:
         self.progress, self.saved_step = Progress(), 0
         self.best_weights: dict[str, np.ndarray] = {}
         self.monitor: Monitor | None = None
+        self.signals = Signals()
         self._objectives: dict[Feed, Callable[..., Tensors]] = {}
 
     def restore(self, checkpoint: Checkpoint) -> None:
@@ -53,7 +56,7 @@ class Loop:
 
     def run(self, feeds: Sequence[Feed]) -> Progress:
         """Trains to the end, or raises `RunError` with the last good checkpoint in place."""
-        with _caught_signals() as signals, contextlib.ExitStack() as cleanup:
+        with self.signals.deferred(), contextlib.ExitStack() as cleanup:
             with self._writing():
                 if self.cluster.is_chief:
                     if self.progress.step == 0:  # So that a later checkpoint always has one before it.
@@ -62,39 +65,53 @@ class Loop:
                     cleanup.callback(_close_quietly, self.monitor)
             for feed in feeds:
                 end = self.config.steps if feed is feeds[-1] else min(feed.stage.until, self.config.steps)
-                self._run_stage(feed, range(self.progress.step, end), feed is feeds[-1], signals)
+                self._run_stage(feed, range(self.progress.step, end), feed is feeds[-1])
         return self.progress
 
-    def _run_stage(self, feed: Feed, steps: range, is_last: bool, signals: list[int]) -> None:
+    def _run_stage(self, feed: Feed, steps: range, is_last: bool) -> None:
         if not steps:
             return
-        progress, batches = self.progress, feed.distribute(self.cluster.strategy, steps, self.accumulation_steps)
+        if self.progress.step > self.saved_step:  # A signal ends the process at once while the stage compiles.
+            self._checkpoint()
+        progress, pauses, received = (
+            self.progress,
+            (self.config.validate_every, self.checkpoint_every),
+            self.signals.received,
+        )
+        stretches = Stretches(self.stepper, feed, steps, self.accumulation_steps)
         began, saved_at = time.monotonic() - progress.seconds, time.monotonic()
-        for step in steps:
+        logging.info(
+            "Compiling for step %d. This can take a minute, and stopping meanwhile loses nothing.", steps[0] + 1
+        )
+        while progress.step < steps.stop:
             overdue = not self.checkpoint_every and time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS
-            asked_at, inputs, fed_at = time.monotonic(), next(batches), time.monotonic()
-            result = self.stepper.step(inputs, step, stop=bool(signals), save=overdue)
-            timing = {"step_seconds": time.monotonic() - asked_at, "data_wait_seconds": fed_at - asked_at}
+            with self.signals.immediate() if progress.step == steps.start else contextlib.nullcontext():
+                taken, result = stretches.take(pauses, stop=bool(received), save=overdue)
             if not result.finite:
-                raise self._not_finite(f"The loss or its gradient is not finite at step {step + 1}")
-            progress.step, progress.finished = step + 1, step + 1 == self.config.steps
+                raise self._not_finite(f"The loss or its gradient is not finite at step {stretches.step}")
+            progress.step, progress.finished = stretches.step, stretches.step == self.config.steps
             if self.monitor:
                 with self._naming_write_errors():
-                    self.monitor.after_step(progress.step, result.terms | timing)
+                    self.monitor.after_step(progress.step, result.terms, taken)
             if progress.step % self.config.validate_every == 0 or progress.finished:
                 self._validate(feed, may_stop_early=is_last)
             progress.seconds = time.monotonic() - began
             due = result.save or (self.checkpoint_every and progress.step % self.checkpoint_every == 0)
-            if due or result.stop or progress.finished:
-                with self._writing():
-                    if self.cluster.is_chief:
-                        self._save()
-                self.saved_step, saved_at = progress.step, time.monotonic()
+            stop = result.stop or (received and self.cluster.num_workers == 1)  # Workers must agree, in the next step.
+            if due or stop or progress.finished:
+                self._checkpoint()
+                saved_at = time.monotonic()
             if progress.finished:
                 return
-            if result.stop:
+            if stop:
                 message = f"Stopped and saved at step {progress.step}. The same command goes on from there."
-                raise Interrupted(message, signals[0] if signals else signal.SIGTERM)
+                raise Interrupted(message, received[0] if received else signal.SIGTERM)
+
+    def _checkpoint(self) -> None:
+        with self._writing():
+            if self.cluster.is_chief:
+                self._save()
+        self.saved_step = self.progress.step
 
     def _validate(self, feed: Feed, may_stop_early: bool) -> None:
         with self._writing():
@@ -164,16 +181,3 @@ class Loop:
 def _close_quietly(monitor: Monitor) -> None:
     with contextlib.suppress(tf.errors.OpError):  # A full disk has been reported, or cost only the last curves.
         monitor.close()
-
-
-@contextlib.contextmanager
-def _caught_signals() -> Iterator[list[int]]:
-    """Collects SIGINT and SIGTERM, so that the step can end and be saved."""
-    received: list[int] = []
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    previous = {number: signal.signal(number, lambda number, _: received.append(number)) for number in numbers}
-    try:
-        yield received
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler or signal.SIG_DFL)

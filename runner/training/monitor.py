@@ -13,6 +13,7 @@ from objectwise.runner.reporting.progress import progress_bar
 from objectwise.runner.tasks.base import Review
 
 _LOG_EVERY = 50
+_SECONDS_BETWEEN_LOGS = 1  # Writing the curves once costs as much as ten steps of a small model.
 _SECONDS_BETWEEN_REVIEWS = 15  # A review runs the whole of inference, which can cost more than an epoch.
 
 
@@ -23,17 +24,20 @@ class Monitor:
         self.recent: dict[str, list[float]] = collections.defaultdict(list)
         self.shown: dict[str, float] = {}
         self.warned: set[str] = set()
-        self.reviewed_at = time.monotonic()
+        self.reviewed_at = self.logged_at = time.monotonic()
 
-    def after_step(self, step: int, terms: Mapping[str, float]) -> None:
+    def after_step(self, step: int, terms: Mapping[str, float], count: int = 1) -> None:
+        """Takes the means over the last `count` steps."""
         for name, value in terms.items():
-            self.recent[name].append(value)
-        if step % _LOG_EVERY == 0 or step == self.steps:
+            self.recent[name] += [value] * count
+        due = len(self.recent["loss"]) >= _LOG_EVERY and time.monotonic() - self.logged_at > _SECONDS_BETWEEN_LOGS
+        if due or step == self.steps:
             means = {name: float(np.mean(values)) for name, values in self.recent.items()}
             self.recent.clear()
             self._write("train", means, step)
             self._show({"loss": means["loss"]})
-        self.bar.update()
+            self.logged_at = time.monotonic()
+        self.bar.update(count)
 
     def after_validation(self, step: int, loss: float, make_review: Callable[[], Review], is_last: bool) -> None:
         self._write("validation", {"loss": loss}, step)

@@ -1,7 +1,9 @@
-"""One training step on any strategy: accumulate, sum over replicas, clip, apply."""
+"""Training steps on any strategy: accumulate, sum over replicas, clip, apply."""
 
+import functools
 import math
-import operator
+import re
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import keras
@@ -18,14 +20,25 @@ _STEPS_TO_RAISE_LOSS_SCALE = 1000
 
 
 class StepResult(NamedTuple):
-    terms: dict[str, float]  # Means over the global batch.
-    finite: bool  # If not, the weights were left alone.
+    terms: dict[str, float]  # Means over the global batch, and over the steps.
+    finite: bool  # If not, the last step failed.
     stop: bool  # Whether any worker asked for this,
     save: bool  # or for this.
 
 
+class _Graphs(NamedTuple):
+    summed: Callable[..., Any]
+    apply: Callable[..., Any]
+    loop: Callable[..., Any]
+
+
 class Stepper:
-    """Owns the optimizers. The model must have been built in the strategy's scope."""
+    """Owns the optimizers. The model must have been built in the strategy's scope.
+
+    Attributes:
+        xla: whether steps are compiled with XLA. It may be changed at any time, if the model `supports_xla`.
+        can_loop: whether `steps` may be used, which needs one device and no loss scale.
+    """
 
     def __init__(self, model: Model, config: Config, strategy: tf.distribute.Strategy) -> None:
         self.model, self.strategy, self.groups = model, strategy, model.variable_groups()
@@ -36,14 +49,17 @@ class Stepper:
             self.optimizers = {name: build_optimizer(settings) for name, settings in self.settings.items()}
             for name, optimizer in self.optimizers.items():
                 optimizer.build(self.groups[name])
-        # XLA fails on a replica's whole step, and on updates of mirrored variables.
-        self._gradients = graph_function(self._weighted_gradients, jit_compile=model.supports_xla)
-        self._summed = graph_function(self._sum_over_replicas)
-        alone = strategy is tf.distribute.get_strategy()
-        self._apply = graph_function(
-            lambda gradients: strategy.run(self._clip_and_apply, (gradients,)), jit_compile=alone
-        )
-        self._many_steps = graph_function(self._run_steps, jit_compile=model.supports_xla)
+        self.xla, self._alone = model.supports_xla, strategy is tf.distribute.get_strategy()
+        self.can_loop = self._alone and not self.scales_loss
+        self._gradients = graph_function(self._weighted_gradients)  # Traced once, with XLA or without.
+        self._graphs = {xla: self._make_graphs(xla) for xla in (False, True)}
+
+    def _make_graphs(self, xla: bool) -> _Graphs:
+        # XLA fails on a replica's whole step and on updates of mirrored variables.
+        gradients = graph_function(lambda *inputs: self._gradients(*inputs), jit_compile=xla)
+        summed = graph_function(functools.partial(self._sum_over_replicas, gradients))
+        apply = graph_function(lambda x: self.strategy.run(self._clip_and_apply, (x,)), jit_compile=xla and self._alone)
+        return _Graphs(summed, apply, graph_function(functools.partial(self._loop, summed, apply, xla)))
 
     def variables(self) -> dict[str, keras.Variable]:
         """Returns all that a checkpoint must hold, by name."""
@@ -53,10 +69,13 @@ class Stepper:
         return named
 
     def step(self, inputs: Any, step: int, stop: bool = False, save: bool = False) -> StepResult:
-        """Trains on one batch. `stop` and `save` travel with the gradients, so that all workers act on them at once."""
+        """Trains on one batch, unless its loss is not finite.
+
+        `stop` and `save` travel with the gradients, so that all workers act on them at once.
+        """
         while True:
             controls = tf.constant([step, self.loss_scale, stop, save], tf.float64)
-            gradients, summary = self._summed(inputs, controls)
+            gradients, summary = self._graphs[self.xla].summed(inputs, controls)
             terms = {name: float(value) for name, value in summary.items()}
             requests = terms.pop("stop") > 0, terms.pop("save") > 0
             finite = math.isfinite(terms["gradient_norm"] + sum(terms[name] for name in self.groups))
@@ -64,31 +83,56 @@ class Stepper:
                 break
             self.loss_scale /= 2  # The same batch again, so that no step is lost to an overflow.
         if finite:
-            self._apply(gradients)
+            self._graphs[self.xla].apply(gradients)
         if self.scales_loss and (step + 1) % _STEPS_TO_RAISE_LOSS_SCALE == 0:
             self.loss_scale *= 2
         return StepResult(terms, finite, *requests)
 
-    def many_steps(self, batches: Tensors, noise: Tensors, first_step: int, count: int) -> float:
-        """Trains on the first `count` of batches [steps,B,...] in one call, and returns the mean loss.
+    def steps(self, block: Any, start: int, count: int, step: int) -> tuple[int, StepResult]:
+        """Trains on `count` of a block's batches from `start` in one call, and returns how many steps were taken.
 
-        For a tiny model this is many times quicker than `step`. It is for one device, in float32.
+        They are fewer if one is not finite, which spoils the weights. How steps are cut into calls changes no bit.
         """
-        return float(self._many_steps(batches, noise, tf.constant(first_step, tf.int64), tf.constant(count, tf.int64)))
+        ((names, totals),) = self._graphs[self.xla].loop(block, tf.constant([start, count, step], tf.int64)).items()
+        sums = dict(zip(names, totals.numpy().tolist(), strict=True))
+        taken, finite = round(sums.pop("steps")), math.isfinite(sums.pop("check"))
+        return taken, StepResult({name: total / taken for name, total in sums.items()}, finite, False, False)
 
-    def _run_steps(self, batches: Tensors, noise: Tensors, first_step: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
-        def one_step(index: tf.Tensor, total: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            inputs = tf.nest.map_structure(operator.itemgetter(index), {"batch": batches, "noise": noise})
-            weight = 1 / tf.nest.flatten(batches)[0].shape[1]
-            gradients, terms = self._weighted_gradients(inputs | {"weight": weight}, first_step + index, 1.0)
-            self._clip_and_apply(gradients)
-            return index + 1, total + terms["loss"]
+    def many_steps(self, batches: Tensors, noise: Tensors, first_step: int, count: int) -> float:
+        """`steps` on the first `count` of batches [steps,B,...]. Returns the mean loss."""
+        shape = tf.nest.flatten(batches)[0].shape[:2]
+        block = {"batch": batches, "noise": noise, "weight": tf.fill(shape, 1 / shape[1])}
+        return self.steps(tf.nest.map_structure(lambda x: x[:, None], block), 0, count, first_step)[1].terms["loss"]
 
-        _, total = tf.while_loop(lambda index, _: index < count, one_step, (0 * count, 0.0), parallel_iterations=1)
-        return total / tf.cast(count, tf.float32)
+    def _loop(self, summed: Any, apply: Callable[..., Any], xla: bool, block: Any, asked: tf.Tensor) -> Any:
+        """Maps the terms' names to their sums in one tensor, since each fetch costs as much as a small step."""
+        one = tf.nest.map_structure(lambda x: tf.TensorSpec(x.shape[1:], x.dtype), block)
+        traced = summed.get_concrete_function(one, tf.TensorSpec([4], tf.float64))
+        names = [name for name in traced.structured_outputs[1] if name not in ("stop", "save")]
 
-    def _sum_over_replicas(self, inputs: Any, controls: tf.Tensor) -> tuple[Any, Tensors]:
-        gradients, summary = self.strategy.run(self._sum_gradients, (inputs, controls))
+        # A small model is five times as fast with the loop compiled too, but there XLA's convolutions are very slow.
+        @graph_function(jit_compile=xla and not _convolves(traced.graph))
+        def run(block: Any, start: tf.Tensor, count: tf.Tensor, first_step: tf.Tensor) -> tf.Tensor:
+            def one_step(index: tf.Tensor, totals: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+                controls = tf.cast(tf.stack([first_step + index, 1, 0, 0]), tf.float64)
+                # A slice would make XLA compile anew for each `start`.
+                gradients, terms = traced(tf.nest.map_structure(lambda x: tf.gather(x, start + index), block), controls)
+                apply(gradients)
+                check = terms["gradient_norm"] + sum(terms[name] for name in self.groups)
+                return index + 1, totals + tf.cast(tf.stack([check, 1.0, *map(terms.get, names)]), tf.float64)
+
+            def goes_on(index: tf.Tensor, totals: tf.Tensor) -> tf.Tensor:
+                return (index < count) & tf.math.is_finite(totals[0])
+
+            nothing = (0 * count, tf.zeros(2 + len(names), tf.float64))
+            return tf.while_loop(goes_on, one_step, nothing, parallel_iterations=1)[1]
+
+        return {("check", "steps", *names): run(block, *tf.unstack(asked))}
+
+    def _sum_over_replicas(
+        self, gradients_of: Callable[..., Any], inputs: Any, controls: tf.Tensor
+    ) -> tuple[Any, Tensors]:
+        gradients, summary = self.strategy.run(functools.partial(self._sum_gradients, gradients_of), (inputs, controls))
         return gradients, {name: self.strategy.experimental_local_results(x)[0] for name, x in summary.items()}
 
     def _weighted_gradients(self, inputs: Any, step: tf.Tensor, scale: tf.Tensor) -> tuple[Gradients, Tensors]:
@@ -102,11 +146,13 @@ class Stepper:
             gradients[name] = [tf.zeros(v.shape) if g is None else tf.convert_to_tensor(g) / scale for g, v in found]
         return gradients, totals
 
-    def _sum_gradients(self, inputs: Any, controls: tf.Tensor) -> tuple[Gradients, Tensors]:
+    def _sum_gradients(
+        self, gradients_of: Callable[..., Any], inputs: Any, controls: tf.Tensor
+    ) -> tuple[Gradients, Tensors]:
         step, scale = tf.cast(controls[0], tf.int64), tf.cast(controls[1], tf.float32)
 
         def part(index: Any) -> tuple[Gradients, Tensors]:
-            return self._gradients(tf.nest.map_structure(lambda x: x[index], inputs), step, scale)
+            return gradients_of(tf.nest.map_structure(lambda x: x[index], inputs), step, scale)
 
         sums, parts = part(0), inputs["weight"].shape[0]
         if parts > 1:  # In turn, so that one part's activations are in memory at a time.
@@ -128,3 +174,9 @@ class Stepper:
             # The optimizer sums over the replicas once more.
             shares = [gradient / self.strategy.num_replicas_in_sync for gradient in summed]
             self.optimizers[name].apply(shares, self.groups[name])
+
+
+def _convolves(graph: tf.Graph) -> bool:
+    definition = graph.as_graph_def()
+    nodes = (*definition.node, *(node for function in definition.library.function for node in function.node_def))
+    return any(re.match(r"Conv(\dD|$)|DepthwiseConv", node.op) for node in nodes)

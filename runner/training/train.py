@@ -15,12 +15,15 @@ from absl import logging
 from objectwise.data.errors import UserError
 from objectwise.exported.snapshot import Snapshot, describe
 from objectwise.runner import datasets, overrides, trained
+from objectwise.runner._devices import describe_devices
 from objectwise.runner.app import App
 from objectwise.runner.config import Config
 from objectwise.runner.errors import RunError
 from objectwise.runner.run_folder import RunFolder, differences
 from objectwise.runner.tasks import _familiarity
 from objectwise.runner.training import checkpoints
+from objectwise.runner.training._compiler import faster_compiler
+from objectwise.runner.training._signals import Signals
 from objectwise.runner.training.checkpoints import Checkpoint, Progress
 from objectwise.runner.training.cluster import Cluster
 from objectwise.runner.training.example_store import ExampleStore
@@ -44,10 +47,15 @@ class Options:
     precision: str = "float32"
     accumulation_steps: int = 1
     checkpoint_every: int = 0
+    compiler: str = "auto"
+    deterministic: bool = False
+    owns_process: bool = False  # Whether Ctrl-C may end the process while it compiles.
 
 
 def train(app: App, options: Options) -> Progress:
     """Trains in `options.run_dir` until the run is finished, from wherever it was."""
+    if options.deterministic:
+        tf.config.experimental.enable_op_determinism()
     cluster = Cluster(options.strategy)
     try:
         with contextlib.ExitStack() as cleanup:
@@ -77,7 +85,7 @@ class _Run:
             trained.construct(config)  # Refuses a wrong setting before the data is read.
             if cluster.is_chief:
                 self.cleanup.enter_context(self.folder.locked())
-            config, spools = self._read_data(config)
+            config, stores = self._read_data(config)
         keras.utils.set_random_seed(options.seed)
         with cluster.strategy.scope():
             model = trained.build_model(self.app, config, seed=options.seed, dtype=options.precision)
@@ -87,7 +95,7 @@ class _Run:
             "config": dataclasses.asdict(config),
             "seed": options.seed,
             "precision": options.precision,
-            "data": [spool.fingerprint for spool in spools],
+            "data": [store.fingerprint for store in stores],
             "init_from": start and _fingerprint(start),
             "model": describe(model),
             "input_shape": self.task.input_shape(config),
@@ -109,7 +117,7 @@ class _Run:
         with cluster.failing_together():
             if not (start or checkpoint):
                 model.load_pretrained()
-            own = spools[-1] if options.data else None
+            own = stores[-1] if options.data else None
             examples = datasets.review_examples(self.task, config, own, options.mnist_dir) if cluster.is_chief else []
             if cluster.is_chief:
                 _familiarity.note_inputs(self.folder, model, examples)
@@ -125,11 +133,41 @@ class _Run:
         if checkpoint:
             logging.info("Resuming from step %d.", checkpoint.progress.step)
             loop.restore(checkpoint)
-        logging.info(
-            "Training %s with strategy %s on %d device(s).", preset, cluster.name, cluster.strategy.num_replicas_in_sync
-        )
-        stages = zip(spools, config.stages(), strict=True)
-        return loop.run([Feed(spool, stage, model, options.seed, config.batch_size) for spool, stage in stages])
+        devices = f"{cluster.strategy.num_replicas_in_sync} device(s): {describe_devices()}"
+        logging.info("Training %s with strategy %s on %s.", preset, cluster.name, devices)
+        stages = zip(stores, config.stages(), strict=True)
+        feeds = [Feed(store, stage, model, options.seed, config.batch_size) for store, stage in stages]
+        loop.signals = Signals(options.owns_process)
+        with loop.signals.immediate():
+            loop.stepper.xla = self._settle_compiler(loop, feeds[-1]) == "xla"
+        return loop.run(feeds)
+
+    def _settle_compiler(self, loop: Loop, feed: Feed) -> str:
+        """Returns "xla" or "plain", and records it: the two round differently, and a resumed run must end bit-equal."""
+        options, cluster, supported = self.options, self.cluster, loop.stepper.model.supports_xla
+        with cluster.failing_together():
+            if options.compiler == "xla" and not supported:
+                raise UserError("--compiler=xla: XLA cannot compile this model. Leave the flag out.")
+            record = self.folder.read_record() if cluster.is_chief else {}
+        of_version_1 = "xla" if supported else "plain"
+        recorded = cluster.broadcast(
+            record.get("compiler", of_version_1 if loop.progress.step else "").encode()
+        ).decode()
+        chosen = cluster.broadcast(options.compiler.encode()).decode()
+        if chosen == "auto":
+            chosen = recorded or (of_version_1 if options.deterministic else "")
+            chosen = chosen or faster_compiler(
+                loop.stepper, feed, loop.config.steps, options.accumulation_steps, cluster
+            )
+        elif recorded and recorded != chosen and loop.progress.step:
+            logging.warning(
+                "This run began with --compiler=%s, so it will not end bit-equal to one that went on.", recorded
+            )
+        with cluster.failing_together():
+            if cluster.is_chief and chosen != recorded:
+                self.folder.write_record(record | {"compiler": chosen})
+        logging.info("Using --compiler=%s.", chosen)
+        return chosen
 
     def _editions(self) -> tuple[str, list[Config]]:
         """Returns the preset's name, and its settings now and in earlier releases."""
@@ -159,7 +197,7 @@ class _Run:
 
     def _read_data(self, config: Config) -> tuple[Config, list[ExampleStore]]:
         """Returns the configuration adapted to the data, and each stage's examples. Stages may share them."""
-        options, spools, by_data = self.options, [], dict[Any, ExampleStore]()
+        options, stores, by_data = self.options, [], dict[Any, ExampleStore]()
         for stage in config.stages():
             key = (options.data or (stage.dataset, stage.split), stage.arrange)
             if key not in by_data:
@@ -167,8 +205,8 @@ class _Run:
                 folder = self.folder.path if self.cluster.is_chief else None
                 config, by_data[key] = datasets.spooled(self.task, config, source, folder, stage)
                 self.cleanup.callback(by_data[key].close)
-            spools.append(by_data[key])
-        return config, spools
+            stores.append(by_data[key])
+        return config, stores
 
     def _open_folder(self, record: Mapping[str, Any]) -> Checkpoint | None:
         """Returns the checkpoint to go on from, if the folder holds this very run."""

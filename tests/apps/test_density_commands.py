@@ -12,7 +12,7 @@ from objectwise.data.errors import UserError
 from objectwise.data.generators.grammar import ASTRONOMERS
 from objectwise.data.readers import text
 from objectwise.exported import saved_model
-from objectwise.runner.training.stepper import Stepper
+from objectwise.runner.training.stepper import Stepper, StepResult
 
 SENTENCE = "astronomers saw stars with telescopes"
 PARSES = {
@@ -47,12 +47,12 @@ def test_a_sweep_resumes_to_the_same_results(tmp_path, monkeypatch):
 
     # The last run then comes first, so it shows whether one run leaves anything behind for the next.
     max(runs).unlink()
-    calls, original = [], Stepper.many_steps
-    monkeypatch.setattr(Stepper, "many_steps", lambda *arguments: calls.append(1) or original(*arguments))
+    calls, original = [], Stepper.steps
+    monkeypatch.setattr(Stepper, "steps", lambda *arguments: calls.append(arguments[3]) or original(*arguments))
     assert run(rws.APP, *command).json["results"] == [row]
-    assert len(calls) == 2
+    assert sum(calls) == 6
 
-    monkeypatch.setattr(Stepper, "many_steps", lambda *arguments: np.nan)
+    monkeypatch.setattr(Stepper, "steps", lambda *arguments: (1, StepResult({}, False, False, False)))
     assert run(rws.APP, *command, "--seeds=4").json["results"] == [row | {"seeds": 4, "diverged": 1}]
     assert_refused(run(rws.APP, *command, "--steps=7"), tmp_path, "steps was 6, now 7")
     assert_refused(run(rws.APP, *command, "--estimators=ww,vimco", "--particles=1"), "at least 2 particles")

@@ -17,7 +17,7 @@ from objectwise.data import files
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example
 from objectwise.data.readers import sources
-from objectwise.models.core.noise import draw_noise
+from objectwise.models import LatentModel
 from objectwise.runner import datasets, trained
 from objectwise.runner.app import App
 from objectwise.runner.reporting import output_folder, predicting
@@ -25,12 +25,15 @@ from objectwise.runner.reporting.progress import progress_bar
 from objectwise.runner.run_folder import differences
 from objectwise.runner.tasks.density import likelihood
 from objectwise.runner.tasks.density.task import Density
+from objectwise.runner.training._compiler import faster_compiler
+from objectwise.runner.training._stretches import Stretches
+from objectwise.runner.training.cluster import Cluster
 from objectwise.runner.training.example_store import ExampleStore
+from objectwise.runner.training.feed import Feed
 from objectwise.runner.training.stepper import Stepper
 from objectwise.runner.training.sweep import summary
 
 FORMAT_VERSION = 1
-_NOISE_AT_ONCE = 4_000_000  # Numbers, for the steps of one call.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,19 +57,19 @@ def sweep(app: App, config: Any, options: Options) -> list[dict[str, Any]]:
     source = datasets.training_source(task, config, config.stages()[0], options.data, options.mnist_dir)
     inputs = predicting.input_paths(options.data) if options.data else ()
     output_folder.claim(options.output, ("sweep.json", "runs", "report.html", *summary.PICTURES), inputs)
-    config, spool = datasets.spooled(task, config, source, options.output)
-    with contextlib.closing(spool):
-        settings = {"app": app.name, "preset": options.preset, "data": spool.fingerprint} | dataclasses.asdict(config)
+    config, store = datasets.spooled(task, config, source, options.output)
+    with contextlib.closing(store):
+        settings = {"app": app.name, "preset": options.preset, "data": store.fingerprint} | dataclasses.asdict(config)
         _open(options.output, {key: x for key, x in settings.items() if key not in ("estimator", "particles")})
-        data, runs = _Data(app, config, spool, options), dict[tuple[str, int], list[dict[str, Any]]]()
+        data, runs = _Data(app, config, store, options), dict[tuple[str, int], list[dict[str, Any]]]()
         for estimator, particles in cells:
-            trainer = None
+            seeds = None
             for seed in range(options.seeds):
                 path = options.output / "runs" / f"{estimator}-k{particles}-seed{seed}.json"
                 if not path.exists():
                     own = dataclasses.replace(config, estimator=estimator, particles=particles)
-                    trainer = trainer or _Trainer(app, own, data)
-                    files.write_json(path, {"format_version": FORMAT_VERSION} | trainer.run(seed, path.stem))
+                    seeds = seeds or _Seeds(app, own, data)
+                    files.write_json(path, {"format_version": FORMAT_VERSION} | seeds.run(seed, path.stem))
                 run = files.read_versioned_json(path, FORMAT_VERSION, ("curve", "scores"))
                 runs.setdefault((estimator, particles), []).append(run)
     return summary.write(options.output, f"{app.name} sweep of {options.preset}", runs)
@@ -82,28 +85,29 @@ def _open(folder: Path, settings: Mapping[str, Any]) -> None:
 
 
 class _Data:
-    """The examples that all runs share, in memory. The user's data is validated and scored on its held-out part."""
+    """The examples that all runs share. The user's data is validated and scored on its held-out part."""
 
-    def __init__(self, app: App, config: Any, spool: ExampleStore, options: Options) -> None:
-        task, self.spool, self.training = app.task_for(config), spool, spool.read(np.arange(spool.size))
-        self.validation = datasets.review_examples(task, config, spool if options.data else None, options.mnist_dir)
+    def __init__(self, app: App, config: Any, store: ExampleStore, options: Options) -> None:
+        task, self.store = app.task_for(config), store
+        self.validation = datasets.review_examples(task, config, store if options.data else None, options.mnist_dir)
         self.test = self.validation
         if not options.data:
             source = datasets.held_out_source(task, config, config.test_split, options.mnist_dir)
             self.test = [item.load() for item in sources.first(source, config.test_examples)()]
 
 
-class _Trainer:
-    """Trains one configuration from any seed, and compiles it only once."""
+class _Seeds:
+    """Trains one configuration from any seed with `train`'s steps, and compiles it only once."""
 
     def __init__(self, app: App, config: Any, data: _Data) -> None:
         self.app, self.config, self.data, self.task = app, config, data, cast(Density, app.task_for(config))
-        self.model: Any = trained.build_model(app, config)
+        self.model: LatentModel = trained.build_model(app, config)
         self.stepper = Stepper(self.model, config, tf.distribute.get_strategy())
         self.untrained = [(variable, variable.numpy()) for variable in self.stepper.variables().values()]
-        self.noise_spec = self.model.noise_spec({key: array.shape[1:] for key, array in data.training.items()})
-        per_step = config.batch_size * sum(math.prod(noise.shape) for noise in self.noise_spec.values())
-        self.steps_at_once = int(np.clip(_NOISE_AT_ONCE // per_step, 1, min(config.steps, 200)))
+        self.stepper.xla = faster_compiler(self.stepper, self._feed(0), config.steps, 1, Cluster("single")) == "xla"
+
+    def _feed(self, seed: int) -> Feed:
+        return Feed(self.data.store, self.config.stages()[0], self.model, seed, self.config.batch_size)
 
     def run(self, seed: int, name: str) -> dict[str, Any]:
         """Returns the validation `curve` and the test `scores`, which are empty if the run diverged."""
@@ -129,20 +133,10 @@ class _Trainer:
 
     def _train(self, seed: int, name: str) -> Iterator[tuple[int, float]]:
         """Yields the step and the recent loss at each validation."""
-        config, step, shape = self.config, 0, (self.steps_at_once, self.config.batch_size)
-
-        def by_step(values: Any) -> tf.Tensor:
-            return tf.reshape(values, (*shape, *values.shape[1:]))
-
+        config, stretches = self.config, Stretches(self.stepper, self._feed(seed), range(self.config.steps))
         with progress_bar(desc=name, total=config.steps, unit="step") as bar:
-            while step < config.steps:
-                count = min(shape[0], config.steps - step, config.validate_every - step % config.validate_every)
-                indices = self.data.spool.batch_indices(seed, step, config.batch_size, shape[0])
-                batches = {key: array[indices] for key, array in self.data.training.items()}
-                noise = draw_noise(self.noise_spec, len(indices), tf.constant([seed, step], tf.int64))
-                batches, noise = tf.nest.map_structure(by_step, (batches, noise))
-                loss = self.stepper.many_steps(batches, noise, step, count)
-                step += count
-                bar.update(count)
-                if step % config.validate_every == 0 or step == config.steps or not math.isfinite(loss):
-                    yield step, loss
+            while stretches.step < config.steps:
+                taken, result = stretches.take([config.validate_every])
+                bar.update(taken)
+                if stretches.step % config.validate_every == 0 or stretches.step == config.steps or not result.finite:
+                    yield stretches.step, result.terms["loss"] if result.finite else math.nan

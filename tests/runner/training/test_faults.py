@@ -25,7 +25,7 @@ from objectwise.runner.run_folder import RunFolder
 from objectwise.runner.training import checkpoints
 
 SETTINGS = {"preset": "superposition", "steps": 400, "restarts": 1, "adam_epsilon": 1e-3}
-FLAGS = [*small(APP, **SETTINGS), "--checkpoint_every=10"]
+FLAGS = [*small(APP, **SETTINGS), "--checkpoint_every=10", "--compiler=xla"]
 
 
 @pytest.fixture(scope="module")
