@@ -1,16 +1,24 @@
 """What must hold for any export. Its warm-up requests supply valid inputs."""
 
+import itertools
+import json
+
 import numpy as np
 import pytest
+import released_surface
 import tensorflow as tf
 from google.protobuf import empty_pb2, unknown_fields
-from helpers import scenes
+from helpers import ROOT, scenes
 from tensorflow.core.framework import tensor_pb2
 from tensorflow.core.protobuf import saved_model_pb2
 
 from objectwise import exported
+from objectwise.apps import all_apps
+from objectwise.data import catalog
 from objectwise.exported import saved_model
+from objectwise.runner import trained
 
+RELEASED = json.loads((ROOT / "tests/fixtures/v1/surface.json").read_text())
 PYTHON_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
 
 
@@ -37,11 +45,17 @@ def meta_graph(folder):
 
 
 def default_request(folder):
-    """Returns three examples for `serving_default`, with random bright pixels where it takes pictures."""
+    """Returns three different examples for `serving_default`, with random bright pixels where it takes pictures."""
     record = saved_model.read(folder).record
     # Their iterations do not settle on noise, and there they magnify rounding.
     if record["app"] == "iodine" or record["config"]["dataset"] == "small_shapes":
         return {"image": np.stack([scene["image"] for scene in scenes(record["config"]["dataset"], 3)])}
+    app = all_apps()[record["app"]]
+    config = trained.stored_config(app, record, folder)
+    if (task := app.task_for(config)).input_keys[0] in ("points", "value", "words"):
+        drawn = itertools.islice(catalog.SETS[config.dataset].examples("test", 0, None), 3)
+        inputs = [task.model_inputs(example, config) for example in drawn]
+        return {key: np.stack([x[key] for x in inputs]) for key in task.input_keys}
     rng = np.random.default_rng(0)
     request = {key: array.repeat(3, axis=0) for key, array in warmup_requests(folder)["serving_default"].items()}
     return {k: (rng.random(x.shape) < 0.15) * np.uint8(255) if x.dtype == np.uint8 else x for k, x in request.items()}
@@ -57,6 +71,14 @@ def assert_close(found, expected, key):
         assert np.mean(np.asarray(found) == np.asarray(expected)) > 0.99, key
     else:
         np.testing.assert_allclose(found, expected, rtol=1e-3, atol=2e-3, err_msg=key)
+
+
+def assert_keeps_signatures(name, folder):
+    """Compares an export with the shipped model of that name in version 1, if there was one."""
+    now = released_surface.signatures(folder)
+    for signature, keys in RELEASED["signatures"].get(name, {}).items():
+        assert now[signature]["inputs"] == keys["inputs"], (name, signature)
+        assert set(keys["outputs"].split()) <= set(now[signature]["outputs"].split()), (name, signature)
 
 
 def check_export(folder):
@@ -75,6 +97,7 @@ def check_export(folder):
         return signatures["serving_default"](**tf.nest.map_structure(tf.constant, request))
 
     request = default_request(folder)
+    assert any((x[0] != x[2]).any() and (x[1] != x[2]).any() for x in request.values())
     served, again, last = serve(request), serve(request), serve({key: x[2:] for key, x in request.items()})
     expected = keras_outputs(folder, request)  # A later release's model may have more outputs.
     for key in served:

@@ -92,7 +92,7 @@ def test_an_unfinished_run_of_each_family_resumes(name, tmp_path):
     max((run_dir / "checkpoints").iterdir()).unlink()
     write = {"hart": write_tracks, "ccae": write_points}.get(app.name, partial(write_labelled_folder, scale=(1, 2)))
     flags = [f"--config.{field}={value}" for field, value in record["config"].items()]
-    flags += [f"--preset={record['preset']}", f"--data={write(tmp_path / 'data')}"]
+    flags += [f"--preset={record['preset']}", f"--data={write(tmp_path / 'data')}", "--compiler=plain"]
     assert "Resuming from step 1" in run(app, "train", f"--run_dir={run_dir}", *flags).stderr
     assert_same_weights(run_dir, V1 / name / "run", 1e-4)
 

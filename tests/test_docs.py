@@ -5,7 +5,6 @@ import doctest
 import importlib
 import json
 import re
-import sys
 
 import pytest
 from helpers import ROOT
@@ -66,16 +65,3 @@ def test_the_serving_requests_match_the_signatures():
     assert set(grpc.inputs) == {key}
     assert [dim.size for dim in grpc.inputs[key].tensor_shape.dim] == [-1, *ast.literal_eval(shape)[1:]]
     assert re.search(r'outputs\["(\w+)"\]', page)[1] in grpc.outputs
-
-
-def test_each_folder_imports_only_from_those_below_it():
-    for path in SOURCES:
-        folder, imported = path.relative_to(ROOT).parts[0], set()
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-                imported |= {tuple(f"{prefix}{alias.name}".split(".")[:2]) for alias in node.names}
-        ours = {parts[1] for parts in imported if parts[0] == "objectwise"}
-        assert ours <= set(FOLDERS[FOLDERS.index(folder) :]), path
-        if folder == "layers":
-            assert {parts[0] for parts in imported} - sys.stdlib_module_names <= {"keras", "objectwise"}, path

@@ -2,17 +2,14 @@
 
 import dataclasses
 import importlib
-import json
 import pkgutil
 
 import pytest
 import released_surface
-from helpers import ROOT
+from serving_checks import RELEASED, assert_keeps_signatures
 
 from objectwise.apps import all_apps
 from objectwise.exported import saved_model
-
-RELEASED = json.loads((ROOT / "tests/fixtures/v1/surface.json").read_text())
 
 
 def broken_calls(before, now):
@@ -86,13 +83,6 @@ def test_every_preset_keeps_its_settings_or_remembers_them():
         released = pkgutil.resolve_name(settings["class"])(**{k: x for k, x in settings.items() if k != "class"})
         editions = (app.presets[preset], *app.former_presets.get(preset, ()))
         assert dataclasses.asdict(released) in map(dataclasses.asdict, editions), name
-
-
-def assert_keeps_signatures(name, folder):
-    now = released_surface.signatures(folder)
-    for signature, keys in RELEASED["signatures"][name].items():
-        assert now[signature]["inputs"] == keys["inputs"], (name, signature)
-        assert set(keys["outputs"].split()) <= set(now[signature]["outputs"].split()), (name, signature)
 
 
 def test_every_shipped_model_keeps_its_signatures():

@@ -24,15 +24,15 @@ from helpers import (
     write_points,
     write_tracks,
 )
-from serving_checks import check_export
+from serving_checks import assert_keeps_signatures, check_export
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from objectwise.apps import all_apps
-from objectwise.runner import trained
+from objectwise.exported.snapshot import named_weights
+from objectwise.models.core.noise import draw_noise
+from objectwise.runner import datasets, trained
 from objectwise.runner.training import checkpoints
-from objectwise.runner.training.loop import Loop
 from objectwise.runner.training.optimizers import build_optimizer
-from objectwise.runner.training.stepper import Stepper
 
 # Six examples of each task's own, and the key under which `evaluate` counts them.
 USER_DATA = {
@@ -63,10 +63,10 @@ def task_of(app, preset):
     return (app.presets[preset].task_name or app.task_name).partition(":")[2]
 
 
-def cases(every_task=False, quick=(), others=EXHAUSTIVE):
+def cases(every_task=False, quick=(), slow=(), others=EXHAUSTIVE):
     """Returns each app's first preset, and with `every_task` its first for each other task.
 
-    All but those of the `quick` apps get the marks `others`: each test compiles anew, and `make test` must stay short.
+    Those of the `quick` apps run in `make test`, and of the `slow` in CI. The rest get the marks `others`.
     """
     found = []
     for app in all_apps().values():
@@ -74,11 +74,15 @@ def cases(every_task=False, quick=(), others=EXHAUSTIVE):
         for preset in app.presets:
             tasks.setdefault(task_of(app, preset), preset)
         for preset in list(tasks.values())[: None if every_task else 1]:
-            found.append(pytest.param((app, preset), id=f"{app.name}_{preset}", marks=others * (app.name not in quick)))
+            marks = [] if app.name in quick else [pytest.mark.slow] if app.name in slow else others
+            found.append(pytest.param((app, preset), id=f"{app.name}_{preset}", marks=marks))
     return found
 
 
 for_every_app = pytest.mark.parametrize("case", cases(quick=["rc"]), indirect=True, scope="module")
+for_every_family = pytest.mark.parametrize(
+    "case", cases(quick=["rc", "iwae"], slow=["air", "hart", "ccae"]), indirect=True, scope="module"
+)
 for_every_task = pytest.mark.parametrize("case", cases(every_task=True, quick=["rc"]), indirect=True, scope="module")
 
 
@@ -108,21 +112,41 @@ def reference(app, flags, tmp_path_factory):
     return run_dir
 
 
-@pytest.fixture
-def without_validation(app, monkeypatch):
-    """It changes no weight, and tracing it takes a third of a short run. RC's runs keep it."""
-    if app.name != "rc":
-        monkeypatch.setattr(Loop, "_validate", lambda *_, **__: None)
+def first_weights(run_dir):
+    return checkpoints.Checkpoint.decode((run_dir / "checkpoints/step-00000000.npz").read_bytes()).under("model/")
 
 
-def test_a_run_records_itself_and_learns(app, reference):
+def test_a_run_records_itself_and_moves_its_weights(app, reference):
     record = json.loads((reference / "run.json").read_text())
     assert (record["app"], record["seed"], record["config"]["steps"]) == (app.name, 3, 6)
     assert record["versions"]["tensorflow"] == tf.__version__
     tags = EventAccumulator(str(reference / "tensorboard")).Reload().Tags()["tensors"]
     assert {"train/loss", "validation/loss", "validation/examples"} <= set(tags)
-    start = checkpoints.Checkpoint.decode((reference / "checkpoints/step-00000000.npz").read_bytes()).under("model/")
+    start = first_weights(reference)
     assert max(abs(array - start[name]).max() for name, array in weights(reference).items()) > 50 * TOLERANCE
+
+
+def test_training_lowers_the_loss(app, reference, fake_mnist):
+    model, config, _ = trained.load(app, reference)
+    task = app.task_for(config)
+    source = datasets.training_source(task, config, config.stages()[-1], None, fake_mnist)
+    examples = [task.model_inputs(item.load(), config) for item in source()]
+    batch = {key: tf.constant(np.stack([example[key] for example in examples])) for key in task.input_keys}
+    noise = draw_noise(model.noise_spec({k: x.shape for k, x in examples[0].items()}), len(examples), [0, 0])
+    after = np.mean(model.held_out_objective(batch, noise, tf.constant(3, tf.int64))["loss"])
+    for name, variable in named_weights(model).items():
+        variable.assign(first_weights(reference)[name])
+    assert after < np.mean(model.held_out_objective(batch, noise, tf.constant(3, tf.int64))["loss"])
+
+
+@for_every_app
+@pytest.mark.usefixtures("without_validation")
+def test_xla_gives_the_same_weights_as_a_plain_graph(app, flags, reference, tmp_path):
+    assert json.loads((reference / "run.json").read_text())["compiler"] == "plain"
+    if not trained.load(app, reference).model.supports_xla:
+        pytest.skip("XLA cannot compile this model.")
+    assert train(app, tmp_path, *flags, "--compiler=xla").code == 0
+    assert_same_weights(tmp_path, reference, 5 * TOLERANCE)
 
 
 @for_every_task
@@ -141,18 +165,19 @@ def test_two_workers_give_the_same_weights(app, flags, reference, tmp_path):
     assert_same_weights(tmp_path / "chief", reference, TOLERANCE)
 
 
-@for_every_app
+@for_every_family
 @pytest.mark.usefixtures("without_validation")
 def test_a_stopped_run_resumes_to_the_same_weights(app, flags, reference, tmp_path, monkeypatch):
-    def signalling(self, inputs, step, **requests):
-        if step == 1:
+    def signalling(folder, checkpoint):
+        original(folder, checkpoint)
+        if checkpoint.progress.step == 2:
             os.kill(os.getpid(), signal.SIGINT)
-        return original(self, inputs, step, **requests)
 
-    original = Stepper.step
-    monkeypatch.setattr(Stepper, "step", signalling)
-    assert train(app, tmp_path, *flags).code == 130
-    assert "Resuming from step 3" in train(app, tmp_path, *flags).stderr
+    original = checkpoints.save
+    with monkeypatch.context() as patch:
+        patch.setattr(checkpoints, "save", signalling)
+        assert train(app, tmp_path, *flags, "--checkpoint_every=1").code == 130
+    assert "Resuming from step 2" in train(app, tmp_path, *flags).stderr
     assert_same_weights(tmp_path, reference)
 
 
@@ -163,9 +188,10 @@ def test_a_finished_run_is_left_alone_and_another_is_refused(app, flags, referen
     assert before == {path: path.read_bytes() for path in reference.rglob("*") if path.is_file()}
 
 
-def test_its_export_serves_and_scores_as_the_run_does(app, flags, reference, tmp_path):
+def test_its_export_serves_and_scores_as_the_run_does(app, case, flags, reference, tmp_path):
     assert run(app, "export", f"--run_dir={reference}", f"--output={tmp_path}").stdout == f"{tmp_path / '1'}\n"
     check_export(tmp_path / "1")
+    assert_keeps_signatures(f"{app.name}_{case[1]}", tmp_path / "1")
     of_run, of_export = (run(app, "evaluate", f"--model={model}", flags[0]).json for model in (reference, tmp_path))
     assert of_run == of_export
     assert np.isfinite(list(of_run.values())).all()
@@ -195,6 +221,12 @@ def test_bad_input_is_refused(app, flags, reference, tmp_path):
     assert_refused(run(other, "evaluate", f"--model={reference}"), reference, f"objectwise {app.name}")
 
 
+def with_a_size(config):
+    """Fills in what a preset leaves to its data."""
+    sizes = {"image_height": 32, "image_width": 32, "channels": 1, "max_points": 11, "highest": 1.0}
+    return config.replaced(**{key: getattr(config, key) or size for key, size in sizes.items() if key in vars(config)})
+
+
 @pytest.mark.slow
 @pytest.mark.exhaustive
 @pytest.mark.parametrize(
@@ -206,9 +238,8 @@ def test_a_paper_preset_takes_a_step(name, preset):
     config, task = app.presets[preset], app.task_for(app.presets[preset])
     if task.input_keys[0] not in ("image", "frames", "points"):
         pytest.skip("The grammar's and the mixture's presets are trained in their own tests.")
-    sizes = {"image_height": 32, "image_width": 32, "channels": 1}
-    changes = {key: getattr(config, key) or size for key, size in sizes.items() if hasattr(config, key)}
-    config = dataclasses.replace(config, **changes, **({"train_frames": 2} if "frames" in task.input_keys else {}))
+    config = with_a_size(config)
+    config = dataclasses.replace(config, train_frames=2) if "frames" in task.input_keys else config
     model, shape = trained.build_model(app, config), task.input_shape(config)
     batch = {task.input_keys[0]: rng.integers(2, size=(2, *shape), dtype=np.uint8) * 255}
     batch |= {"classes": np.eye(10, dtype="float32")[:2], "boxes": np.full((2, 2, 1, 4), 20, "float32")}
@@ -219,7 +250,10 @@ def test_a_paper_preset_takes_a_step(name, preset):
     assert any((old != new).any() for old, new in zip(before, model.get_weights(), strict=False))
 
 
-def test_every_preset_builds_its_model(app):
-    for name, config in app.presets.items():
-        assert config.make_model().name, name
+@pytest.mark.slow
+@pytest.mark.parametrize("name", all_apps())
+def test_every_preset_builds_its_model(name):
+    app = all_apps()[name]
+    for preset, config in app.presets.items():
+        assert named_weights(trained.build_model(app, with_a_size(config))), preset
         assert set(config.inference_fields) <= vars(config).keys()

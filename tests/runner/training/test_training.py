@@ -9,30 +9,26 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from helpers import (
-    EXHAUSTIVE,
     assert_refused,
     assert_same_weights,
     run,
     save_image,
     train,
     weights,
-    write_labelled_clips,
     write_labelled_folder,
 )
 
 from objectwise import exported, models
-from objectwise.apps import beta_vae, iodine, monet, nem, rc, slot_attention
-from objectwise.runner import App, Stage, VideoConfig
+from objectwise.apps import rc, slot_attention
+from objectwise.runner import App, Stage
 from objectwise.runner.tasks.segmentation.collapse import CollapseCheck
 from objectwise.runner.training import checkpoints
 from objectwise.runner.training.cluster import Cluster
 from objectwise.runner.training.example_store import ExampleStore
-from objectwise.runner.training.loop import Loop
 from objectwise.runner.training.optimizers import Schedule
 from objectwise.runner.training.stepper import Stepper
 
 QUICK = {"preset": "superposition", "restarts": 1}
-QUICK_PAPER = [("slot_attention", "tetrominoes_paper"), ("beta_vae", "sprites_paper")]
 
 
 class TwoLosses(models.ReconstructionClustering):
@@ -178,22 +174,3 @@ def test_init_from_fine_tunes_a_shipped_model_on_the_users_images(tmp_path):
 
 def test_a_preset_without_a_data_set_asks_for_one(tmp_path):
     assert_refused(train(slot_attention.APP, tmp_path, preset="clevr6_paper"), "--data")
-
-
-PAPER_PRESETS = [
-    pytest.param(app, preset, id=f"{app.name}_{preset}", marks=EXHAUSTIVE * ((app.name, preset) not in QUICK_PAPER))
-    for app in (slot_attention.APP, iodine.APP, monet.APP, beta_vae.APP, nem.APP)
-    for preset in app.presets
-    if preset.endswith("_paper")
-]
-
-
-@pytest.mark.parametrize(("app", "preset"), PAPER_PRESETS)
-def test_a_published_model_takes_a_step(app, preset, tmp_path, monkeypatch):
-    monkeypatch.setattr(Loop, "_validate", lambda *_, **__: None)
-    # Those of an app share their code, so compiling the smallest is enough. Neural EM's differ.
-    monkeypatch.setattr(models.Model, "supports_xla", app is nem.APP or preset == "tetrominoes_paper")
-    video = isinstance(app.presets[preset], VideoConfig)
-    data = (write_labelled_clips if video else write_labelled_folder)(tmp_path / "data", count=1)
-    settings = {"preset": preset, "steps": 1, "batch_size": 1}
-    assert train(app, tmp_path / "run", f"--data={data}", **settings).json["steps"] == 1
