@@ -57,7 +57,7 @@ def _training(one_app: App, preset: str) -> dict[str, Any]:
     feed = Feed(store, stage, stepper.model, 0, config.batch_size)
     found: dict[str, Any] = {"default": faster_compiler(stepper, feed, config.steps, 1, Cluster("single"))}
     for compiler in ("xla", "plain") if stepper.model.supports_xla else ("plain",):
-        stepper.xla, stretches, taken = compiler == "xla", Stretches(stepper, feed, range(2**30)), []
+        stepper.xla, stretches, taken = compiler == "xla", Stretches(stepper, feed, range(2**30)), list[Any]()
 
         def train(stretches: Stretches = stretches, taken: list[Any] = taken) -> int:
             taken.append(stretches.take())
@@ -109,8 +109,8 @@ def main(_: list[str]) -> None:
     print(f"On one core of {measure.processor()}:\n")
     columns = ("with XLA", "plain", "default", "data wait", "pipeline alone", "peak MB", "batch 1, ms", "batch 16, ms")
     measure.print_heading("app", "preset", *columns)
-    faults = []
-    for name, _, preset in (row.partition(":") for row in _APPS.value or apps):
+    faults: list[str] = []
+    for name, preset in (row.partition(":")[::2] for row in _APPS.value or apps):
         preset = preset or apps[name].default_preset(own_data=False)
         found, cells = _in_own_process(f"{name}:{preset}"), [""] * 6
         if "default" in found:

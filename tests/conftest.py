@@ -1,4 +1,5 @@
 import os
+import tempfile
 from pathlib import Path
 
 import hypothesis
@@ -8,6 +9,8 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")  # Tests compile far longer than they run.
 os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
 os.environ.pop("TF_CONFIG", None)
+_TFDS_FOLDER = tempfile.TemporaryDirectory()
+os.environ["TFDS_DATA_DIR"] = _TFDS_FOLDER.name  # TFDS reads it once, as it is imported.
 
 if os.environ.setdefault("KERAS_BACKEND", "tensorflow") == "tensorflow":
     import tensorflow as tf
@@ -19,11 +22,6 @@ if os.environ.setdefault("KERAS_BACKEND", "tensorflow") == "tensorflow":
 hypothesis.settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 pytest.register_assert_rewrite("helpers")
-
-
-@pytest.fixture(scope="session", autouse=True)
-def tfds_folder(tmp_path_factory):
-    os.environ["TFDS_DATA_DIR"] = str(tmp_path_factory.mktemp("tfds"))
 
 
 @pytest.fixture(scope="session")
