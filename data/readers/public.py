@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,6 +10,8 @@ import numpy as np
 
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example
+
+_NETWORK = ("requests", "urllib")
 
 
 def download(name: str, split: str, title: str, cure: str) -> tuple[np.ndarray, np.ndarray]:
@@ -19,7 +22,10 @@ def download(name: str, split: str, title: str, cure: str) -> tuple[np.ndarray, 
         with contextlib.redirect_stdout(sys.stderr):  # TFDS prints its progress, and stdout is for results.
             whole = tfds.as_numpy(tfds.load(name, split=split, batch_size=-1))
     except Exception as error:  # TFDS passes on whatever its HTTP, checksum and file layers raise.
-        raise UserError(f"{title} could not be had through TFDS ({type(error).__name__}). {cure}") from error
+        of_network = isinstance(error, tfds.download.DownloadError) or type(error).__module__.startswith(_NETWORK)
+        fault = "could not be downloaded, so check the connection" if of_network else "could not be prepared by TFDS"
+        cause = textwrap.shorten(f"{type(error).__name__}: {error}", 200)
+        raise UserError(f"{title} {fault} ({cause}). {cure}") from error
     return whole["image"], whole["label"].astype(np.uint8)
 
 
@@ -29,7 +35,7 @@ def part_for(split: str, count: int) -> slice:
 
 
 def examples(name: str, split: str, seed: int, mnist_dir: str | Path | None) -> Iterator[Example]:
-    cure = "Check the connection, or give a folder of its images with --data."
+    cure = "--data takes a folder of its images instead."
     images, labels = download(name, "test" if split == "test" else "train", name, cure)
     part = part_for(split, len(images))
     return ({"image": image, "class": label} for image, label in zip(images[part], labels[part], strict=True))
