@@ -5,13 +5,24 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 PACKAGES := api apps data estimators exported layers metrics models runner
 
-.PHONY: demo test test-slow test-exhaustive lint benchmark rescore
+.PHONY: demo test test-newest test-slow test-exhaustive lint benchmark rescore
 
 demo: $(VENV)/.installed
 	$(BIN)/objectwise demo
 
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest -q --numprocesses=2 --dist=loadfile
+
+# What a newcomer's `pip install .` gets: the newest Python that TensorFlow supports, and no constraints.
+NEWEST_PYTHON ?= python3.14
+test-newest:
+	$(NEWEST_PYTHON) -m venv --clear build/newest
+	build/newest/bin/python -m pip install --quiet --no-compile --editable . pytest hypothesis
+	build/newest/bin/python -m pytest -q $(patsubst %,tests/data/readers/test_%.py,download playback scientific_images)
+	TFDS_DATA_DIR=build/newest/tfds build/newest/bin/objectwise rc train --run_dir=build/newest/run --steps=20 \
+		--config.train_examples=256 --config.validation_examples=8
+	build/newest/bin/objectwise rc export --run_dir=build/newest/run --output=build/newest/export
+	build/newest/bin/objectwise rc evaluate --model=build/newest/export --examples=8
 
 # Needs git, gcc and Bazel 7 as well. It installs the last commit, not uncommitted changes.
 test-slow: $(VENV)/.installed-dev

@@ -29,7 +29,7 @@ setup(
     entry_points={"console_scripts": ["objectwise = objectwise.apps.main:main"]},
     install_requires=[
         "absl-py>=2.1,<3",
-        "av>=14,<20",
+        "av>=14.1,<20",
         "charset-normalizer>=3.4,<4",
         "filelock>=3.13,<5",
         "huggingface-hub>=1,<3",
@@ -40,7 +40,7 @@ setup(
         "ml-collections>=1.1,<2",
         "numpy>=2.2,<3",
         "pillow>=11.3,<14",
-        "pillow-heif>=1,<2",
+        "pillow-heif>=1.1.1,<2",
         "pycocotools>=2.0.8,<3",
         "safetensors>=0.5,<1",
         "scikit-learn>=1.6,<2",

@@ -52,17 +52,16 @@ class VideoFile:
     @contextlib.contextmanager
     def _opened(self) -> Iterator[tuple[av.container.InputContainer, av.VideoStream]]:
         try:
-            if not self.path.stat().st_size:  # FFmpeg would seek to before its start.
-                raise EOFError
-            with self.path.open("rb") as file, av.open(file, "r", options=_OPTIONS, **_ANY_TITLE) as container:
+            # The prefix keeps a name such as `http:a.mp4` from being taken for a URL.
+            with av.open(f"file:{self.path}", "r", container_options=_OPTIONS, **_ANY_TITLE) as container:
                 moving = [x for x in container.streams.video if not _is_cover(x) and x.codec_context]
                 if not moving:
                     raise UserError(f"{self.path}: has no moving picture that can be decoded. Convert it to MP4.")
                 images.check_size((moving[0].width, moving[0].height), self.path)
                 yield container, moving[0]
-        except MemoryError:
+        except (MemoryError, PermissionError):
             raise
-        except (av.FFmpegError, EOFError) as error:
+        except av.FFmpegError as error:
             raise UserError(
                 f"{self.path}: not a video, or damaged or truncated. Copy it again, or convert it to MP4."
             ) from error

@@ -10,6 +10,7 @@ from pathlib import Path
 import imagecodecs
 import numpy as np
 import pillow_heif
+import tifffile
 from PIL import ExifTags, Image
 
 from objectwise.data.errors import UserError
@@ -24,7 +25,7 @@ FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF", "PPM", "AVIF", "HEIF")
 _LOSSY = ("JPEG", "MPO", "AVIF", "HEIF")
 _DECODING_ERRORS = (
     *(OSError, ValueError, SyntaxError, EOFError, RuntimeError, LookupError, TypeError, ArithmeticError),
-    *(struct.error, zlib.error),
+    *(struct.error, zlib.error, tifffile.TiffFileError),
 )
 _TOO_LARGE = "is larger than the limit of 100 megapixels. Scale it down."
 
