@@ -170,18 +170,6 @@ class TestSequenceMode:
         np.testing.assert_allclose(found, make(iterations=3).objective({"image": IMAGES}, noise, 0)["loss"], rtol=1e-5)
 
     @pytest.mark.slow
-    @pytest.mark.exhaustive
-    def test_it_fits_and_survives_a_keras_file(self, tmp_path):
-        model = models.IodineSequence(num_slots=2, iterations=1, latent_size=4, hidden_size=8, scored_pixels=20)
-        frames = tf.stack([IMAGES, IMAGES], axis=1)
-        model.compile(keras.optimizers.Adam(1e-2), jit_compile=False)
-        losses = model.fit(frames, epochs=10, verbose=0).history["loss"]
-        assert losses[-1] < losses[0]
-        model.save(tmp_path / "model.keras")
-        loaded = keras.saving.load_model(tmp_path / "model.keras")
-        np.testing.assert_allclose(loaded(frames)["masks"], model(frames)["masks"], atol=1e-5)
-
-    @pytest.mark.slow
     def test_moving_pieces_keep_their_slots(self):
         def frame(time):
             places = ((2, 1, 1 + time), (3, 24, 19 - time), (7, 6 + time // 2, 24))

@@ -1,84 +1,18 @@
-"""The capsule layers and models, against matrix products, SciPy and the losses of a whole batch."""
-
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 from scipy import ndimage, special, stats
+from small_models import normal, some_parts, unbuilt
 
-from objectwise import layers, models
+from objectwise import models
 from objectwise.apps import scae
-from objectwise.layers import poses
 from objectwise.layers.spatial_transformer import unit_points
 from objectwise.models.capsules.base import Explanation
-from objectwise.models.capsules.ccae import placement
 from objectwise.models.capsules.scae.part_autoencoder import sobel_target
 from objectwise.models.core.noise import draw_noise
 
 STEP = tf.constant(0, tf.int64)
-
-
-def normal(*shape, seed=0):
-    return np.random.default_rng(seed).normal(size=shape).astype("float32")
-
-
-def square(pose):
-    return np.concatenate([pose, np.broadcast_to([[0, 0, 1]], (*pose.shape[:-2], 1, 3))], axis=-2)
-
-
-def small_scae(**objects):
-    parts = models.PartAutoencoder(num_parts=3, template_size=3, feature_size=2, filters=(4,), strides=(2,))
-    return models.Scae(parts, models.ObjectAutoencoder(code_size=4, set_size=4, depth=1, hidden_size=4, **objects))
-
-
-def some_parts(presence):
-    placed = poses.matrices(normal(2, 4, 6) / 5).numpy()
-    return {"part_poses": placed, "part_presence": np.float32([presence] * 2), "part_features": normal(2, 4, 3)}
-
-
-def test_poses_compose_as_matrices_do():
-    outer, inner = poses.matrices(normal(5, 1, 6)).numpy(), poses.matrices(normal(5, 3, 6, seed=1)).numpy()
-    np.testing.assert_allclose(square(poses.compose(outer, inner)), square(outer) @ square(inner), atol=1e-6)
-
-
-def test_a_similarity_keeps_angles_and_an_affine_pose_does_not():
-    for similarity in (True, False):
-        stretches = np.linalg.svd(poses.matrices(normal(20, 6), similarity)[..., :2], compute_uv=False)
-        assert np.allclose(stretches[:, 0], stretches[:, 1], atol=1e-5) == similarity
-
-
-def test_votes_move_with_their_objects():
-    decoder, codes, placed = layers.ObjectDecoder(4), normal(2, 3, 5), poses.matrices(normal(2, 3, 6)).numpy()
-    at_rest = decoder(codes, np.broadcast_to(np.eye(2, 3, dtype="float32"), placed.shape))["votes"]
-    expected = square(placed)[:, :, None] @ square(at_rest.numpy())
-    np.testing.assert_allclose(square(decoder(codes, placed)["votes"].numpy()), expected, atol=1e-6)
-
-
-def test_a_set_transformer_ignores_order_and_absent_members():
-    layer, members = layers.SetTransformer(3, 8, heads=2), normal(2, 6, 4)
-    presence, order = np.float32([[1, 0.5, 1, 0.2, 0, 0]] * 2), [4, 2, 0, 5, 3, 1]
-    found = layer(members, presence)
-    np.testing.assert_allclose(layer(members[:, order], presence[:, order]), found, atol=1e-5)
-    np.testing.assert_allclose(layer(members[:, :4], presence[:, :4]), found, atol=1e-5)
-    members[:, 4:] = np.nan
-    np.testing.assert_allclose(layer(members, presence), found, atol=1e-5)
-    assert abs(layer(members[:, :3], presence[:, :3]) - found).numpy().max() > 1e-3
-
-
-def test_attention_pooling_equals_pooling_a_map_of_parameters():
-    layer, features = layers.AttentionPooling(3, 4), normal(2, 3, 5, 6)
-    found, flat = layer(features), features.reshape(2, 15, 6) + layer.places.numpy()
-    maps = np.einsum("bpf,kfu->bpku", flat, layer.head.kernel.numpy()) + layer.head.bias.numpy()
-    masks = special.softmax(flat @ layer.attention.kernel.numpy(), axis=1)
-    np.testing.assert_allclose(found, np.sum(masks[..., None] * maps, axis=1), atol=1e-5)
-
-
-def test_a_template_at_rest_is_drawn_as_it_is_and_an_absent_one_is_not():
-    decoder, rest = layers.TemplateDecoder(5), np.broadcast_to(np.eye(2, 3, dtype="float32"), (1, 2, 2, 3))
-    found = decoder(rest, np.float32([[1, 0]]), unit_points((5, 5)))
-    np.testing.assert_allclose(found["means"][0, 1:], decoder.templates().numpy().reshape(2, 25, 1), atol=1e-5)
-    shares = special.softmax(found["logits"][0], axis=0)
-    assert (shares[1, 12] > 0.5, shares[2].max()) == (True, 0)
 
 
 def test_the_pixels_likelihood_is_a_mixture_and_a_stride_estimates_it():
@@ -162,7 +96,7 @@ def test_sparsity_has_the_value_and_gradient_of_the_batchs_formula(running):
 
 
 def test_the_objects_reach_the_parts_only_through_special_features():
-    model, image = small_scae(), tf.random.stateless_uniform((2, 8, 10, 1), (0, 0))
+    model, image = unbuilt("Scae"), tf.random.stateless_uniform((2, 8, 10, 1), (0, 0))
     model(image)
     noise = draw_noise(model.noise_spec({}), 2, tf.constant([0, 0]))
     with tf.GradientTape() as tape:
@@ -200,43 +134,3 @@ def test_each_ablation_changes_the_loss(ablation):
         return model.objective({"image": tf.sigmoid(normal(2, 8, 10, 3))}, noise, STEP)["loss"].numpy()
 
     assert 1e-4 < abs(loss(**ablation) - loss()).max() < np.inf
-
-
-def test_the_search_finds_overlapping_shapes():
-    shapes = np.array([[0, 1, 1j, 1 + 1j], [0, 1, 0.2 + 2j, -1 + 0.3j]])
-    moved = shapes * [[0.7 + 0.2j], [-0.3 + 0.5j]] + [[0.1], [0.6 + 0.4j]]
-    order, xy = np.random.default_rng(0).permutation(8), lambda z: np.float32(np.stack([z.real, z.imag], -1))
-    found = placement.place(tf.constant(xy(shapes)), tf.constant(xy(moved.ravel()[order])[None]), tf.ones((1, 8)))
-    assert np.argmax(found.fits[0], axis=1).tolist() == (order // 4).tolist()
-    np.testing.assert_allclose(found.poses[0, 1], [[-0.3, -0.5, 0.6], [0.5, -0.3, 0.4]], atol=1e-5)
-
-
-@pytest.mark.parametrize("settings", [{}, {"guided": True}, {"decoder_kind": "direct"}], ids=str)
-def test_ccae_ignores_order_absent_points_and_units(settings):
-    model, points, order = models.Ccae(depth=1, **settings), normal(2, 7, 2), [3, 6, 0, 5, 1, 4, 2]
-    found = model.group(points, np.ones((2, 7), "float32"))
-    others = np.concatenate([30 * points[:, order] + 100, np.full((2, 2, 2), np.nan, "float32")], axis=1)
-    again = model.group(others, np.float32([[1] * 7 + [0] * 2] * 2))
-    np.testing.assert_allclose(again["object_presence"], found["object_presence"], atol=1e-3)
-    assert again["assignment"].numpy().tolist() == [[*row[order], -1, -1] for row in found["assignment"].numpy()]
-
-
-@pytest.mark.parametrize(
-    ("make", "inputs"),
-    [
-        (small_scae, np.random.default_rng(0).integers(256, size=(4, 8, 10, 3), dtype=np.uint8)),
-        (lambda: small_scae().parts, np.random.default_rng(0).random((4, 8, 10, 1), "float32")),
-        (lambda: small_scae().objects, some_parts([1, 1, 1, 0])),
-        (lambda: models.Ccae(depth=1), {"points": normal(4, 7, 2), "presence": np.ones((4, 7), "float32")}),
-    ],
-    ids=["scae", "parts", "objects", "ccae"],
-)
-def test_it_fits_and_survives_a_keras_file(make, inputs, tmp_path):
-    model = make()
-    model.compile(keras.optimizers.Adam(1e-2), jit_compile=False)
-    losses = model.fit(inputs, epochs=20, verbose=0).history["loss"]
-    assert np.mean(losses[-5:]) < np.mean(losses[:5])
-    model.save(tmp_path / "model.keras")
-    found, expected = keras.saving.load_model(tmp_path / "model.keras")(inputs), model(inputs)
-    for key in expected:
-        np.testing.assert_allclose(found[key], expected[key], atol=1e-6, err_msg=key)

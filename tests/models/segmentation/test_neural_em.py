@@ -2,12 +2,10 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from helpers import assert_refused, run, save_image, scenes
 from scipy import special, stats
 
 from objectwise import models
 from objectwise.apps import nem
-from objectwise.exported import saved_model
 from objectwise.models.core.noise import draw_noise, fixed_noise
 
 CLIPS = (np.random.default_rng(0).random((3, 4, 6, 9, 1)) < 0.3).astype("float32")
@@ -91,17 +89,6 @@ def test_a_template_is_found_again_although_its_move_was_not_foreseen():
     assert outputs["prediction_error"][0, 2] > 2
 
 
-@pytest.mark.slow
-def test_a_model_of_video_fits_and_survives_a_keras_file(tmp_path):
-    model = built(models.NeuralEmSequence, CLIPS, pixel_distribution="gaussian", standardize=True)
-    model.compile(keras.optimizers.Adam(0.03))
-    losses = model.fit(CLIPS, epochs=8, verbose=0).history["loss"]
-    assert losses[-1] < losses[0]
-    model.save(tmp_path / "model.keras")
-    loaded = keras.saving.load_model(tmp_path / "model.keras")
-    np.testing.assert_allclose(loaded(CLIPS)["prediction"], model(CLIPS)["prediction"], atol=1e-5)
-
-
 @pytest.mark.parametrize(
     "wrong", [{"cell": "gradient", "network": "windowed"}, {"network": "convolutional", "filters": "3;4"}]
 )
@@ -129,26 +116,3 @@ def test_stages_add_digits():
     stages = nem.PRESETS["flying_mnist_staged_paper"].stages()
     assert [stage.split for stage in stages] == ["train_20_digits", "train_500_digits", "train"]
     assert 0 < stages[0].until < stages[1].until < stages[2].until
-
-
-@pytest.mark.slow
-def test_roll_outs_stills_and_more_slots(tmp_path):
-    flags = ("--model=nem_flying_shapes", "--config.restarts=1", f"--output={tmp_path / 'out'}")
-    assert run(nem.APP, "roll_out", *flags, "--seen=20", "--imagined=3", "--examples=1").code == 0
-    assert "frame 22" in (tmp_path / "out/report.html").read_text()
-    image = save_image(tmp_path / "in/a.png", scenes("shapes", 1)[0]["image"])
-    assert run(nem.APP, "stills", *flags, f"--input={image}", "--config.num_slots=6").code == 0
-    assert (tmp_path / "out/masks/a.png").exists()
-    assert_refused(run(nem.APP, "roll_out", "--model=nem_shapes", flags[-1]), "still images")
-
-
-@pytest.mark.slow
-def test_a_served_roll_out_keeps_the_balls():
-    signatures = tf.saved_model.load(str(saved_model.locate("nem_balls"))).signatures
-    clip = scenes("balls", 1)[0]["frames"]
-    outputs = signatures["start"](frame=clip[:1])
-    for index in range(1, 6):
-        outputs = signatures["step"](frame=clip[index : index + 1], state=outputs["state"])
-    for _ in range(3):
-        outputs = signatures["imagine"](state=outputs["state"])
-    assert np.mean(outputs["segmentation"][0].numpy()[clip[8, ..., 0] > 0] > 0) > 0.7

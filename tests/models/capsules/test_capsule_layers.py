@@ -1,0 +1,56 @@
+import numpy as np
+from scipy import special
+from small_models import normal
+
+from objectwise import layers
+from objectwise.layers import poses
+from objectwise.layers.spatial_transformer import unit_points
+
+
+def square(pose):
+    return np.concatenate([pose, np.broadcast_to([[0, 0, 1]], (*pose.shape[:-2], 1, 3))], axis=-2)
+
+
+def test_poses_compose_as_matrices_do():
+    outer, inner = poses.matrices(normal(5, 1, 6)).numpy(), poses.matrices(normal(5, 3, 6, seed=1)).numpy()
+    np.testing.assert_allclose(square(poses.compose(outer, inner)), square(outer) @ square(inner), atol=1e-6)
+
+
+def test_a_similarity_keeps_angles_and_an_affine_pose_does_not():
+    for similarity in (True, False):
+        stretches = np.linalg.svd(poses.matrices(normal(20, 6), similarity)[..., :2], compute_uv=False)
+        assert np.allclose(stretches[:, 0], stretches[:, 1], atol=1e-5) == similarity
+
+
+def test_votes_move_with_their_objects():
+    decoder, codes, placed = layers.ObjectDecoder(4), normal(2, 3, 5), poses.matrices(normal(2, 3, 6)).numpy()
+    at_rest = decoder(codes, np.broadcast_to(np.eye(2, 3, dtype="float32"), placed.shape))["votes"]
+    expected = square(placed)[:, :, None] @ square(at_rest.numpy())
+    np.testing.assert_allclose(square(decoder(codes, placed)["votes"].numpy()), expected, atol=1e-6)
+
+
+def test_a_set_transformer_ignores_order_and_absent_members():
+    layer, members = layers.SetTransformer(3, 8, heads=2), normal(2, 6, 4)
+    presence, order = np.float32([[1, 0.5, 1, 0.2, 0, 0]] * 2), [4, 2, 0, 5, 3, 1]
+    found = layer(members, presence)
+    np.testing.assert_allclose(layer(members[:, order], presence[:, order]), found, atol=1e-5)
+    np.testing.assert_allclose(layer(members[:, :4], presence[:, :4]), found, atol=1e-5)
+    members[:, 4:] = np.nan
+    np.testing.assert_allclose(layer(members, presence), found, atol=1e-5)
+    assert abs(layer(members[:, :3], presence[:, :3]) - found).numpy().max() > 1e-3
+
+
+def test_attention_pooling_equals_pooling_a_map_of_parameters():
+    layer, features = layers.AttentionPooling(3, 4), normal(2, 3, 5, 6)
+    found, flat = layer(features), features.reshape(2, 15, 6) + layer.places.numpy()
+    maps = np.einsum("bpf,kfu->bpku", flat, layer.head.kernel.numpy()) + layer.head.bias.numpy()
+    masks = special.softmax(flat @ layer.attention.kernel.numpy(), axis=1)
+    np.testing.assert_allclose(found, np.sum(masks[..., None] * maps, axis=1), atol=1e-5)
+
+
+def test_a_template_at_rest_is_drawn_as_it_is_and_an_absent_one_is_not():
+    decoder, rest = layers.TemplateDecoder(5), np.broadcast_to(np.eye(2, 3, dtype="float32"), (1, 2, 2, 3))
+    found = decoder(rest, np.float32([[1, 0]]), unit_points((5, 5)))
+    np.testing.assert_allclose(found["means"][0, 1:], decoder.templates().numpy().reshape(2, 25, 1), atol=1e-5)
+    shares = special.softmax(found["logits"][0], axis=0)
+    assert (shares[1, 12] > 0.5, shares[2].max()) == (True, 0)

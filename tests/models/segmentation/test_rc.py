@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+from scipy import special
+from small_models import IMAGES, make
+
+from objectwise.apps import rc
+from objectwise.models.core.noise import fixed_noise
+
+
+@pytest.mark.parametrize("assignment", ["soft", "hard"])
+def test_rc_equals_its_equations(assignment):
+    lit = IMAGES[..., :1] > 127
+    model = make("ReconstructionClustering", lit, num_slots=4, assignment=assignment)
+    found = model(lit.astype("float32"))
+    encoder, encoder_bias, decoder, decoder_bias = model.autoencoder.get_weights()
+    x, shares = lit.reshape(5, 1, -1), abs(fixed_noise(model.start_noise(), 1))
+    shares = shares / shares.sum(1, keepdims=True)
+    for _ in range(2):
+        means = special.expit(np.tanh((shares * x) @ encoder + encoder_bias) @ decoder + decoder_bias)
+        likelihood = np.where(x, means, 1 - means)
+        posterior = likelihood / likelihood.sum(1, keepdims=True)
+        shares = posterior if assignment == "soft" else posterior == posterior.max(1, keepdims=True)
+    np.testing.assert_allclose(found["masks"][:, 1:].numpy().reshape(5, 3, -1), shares * x, atol=1e-5)
+    np.testing.assert_allclose(found["log_likelihood"], (posterior * np.log(likelihood)).sum((1, 2)), rtol=1e-5)
+
+
+def test_rc_paper_presets_start_from_the_published_weights():
+    model = rc.PRESETS["mnist_shape_paper"].make_model()
+    model.build((None, 28, 28, 1))
+    encoder, _, decoder, _ = model.autoencoder.get_weights()
+    assert encoder.shape == (784, 250)
+    np.testing.assert_allclose(
+        [encoder.max(), decoder.max()], np.array([4 * 6**0.5, 1]) / (784 + 250) ** 0.5, rtol=0.01
+    )
