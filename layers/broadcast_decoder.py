@@ -75,7 +75,8 @@ class BroadcastDecoder(keras.Layer):
         margin = (num_convolutions * (kernel_size - 1) + last_kernel_size - 1) * (padding == "valid")
         self.grid_size = tuple(-(-(side + margin) // 2**num_doublings) for side in image_size)
         policy = self.dtype_policy
-        hidden = {"filters": filters, "kernel_size": kernel_size, "activation": activation, "dtype": policy}
+        hidden = {"filters": filters, "kernel_size": kernel_size, "dtype": policy}
+        hidden["activation"] = _elu if activation == "elu" else activation
         # One list, with the embedding first, because that is where `.keras` files keep the weights.
         self.stack = [
             *([] if coordinates else [PositionEmbedding(dtype=policy, name="position")]),
@@ -105,7 +106,9 @@ class BroadcastDecoder(keras.Layer):
             hidden = self._convolve_untiled(first, slots, position)
         else:
             hidden = first(slots[:, None, None] + position)  # [B*K,h,w,D] in.
-        canvas = call_in_order(others, hidden)[:, :height, :width]
+        canvas = call_in_order(others, hidden)
+        if tuple(canvas.shape[1:3]) != self.image_size:
+            canvas = canvas[:, :height, :width]
         return ops.reshape(canvas, (-1, num_slots, height, width, self.channels))
 
     def _convolve_untiled(self, layer: keras.layers.Conv2D, slots: Tensor, position: Tensor) -> Tensor:
@@ -116,8 +119,10 @@ class BroadcastDecoder(keras.Layer):
         if self.padding == "valid":
             return layer.activation(shared + ops.matmul(slots, ops.sum(kernel, axis=(0, 1)))[:, None, None])
         rows, columns = (ops.cast(_taps_inside(side, self.kernel_size), slots.dtype) for side in self.grid_size)
-        by_column = ops.einsum("xj,nijf->nixf", columns, ops.einsum("nd,ijdf->nijf", slots, kernel))
-        return layer.activation(shared + ops.einsum("yi,nixf->nyxf", rows, by_column))
+        taps = ops.reshape(rows[:, None, :, None] * columns[:, None], (-1, self.kernel_size**2))  # [h*w,taps]
+        by_tap = ops.matmul(slots, ops.reshape(ops.moveaxis(kernel, 2, 0), (slots.shape[-1], -1)))
+        own = ops.matmul(taps, ops.reshape(by_tap, (-1, self.kernel_size**2, self.filters)))
+        return layer.activation(shared + ops.reshape(own, (-1, *self.grid_size, self.filters)))
 
     def compute_output_shape(self, slots_shape: Shape) -> Shape:
         return (*slots_shape[:2], *self.image_size, self.channels)
@@ -126,6 +131,17 @@ class BroadcastDecoder(keras.Layer):
         sizes = ("image_size", "channels", "filters", "num_convolutions", "num_doublings", "kernel_size")
         names = (*sizes, "last_kernel_size", "activation", "coordinates", "padding", "split_first_layer")
         return super().get_config() | {name: getattr(self, name) for name in names}
+
+
+@ops.custom_gradient
+def _elu(inputs: Tensor) -> tuple[Tensor, Any]:
+    """Its gradient needs only its output. That saves an exponential, and lets oneDNN fuse it with a convolution."""
+    outputs = ops.elu(inputs)
+
+    def gradient(*given: Tensor, upstream: Tensor = None) -> Tensor:  # Keras's backends pass it in different ways.
+        return (given[0] if upstream is None else upstream) * (ops.minimum(outputs, 0) + 1)
+
+    return outputs, gradient
 
 
 def _taps_inside(side: int, kernel_size: int) -> Tensor:

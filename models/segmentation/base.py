@@ -66,7 +66,8 @@ class SegmentationModel(ImageModel):
         """Returns what `decode` does, from a convolutional decoder's [B,K,H,W,C+1]."""
         _, num_slots, height, width, channels = canvas.shape
         flat = tf.reshape(tf.cast(canvas, tf.float32), (-1, num_slots, height * width, channels))
-        return flat[..., :-1], flat[..., -1]
+        colors, mask_logits = tf.split(flat, (channels - 1, 1), axis=-1)  # Slices have far slower gradients.
+        return colors, tf.squeeze(mask_logits, -1)
 
     def codes(self, outputs: Tensors) -> tf.Tensor:
         """Returns all that `render` needs of a call's outputs, [B,K,D']: `slots`, and `centres` if there are any."""

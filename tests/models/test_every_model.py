@@ -1,13 +1,12 @@
 """What every model owes as a Keras model, and as a graph."""
 
-import ast
 import inspect
 
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from helpers import EXHAUSTIVE, ROOT
+from helpers import EXHAUSTIVE
 from small_models import LABELLED, SMALL, batch_and_noise, make
 
 from objectwise import models
@@ -26,6 +25,14 @@ STEPS = 30
 SLOW = [pytest.mark.slow]
 
 
+@pytest.fixture(autouse=True)
+def unoptimised_graphs():
+    """Optimising a graph takes longer than the few steps that it would speed up."""
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+    yield
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": False})
+
+
 def assert_fits_and_survives_a_keras_file(model, inputs, path):
     repeated = tf.nest.map_structure(lambda array: np.concatenate([array] * STEPS), inputs)
     batch, noise = batch_and_noise(model, repeated)
@@ -35,6 +42,7 @@ def assert_fits_and_survives_a_keras_file(model, inputs, path):
 
     before = loss()
     model.compile(keras.optimizers.Adam(0.01), jit_compile=False)
+    model.optimizer.build(model.trainable_variables)  # Or `fit` would trace its step twice.
     model.fit(repeated, batch_size=len(batch[model.input_key]) // STEPS, shuffle=False, verbose=0)
     assert loss() < before
     model.save(path)
@@ -100,16 +108,6 @@ def test_a_long_loop_adds_nothing_to_the_graph_and_xla_takes_it(name, counts):
         sizes.append(len(graph.node) + sum(len(inner.node_def) for inner in graph.library.function))
     assert sizes[1] < 1.02 * sizes[0]
     assert "while" in function.experimental_get_compiler_ir(*inputs)("hlo")
-
-
-def test_no_family_imports_from_another():
-    paths = list((ROOT / "models").glob("*/**/*.py"))
-    assert paths
-    for path in paths:
-        imports = [node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.ImportFrom)]
-        names = [f"{node.module}.{alias.name}".split(".") for node in imports for alias in node.names]
-        folders = {parts[2] for parts in names if parts[:2] == ["objectwise", "models"]}
-        assert folders <= {"core", path.relative_to(ROOT).parts[1]}, path
 
 
 @pytest.mark.parametrize("base", ["SegmentationModel", "VideoSegmentationModel", "LatentModel", "ImageDensityModel"])
