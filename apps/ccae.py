@@ -43,6 +43,9 @@ class CcaeConfig(CapsuleConfig, PointConfig):
     guided: bool = False
     winner_weight: float = 1.0
     max_points: int = 0
+    sum_winner_losses: bool = False
+    offset_range: float = 0.0
+    pose_gain: float = 0.02
 
     def make_model(self, **keras_arguments: Any) -> "Model":
         from objectwise.models import Ccae
@@ -71,7 +74,7 @@ _GENERAL = CcaeConfig(
 _DATA: dict[str, Any] = {"dataset": "constellations", "max_points": 11}
 _GUIDED = dataclasses.replace(_GENERAL, train_examples=50_000, **_DATA)
 _UNGUIDED = dataclasses.replace(_GUIDED, guided=False, depth=3, steps=10_000)
-_PAPER = CcaeConfig(
+_FORMER_PAPER = CcaeConfig(
     set_size=512,
     heads=4,
     depth=4,
@@ -82,6 +85,7 @@ _PAPER = CcaeConfig(
     **_DATA,
     **paper_schedule(64),
 )
+_PAPER = dataclasses.replace(_FORMER_PAPER, set_size=128, sum_winner_losses=True, offset_range=0.45, pose_gain=1.0)
 
 PRESETS = {
     "constellations": _GUIDED,
@@ -97,6 +101,10 @@ APP = App(
     summary="The constellation autoencoder groups points into the shapes that recur among them.",
     task_name="objectwise.runner.tasks.capsules.constellations:Constellations",
     presets=PRESETS,
+    former_presets={
+        "constellations_paper": [_FORMER_PAPER],
+        "constellations_baseline_paper": [dataclasses.replace(_FORMER_PAPER, decoder_kind="direct")],
+    },
     kinds={
         Kind.PUBLISHED: ("constellations_baseline", "constellations_paper", "constellations_baseline_paper"),
         Kind.ADAPTED: ("constellations_unguided",),

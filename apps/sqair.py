@@ -64,6 +64,20 @@ _PAPER = SqairConfig(
     dataset="moving_mnist", train_frames=10, first_frames=3, stage_steps=100_000, **air.PAPER, **air.PAPER_OBJECTS
 )
 _CONVOLUTIONAL = dataclasses.replace(_PAPER, filters="16,32,32,64", hidden_size=128)
+_FORMER_PEDESTRIANS = dataclasses.replace(
+    _CONVOLUTIONAL,
+    dataset="",
+    filters="16,32,64,64",
+    glimpse_height=28,
+    glimpse_width=12,
+    object_height=28,
+    object_width=12,
+    train_frames=5,
+    clips=3500,
+    steps=315_000,
+    frame_width=240,
+    **_CCTV,
+)
 
 PRESETS = {
     "moving_mnist": _DIGITS,
@@ -77,20 +91,7 @@ PRESETS = {
     "cctv": _WALKERS,
     "moving_mnist_paper": _PAPER,
     "moving_mnist_conv_paper": _CONVOLUTIONAL,
-    "pedestrians_paper": dataclasses.replace(
-        _CONVOLUTIONAL,
-        dataset="",
-        filters="16,32,64,64",
-        glimpse_height=28,
-        glimpse_width=12,
-        object_height=28,
-        object_width=12,
-        train_frames=5,
-        clips=3500,
-        steps=315_000,
-        frame_width=240,
-        **_CCTV,
-    ),
+    "pedestrians_paper": dataclasses.replace(_FORMER_PEDESTRIANS, decay="none"),  # It ends before the first cut.
 }
 
 APP = App(
@@ -98,6 +99,7 @@ APP = App(
     summary="Sequential AIR discovers, counts and tracks objects in video without labels, and predicts their future.",
     task_name="objectwise.runner.tasks.counting.clips:ClipCounting",
     presets=PRESETS,
+    former_presets={"pedestrians_paper": [_FORMER_PEDESTRIANS]},
     kinds={
         Kind.PUBLISHED: ("moving_mnist_paper", "moving_mnist_conv_paper", "pedestrians_paper"),
         Kind.ADAPTED: ("moving_mnist", "moving_mnist_harder", "pedestrians", "general", "cctv"),

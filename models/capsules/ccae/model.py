@@ -5,7 +5,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from objectwise.layers.common import Shape, check_axes, check_choice, check_positive_integers
+from objectwise.layers.common import Shape, check_axes, check_choice, check_positive, check_positive_integers
 from objectwise.layers.object_decoder import DirectDecoder
 from objectwise.models.capsules.base import LOG_STRAY, Explanation, ObjectCapsules
 from objectwise.models.capsules.ccae.posers import EncoderPoser, Poser, SearchPoser
@@ -13,6 +13,7 @@ from objectwise.models.core.base import Endpoint, Tensors
 from objectwise.models.core.components import restored
 
 _RADIUS = 0.8  # A pose's scale and shift stop at about 1, and must reach every point.
+_DECODERS_POSE_GAIN = 0.02  # With which `layers.ObjectDecoder` starts.
 
 
 @keras.saving.register_keras_serializable("objectwise")
@@ -28,6 +29,9 @@ class Ccae(ObjectCapsules):
         guided: whether poses come from our `posers.SearchPoser`, or from the published `posers.EncoderPoser`.
         winner_weight: of the cross-entropy that says an object is present if it wins two points or more.
         poser: a `posers.Poser`, which overrules `guided`.
+        sum_winner_losses: sum that cross-entropy over the objects, as the authors do, rather than average it.
+        offset_range: unless it is 0, the parts' offsets start uniform within this, before they are squashed.
+        pose_gain: of the first weights that give an object's pose. The authors start with 0.45 and 1 for these two.
         **kwargs: see `ObjectCapsules`.
 
     Returns:
@@ -50,13 +54,20 @@ class Ccae(ObjectCapsules):
         guided: bool = False,
         winner_weight: float = 1.0,
         poser: Poser | None = None,
+        sum_winner_losses: bool = False,
+        offset_range: float = 0.0,
+        pose_gain: float = _DECODERS_POSE_GAIN,
         **kwargs: Any,
     ) -> None:
         super().__init__(**{"similarity": True} | kwargs)
         check_positive_integers(num_votes=num_votes)
+        check_positive(pose_gain=pose_gain)
+        if not offset_range >= 0:
+            raise ValueError(f"offset_range must be 0 or more, not {offset_range}.")
         check_choice("decoder_kind", decoder_kind, ("capsules", "direct"))
         self.num_votes, self.decoder_kind = num_votes, decoder_kind
         self.guided, self.winner_weight, self.poser = guided, winner_weight, restored(poser)
+        self.sum_winner_losses, self.offset_range, self.pose_gain = sum_winner_losses, offset_range, pose_gain
         self._poser = self.poser or (SearchPoser() if guided else EncoderPoser())
         self._poser.check(self)
 
@@ -64,6 +75,16 @@ class Ccae(ObjectCapsules):
         if self.decoder_kind == "direct":
             return DirectDecoder(num_votes, self.hidden_size, dtype=self.dtype_policy, name="decoder")
         return super().make_decoder(num_votes)
+
+    def build_decoder(self, num_votes: int) -> None:
+        super().build_decoder(num_votes)
+        if self.decoder_kind == "direct":
+            return
+        relations, head = self.decoder.relations, self.decoder.heads[0].kernel
+        head.assign(tf.concat([head[..., :6] * (self.pose_gain / _DECODERS_POSE_GAIN), head[..., 6:]], axis=-1))
+        if self.offset_range:
+            spread = keras.initializers.RandomUniform(-self.offset_range, self.offset_range)
+            relations.assign(tf.concat([relations[..., :4], spread((*relations.shape[:2], 2))], axis=-1))
 
     def build(self, inputs_shape: Shape | dict[str, Shape]) -> None:
         check_axes(self, inputs_shape["points"] if isinstance(inputs_shape, dict) else inputs_shape, "batch", "M", "2")
@@ -96,7 +117,8 @@ class Ccae(ObjectCapsules):
         decoded, found, outputs = self._infer(batch, noise)
         won = tf.reduce_sum(tf.one_hot(outputs["assignment"], self.num_objects), axis=1)
         misses = tf.nn.sigmoid_cross_entropy_with_logits(tf.cast(won > 1, tf.float32), decoded["logits"])
-        costs = self.regularisation(decoded, found) + self.winner_weight * tf.reduce_mean(tf.sign(won) * misses, axis=1)
+        over_objects = tf.reduce_sum if self.sum_winner_losses else tf.reduce_mean
+        costs = self.regularisation(decoded, found) + self.winner_weight * over_objects(tf.sign(won) * misses, axis=1)
         return {"loss": costs - found.log_likelihood, "log_likelihood": found.log_likelihood}
 
     def call(self, inputs: Tensors) -> Tensors:
@@ -110,7 +132,15 @@ class Ccae(ObjectCapsules):
         return {"serving_default": Endpoint(self.group, example, {"points": (None, None, 2), "presence": (None, None)})}
 
     def get_config(self) -> dict[str, Any]:
-        names = ("num_votes", "decoder_kind", "guided", "winner_weight")
+        names = (
+            "num_votes",
+            "decoder_kind",
+            "guided",
+            "winner_weight",
+            "sum_winner_losses",
+            "offset_range",
+            "pose_gain",
+        )
         poser = {"poser": keras.saving.serialize_keras_object(self.poser)}
         return super().get_config() | poser | {name: getattr(self, name) for name in names}
 

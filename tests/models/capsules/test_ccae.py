@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from small_models import normal
+from small_models import POINTS, batch_and_noise, make, normal
 
 from objectwise import models
+from objectwise.apps import ccae
 from objectwise.models.capsules.ccae import placement
 
 
@@ -24,3 +25,22 @@ def test_ccae_ignores_order_absent_points_and_units(settings):
     again = model.group(others, np.float32([[1] * 7 + [0] * 2] * 2))
     np.testing.assert_allclose(again["object_presence"], found["object_presence"], atol=1e-3)
     assert again["assignment"].numpy().tolist() == [[*row[order], -1, -1] for row in found["assignment"].numpy()]
+
+
+def test_the_authors_sum_the_winners_losses_where_the_default_averages_them():
+    def loss(**settings):
+        model = make("Ccae", **settings)
+        return model.objective(*batch_and_noise(model, POINTS), 0)["loss"].numpy()
+
+    without = loss(winner_weight=0.0)
+    averaged = loss() - without
+    assert averaged.min() > 0.1
+    np.testing.assert_allclose(loss(sum_winner_losses=True) - without, 3 * averaged, rtol=1e-4)
+
+
+def test_the_paper_preset_starts_from_the_authors_scales():
+    model = ccae.PRESETS["constellations_paper"].make_model()
+    model.build((None, 11, 2))
+    assert 0.35 < abs(model.decoder.relations.numpy()[..., 4:]).max() <= 0.45
+    # `ObjectDecoder` takes a fifth of what its head gives for a pose.
+    assert 0.2 * model.decoder.heads[0].kernel.numpy()[..., :6].std() == pytest.approx(128**-0.5, rel=0.1)
