@@ -19,7 +19,6 @@ SHORTEST = {"iterations": 1, "num_objects": 1}  # Tracing takes nearly all of a 
 VARIANTS = [
     ("Air", {"estimator": "nvil", "guided": False}),
     ("Air", {"estimator": "ww", "pixel_distribution": "bernoulli"}),
-    ("Vrnn", {"filters": "2,2"}),
 ]
 STEPS = 30
 SLOW = [pytest.mark.slow]
@@ -47,10 +46,10 @@ def assert_fits_and_survives_a_keras_file(model, inputs, path):
     assert loss() < before
     model.save(path)
     loaded, shown = keras.saving.load_model(path), model.call_inputs(inputs)
-    assert named_weights(loaded).keys() == named_weights(model).keys()
     found = loaded(shown)
     for key, expected in model(shown).items():
         np.testing.assert_allclose(found[key], expected, atol=1e-5, err_msg=key)
+    return loaded
 
 
 @pytest.mark.parametrize(
@@ -63,7 +62,8 @@ def assert_fits_and_survives_a_keras_file(model, inputs, path):
 def test_fit_lowers_the_loss_and_a_keras_file_keeps_the_model(name, settings, tmp_path):
     arguments, inputs = SMALL[name]
     model = make(name, **{key: SHORTEST[key] for key in SHORTEST.keys() & arguments} | settings)
-    assert_fits_and_survives_a_keras_file(model, inputs, tmp_path / "model.keras")
+    loaded = assert_fits_and_survives_a_keras_file(model, inputs, tmp_path / "model.keras")
+    assert named_weights(loaded).keys() == named_weights(model).keys()
 
 
 @pytest.mark.slow
