@@ -6,10 +6,20 @@ from objectwise.layers.common import Shape, check_axes
 from objectwise.models.core import serving
 from objectwise.models.core.base import Endpoint, Model
 
+_BRIGHTEST = 2  # Noise or sharpening may push a pixel a little past 1.
+_OUT_OF_RANGE = "Float pixels must be from 0 to 1. Divide by 255, or pass uint8."
+
 
 def unit_pixels(image: tf.Tensor) -> tf.Tensor:
     """Returns float32 in [0, 1] from integers out of 255, or from floats that are in [0, 1] already."""
-    return tf.cast(image, tf.float32) / (255 if image.dtype.is_integer else 1)
+    pixels = tf.cast(image, tf.float32)
+    if image.dtype.is_integer:
+        return pixels / 255
+    in_range = ~tf.reduce_any(pixels > _BRIGHTEST)
+    if tf.executing_eagerly() and not in_range:
+        raise ValueError(_OUT_OF_RANGE)
+    with tf.control_dependencies([tf.Assert(in_range, [_OUT_OF_RANGE])]):
+        return tf.identity(pixels)
 
 
 class ImageModel(Model):

@@ -34,6 +34,7 @@ class SegmentationModel(ImageModel):
     """
 
     fewest_slots = 1
+    background_slot: int | None = None  # If no slot is that by design, it is the one with most of the border.
 
     def __init__(
         self, num_slots: int, min_slots: int = 0, restarts: int = 1, slot_cost: float = 0.0, **kwargs: Any

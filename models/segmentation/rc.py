@@ -47,6 +47,7 @@ class ReconstructionClustering(SegmentationModel):
     """
 
     fewest_slots = 2
+    background_slot = 0
 
     def __init__(
         self,

@@ -50,7 +50,7 @@ class SequenceOfStills(VideoSegmentationModel):
     def __init__(self, kind: Any, **kwargs: Any) -> None:
         super().__init__(**{name: kwargs.pop(name) for name in _KERAS_ARGUMENTS if name in kwargs})
         self.still = kind(**kwargs, dtype=self.dtype_policy, name="still")
-        self.num_slots = self.still.num_slots
+        self.num_slots, self.background_slot = self.still.num_slots, self.still.background_slot
         if self.still.min_slots:
             raise ValueError("min_slots must be 0: a slot that the first frame leaves empty may be needed later.")
 

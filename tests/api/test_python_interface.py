@@ -84,6 +84,11 @@ def test_what_is_no_image_is_refused_with_the_cure(model, given, words):
         model(given)
 
 
+def test_the_keras_model_refuses_floats_out_of_255_too(model):
+    with pytest.raises(ValueError, match="Divide by 255"):
+        model.keras_model(np.full((1, 28, 28, 1), 255.0, np.float32))
+
+
 def test_results_use_the_weights_that_the_keras_model_has_now():
     model = objectwise.load("iwae_mnist", served_particles=2)
     before = model(np.zeros((40, 30), np.uint8))

@@ -42,6 +42,7 @@ class AnchoredIodine(RefinementModel):
     """
 
     fewest_slots = 2
+    background_slot = 0
 
     def __init__(
         self,

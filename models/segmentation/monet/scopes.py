@@ -36,6 +36,7 @@ class ScopeModel(SegmentationModel):
     """
 
     fewest_slots = 2
+    background_slot = 0
 
     def __init__(
         self,

@@ -66,6 +66,7 @@ class NeuralEm(SegmentationModel):
     """
 
     fewest_slots = 2
+    background_slot = 0
 
     def __init__(
         self,

@@ -64,6 +64,7 @@ class AnchoredSlotAutoencoder(SegmentationModel):
     """
 
     fewest_slots = 2
+    background_slot = 0
 
     def __init__(
         self,

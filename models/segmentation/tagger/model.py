@@ -109,6 +109,7 @@ class Tagger(Labelled, SegmentationModel):
         self.widths, self.normalization, self.noise_level = widths, normalization, noise_level
         self.pixel_distribution, self.pixel_mean, self.pixel_scale = pixel_distribution, pixel_mean, pixel_scale
         self.num_classes, self.head, self.head_widths, self.class_weight = num_classes, head, head_widths, class_weight
+        self.background_slot = 0 if self.binary else None
         self.num_groups, self.rounds = num_slots - self.binary, train_iterations or iterations
         self.mapping = restored(mapping)
         self.network = self._make_network()
