@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from setuptools import setup
+from setuptools.command.build_py import build_py
 
 ROOT = Path(__file__).parent
 FOLDERS = ("api", "apps", "data", "estimators", "exported", "layers", "metrics", "models", "runner")
@@ -12,6 +13,20 @@ PACKAGES = [file.parent.relative_to(ROOT) for folder in FOLDERS for file in (ROO
 MODELS = [card.parent for card in (ROOT / "exported").glob("*/README.md") if not (card.parent / "LICENSE").exists()]
 MODEL_FILES = [file.relative_to(ROOT / "exported") for model in MODELS for file in model.rglob("*") if file.is_file()]
 VERSION = re.findall(r'__version__ = "(.+)"', (ROOT / "__init__.py").read_text(encoding="utf-8"))[0]
+
+
+class BuildWithOwnModelsConfig(build_py):
+    """Lists only the models that the wheel has. TF Serving would wait for ever for any other."""
+
+    def run(self) -> None:
+        super().run()
+        if not self.editable_mode:
+            config = Path(self.build_lib) / "objectwise" / "exported" / "models.config"
+            text = (ROOT / "exported" / "models.config").read_text(encoding="utf-8")
+            names = {model.name for model in MODELS}
+            entry = re.compile(r'  config \{\n    name: "(\w+)".*?\n  \}\n', re.DOTALL)
+            config.write_text(entry.sub(lambda found: found[0] * (found[1] in names), text), encoding="utf-8")
+
 
 setup(
     name="objectwise",
@@ -24,8 +39,13 @@ setup(
     python_requires=">=3.11",
     packages=["objectwise", *(".".join(("objectwise", *package.parts)) for package in PACKAGES)],
     package_dir={"objectwise": "."},
-    package_data={"": ["py.typed"], "objectwise.exported": ["models.config", *map(str, MODEL_FILES)]},
+    package_data={
+        "": ["py.typed"],
+        "objectwise": ["docs/*.md", "docs/models/*.md"],  # `train --help` quotes the manual.
+        "objectwise.exported": ["models.config", *map(str, MODEL_FILES)],
+    },
     include_package_data=False,
+    cmdclass={"build_py": BuildWithOwnModelsConfig},
     entry_points={"console_scripts": ["objectwise = objectwise.apps.main:main"]},
     install_requires=[
         "absl-py>=2.1,<3",

@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import io
 import logging as python_logging
+import os
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -15,8 +16,9 @@ from absl import flags as absl_flags
 from absl import logging
 from absl.flags import argparse_flags
 
+import objectwise
 from objectwise.data.errors import UserError, unknown_name
-from objectwise.runner import _records
+from objectwise.runner import _meanings, _records
 from objectwise.runner.app import App, Command
 from objectwise.runner.commands import COMMANDS
 from objectwise.runner.errors import RunError, lack_of_room
@@ -27,6 +29,10 @@ class Parser(argparse_flags.ArgumentParser):
 
     def __init__(self, **arguments: object) -> None:
         super().__init__(allow_abbrev=False, **arguments)
+        self._more_help: Callable[[], str] = str
+
+    def format_help(self) -> str:
+        return super().format_help() + self._more_help()
 
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message}. See `{self.prog} --help`.")
@@ -67,17 +73,29 @@ def parse(app: App, arguments: Sequence[str]) -> argparse.Namespace:
     """Returns the flags, with the command's function as `run` and the `--config.FIELD` flags as `overrides`."""
     epilog = f"Presets: {', '.join(app.presets)}. Any field of one can be set with --config.FIELD=VALUE."
     parser = Parser(prog=f"objectwise {app.name}", description=app.summary, epilog=epilog)
+    parser.add_argument("--version", action="version", version=f"objectwise {objectwise.__version__}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, command in (COMMANDS | dict(app.commands)).items():
         subparser = subparsers.add_parser(name, help=command.summary, description=command.summary, epilog=epilog)
         subparser.set_defaults(run=command.run, parser=subparser, checks_model=_is_ours(command))
         command.add_flags(subparser)
+        if name == "train":
+            subparser._more_help = lambda: f"\n{_meanings.describe(app, _preset_asked(app, arguments))}\n"
     flags, flags.overrides = parser.parse_known_args(list(arguments))
     for argument in flags.overrides:
         if argument.startswith("--") and not argument.startswith(("--config.", "--noconfig.")):
             fields = {f"--config.{field}" for preset in app.presets.values() for field in vars(preset)}
             raise unknown_name("flag", argument.partition("=")[0], {*flags.parser._option_string_actions, *fields})
     return flags
+
+
+def _preset_asked(app: App, arguments: Sequence[str]) -> str:
+    """`--help` acts as soon as it is read, so it must look for the other flags itself."""
+    finder = Parser(prog=f"objectwise {app.name} train", add_help=False)
+    finder.add_argument("--preset")
+    finder.add_argument("--data", type=Path)
+    found = finder.parse_known_args(list(arguments))[0]
+    return found.preset or app.preset_for(found.data)
 
 
 def _is_ours(command: Command) -> bool:
@@ -99,7 +117,13 @@ def _short_errors() -> Iterator[None]:
         sys.exit(code)
 
     try:
-        yield
+        try:
+            yield
+        finally:
+            sys.stdout.flush()  # So that a closed pipe is noticed here, and not as Python exits.
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(128 + signal.SIGPIPE)
     except (UserError, absl_flags.Error) as error:
         stop(error, 2)
     except RunError as error:

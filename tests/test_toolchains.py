@@ -41,6 +41,11 @@ def test_an_install_outside_the_checkout_runs_the_demo(kind, tmp_path):
     command = tmp_path / "venv/bin/objectwise"
     listing = output(command, cwd=tmp_path, env=env)
     assert all(name in listing for name in exported.names() if not (exported.path(name) / "LICENSE").exists())
+    installed = Path(where.strip()).parent
+    served = re.findall(r'name: "(\w+)"', (installed / "models.config").read_text())
+    assert served == sorted({path.parents[1].name for path in installed.glob("*/*/saved_model.pb")})
+    assert "width of a typical object" in output(command, "slot_attention", "train", "--help", cwd=tmp_path, env=env)
+    assert output(python, "-c", "import objectwise; print(objectwise.load.__name__)", cwd=tmp_path, env=env) == "load\n"
     printed = output(command, "demo", cwd=tmp_path, env=env)
     assert [float(score) > 0.93 for score in re.findall(r"(?:ami|fg_ari) ([\d.]+)", printed)] == [True, True]
     assert "data:image/png" in Path(printed.split("Report: ")[1].strip()).read_text()

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import hashlib
+import io
 import itertools
 import shutil
 import sys
@@ -14,6 +15,7 @@ import filelock
 import numpy as np
 import tensorflow as tf
 import tensorflow_datasets as tfds
+from tqdm import tqdm
 
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example
@@ -41,6 +43,17 @@ def scene_config(seed: int = 0, splits: tuple[str, ...] = (), count: int = 0) ->
 class _LocalInfo(tfds.core.DatasetInfo):
     def initialize_from_bucket(self) -> None:
         """TFDS would ask its cloud bucket about a set that exists only here."""
+
+
+@contextlib.contextmanager
+def _without_tfds_progress() -> Iterator[None]:
+    """TFDS would print that it is downloading, and draw three bars."""
+    tfds.disable_progress_bar()
+    try:
+        with contextlib.redirect_stdout(io.StringIO()):
+            yield
+    finally:
+        tfds.enable_progress_bar()
 
 
 class SceneBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
@@ -96,7 +109,10 @@ class SceneBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
 
     def _generate_examples(self, split: str) -> Iterator[tuple[int, Example]]:
         scenes = generated.generate(self.set_name, split, self.builder_config.seed, self.mnist_dir)
-        yield from enumerate(itertools.islice(scenes, self.builder_config.count or None))
+        size = generated.find_split(self.set_name, split).size
+        count, pause = min(self.builder_config.count or size, size), 0.2 if sys.stderr.isatty() else 10
+        wanted = itertools.islice(scenes, count)
+        yield from enumerate(tqdm(wanted, f"preparing {self.set_name}", count, unit=" scenes", mininterval=pause))
 
     def download_and_prepare(self, *, download_config: Any = None, **kwargs: Any) -> None:
         """Prepares the set once, however many processes ask. TFDS renames it into place when it is whole."""
@@ -108,7 +124,8 @@ class SceneBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
                     shutil.rmtree(leftover)
                 if not folder.exists():
                     offline = download_config or tfds.download.DownloadConfig(try_download_gcs=False)
-                    super().download_and_prepare(download_config=offline, **kwargs)
+                    with _without_tfds_progress():
+                        super().download_and_prepare(download_config=offline, **kwargs)
                     return
         self.info.read_from_directory(self.data_dir)
 
@@ -203,8 +220,7 @@ def prepared_examples(
     """Yields some features of a split, in order. It is prepared in TFDS's data folder on first use."""
     generated.find_split(name, split)
     builder = tfds.builder_cls(f"objectwise_{name}")(config=scene_config(seed, (split,), count), mnist_dir=mnist_dir)
-    with contextlib.redirect_stdout(sys.stderr):  # TFDS prints its progress, and stdout is for results.
-        builder.download_and_prepare()
+    builder.download_and_prepare()
     dataset = builder.as_dataset(
         split,
         decoders=tfds.decode.PartialDecoding(set(keys) & builder.info.features.keys()),
