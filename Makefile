@@ -45,6 +45,7 @@ lint: $(VENV)/.installed-dev
 benchmark: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.speed $(MNIST_DIR:%=--mnist_dir=%)
 	$(BIN)/python -m benchmarks.streaming
+	$(BIN)/python -m benchmarks.start_up
 	$(BIN)/python -m benchmarks.iodine_step
 
 rescore: $(VENV)/.installed

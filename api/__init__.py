@@ -51,5 +51,7 @@ def train(
     ]
     flags = cli.parse(app, ["train", *arguments])
     flags.owns_process = False  # Ctrl-C must not end a notebook's kernel.
+    import tensorflow  # noqa: F401  # Here, or the command would import it with the settings of a program.
+
     flags.run(app, flags)
     return load(flags.run_dir, app=app)

@@ -6,14 +6,14 @@ import objectwise
 from objectwise.apps import _by_model, all_apps, compare, demo
 from objectwise.apps._listing import overview
 from objectwise.data.errors import UserError, unknown_name
-from objectwise.runner import cli
+from objectwise.runner import cli, startup
 
 _PROGRAMS = {"demo": demo.main, "compare": compare.main}
 
 
 def main() -> None:
     name, *arguments = sys.argv[1:] or ["--help"]
-    apps = all_apps()
+    apps, startup._only_our_apps = all_apps(), True
     with cli._short_errors():
         if name in ("-h", "--help", "help"):
             print(overview())

@@ -19,10 +19,15 @@ class Measured(NamedTuple):
     stdout: str
     seconds: float
     peak_megabytes: float
+    cpu_seconds: float = 0.0
 
 
 def objectwise(*arguments: object) -> Measured:
-    command, began = [sys.executable, "-m", "objectwise.apps.main", *map(str, arguments)], time.monotonic()
+    return python("-m", "objectwise.apps.main", *arguments)
+
+
+def python(*arguments: object) -> Measured:
+    command, began = [sys.executable, *map(str, arguments)], time.monotonic()
     with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
         _, status, usage = os.wait4(subprocess.Popen(command, stdout=stdout, stderr=stderr).pid, 0)
         stdout.seek(0)
@@ -30,7 +35,7 @@ def objectwise(*arguments: object) -> Measured:
         if status:
             raise SystemExit(f"{' '.join(command)} failed:\n{stderr.read()}")
         peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-        return Measured(stdout.read(), time.monotonic() - began, peak_bytes / 1e6)
+        return Measured(stdout.read(), time.monotonic() - began, peak_bytes / 1e6, usage.ru_utime + usage.ru_stime)
 
 
 def digit_flags() -> list[str]:

@@ -1,9 +1,16 @@
 """Imports TensorFlow with the defaults that suit a program. A library import must not set them."""
 
+import contextlib
+import gc
 import os
 import sys
+from collections.abc import Iterator
 
 from absl import logging
+
+# Keras imports these, where it finds them, for wrappers, data frames and plots that none of our apps asks of it.
+_KERAS_EXTRAS = ("sklearn", "pandas", "matplotlib")
+_only_our_apps = False  # The `objectwise` command sets it. A user's own program may need all of Keras.
 
 
 def start_tensorflow() -> None:
@@ -20,10 +27,29 @@ def start_tensorflow() -> None:
         with open(os.devnull, "w") as nowhere:
             if os.environ["TF_CPP_MIN_LOG_LEVEL"] != "0":  # Its start-up banners ignore that level.
                 os.dup2(nowhere.fileno(), 2)
-            import tensorflow  # noqa: F401
+            with _quick_imports():
+                import tensorflow  # noqa: F401
+
+                if _only_our_apps:  # Every model module imports it, and it brings a second Keras with the same extras.
+                    import tensorflow_probability  # noqa: F401
     finally:
         os.dup2(stderr, 2)
         os.close(stderr)
     from objectwise.runner._devices import warn_of_unused_gpu
 
     warn_of_unused_gpu()
+
+
+@contextlib.contextmanager
+def _quick_imports() -> Iterator[None]:
+    """Modules are never garbage, so the collector need not search them, now or at exit."""
+    hidden = [name for name in _KERAS_EXTRAS if _only_our_apps and name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # None makes an import fail.
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+        for name in hidden:
+            del sys.modules[name]

@@ -5,11 +5,12 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import assert_refused, finish, process, run, save_image, scenes, write_labelled_folder
+from helpers import Result, assert_refused, finish, process, run, save_image, scenes, write_labelled_folder
 from PIL import Image
 
+import objectwise
 from objectwise import exported, metrics
-from objectwise.apps import all_apps, rc, slot_attention
+from objectwise.apps import _by_model, all_apps, rc, slot_attention
 from objectwise.runner import cli, overrides
 
 SCENE = scenes("shapes", 1)[0]
@@ -136,3 +137,45 @@ def test_evaluate_scores_labels_at_their_own_size_and_does_without_them(tmp_path
     result = evaluate()
     assert result.json.keys() == {"log_likelihood", "examples", "labelled_examples"}
     assert "No labels" in result.stderr
+
+
+def without_tensorflow(*arguments):
+    """Runs the `objectwise` command where importing TensorFlow would raise."""
+    script = "import sys; sys.modules['tensorflow'] = None; from objectwise.apps.main import main; main()"
+    done = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True)
+    return Result(done.returncode, done.stdout, done.stderr)
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("predict --model=rc_shapez --input=. --output=out", "Did you mean rc_shapes"),
+        ("air evaluate --model=rc_shapes", "objectwise rc"),
+        ("rcc evaluate", "Did you mean rc"),
+        ("evaluate", "--model"),
+        ("train", "needs an app"),
+        ("predict --model=hart_generic --input=. --output=out --box=1,2", "X,Y,W,H"),
+    ],
+)
+def test_a_wrong_name_is_refused_before_tensorflow_is_imported(command, words):
+    assert_refused(without_tensorflow(*command.split()), words)
+
+
+def test_the_model_names_its_app_for_evaluate(capsys):
+    with pytest.raises(SystemExit):
+        _by_model.main("evaluate", ["--model", "rc_superposition", "--examples=3", "--config.restarts=1"])
+    assert json.loads(capsys.readouterr().out)["examples"] == 3
+
+
+def test_the_version_and_the_help_of_train():
+    assert without_tensorflow("--version").stdout == f"objectwise {objectwise.__version__}\n"
+    shown = run(slot_attention.APP, "train", "--help", "--preset=general").stdout
+    assert f"object_size={slot_attention.PRESETS['general'].object_size}\n      The width of a typical object" in shown
+
+
+def test_a_closed_pipe_leaves_no_traceback():
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([sys.executable, "-m", "objectwise.apps.main"], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (141, b"")
