@@ -27,6 +27,8 @@ def meanings(app_name: str) -> list[tuple[list[str], str]]:
 def describe(app: App, preset: str) -> str:
     left = dict(vars(app.preset(preset)))
     lines = [f"Settings of the preset {preset}. Change one with --config.FIELD=VALUE, or see another's with --preset."]
+    if "max_pixels" in left:
+        lines += ["Sizes are in pixels of the resized image, not of your files. Training prints what it resizes to."]
     for fields, meaning in meanings(app.name):
         if values := [f"{field}={left.pop(field)}" for field in fields if field in left]:
             lines += [*_wrapped("  ".join(values), 2), *_wrapped(meaning, 6)]

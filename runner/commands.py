@@ -12,7 +12,7 @@ from objectwise.data import files
 from objectwise.data.errors import UserError
 from objectwise.runner import overrides
 from objectwise.runner.app import App, Command
-from objectwise.runner.startup import start_tensorflow
+from objectwise.runner.startup import _expect_one_call, start_tensorflow
 
 
 def path_flag(text: str) -> Path:
@@ -139,8 +139,11 @@ def add_predict_flags(parser: argparse.ArgumentParser) -> None:
 def _predict(app: App, flags: argparse.Namespace) -> None:
     require_paths(flags.input)
     start_tensorflow()
+    from objectwise.data.readers import images
     from objectwise.runner import trained
 
+    if flags.input.is_file() and images.is_image(flags.input):
+        _expect_one_call()
     model, config, _ = trained.load(app, flags.model, flags.overrides)
     title = f"{flags.model} on {flags.input}"
     end_prediction(flags, app.task_for(config).predict(model, flags.input, flags.output, config, title))

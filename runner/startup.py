@@ -28,16 +28,25 @@ def start_tensorflow() -> None:
             if os.environ["TF_CPP_MIN_LOG_LEVEL"] != "0":  # Its start-up banners ignore that level.
                 os.dup2(nowhere.fileno(), 2)
             with _quick_imports():
-                import tensorflow  # noqa: F401
+                if _only_our_apps:  # Imported before TensorFlow, TFP loads only the part that the models use.
+                    from tensorflow_probability import distributions
 
-                if _only_our_apps:  # Every model module imports it, and it brings a second Keras with the same extras.
-                    import tensorflow_probability  # noqa: F401
+                    _ = distributions.Normal
+                import tensorflow  # noqa: F401
     finally:
         os.dup2(stderr, 2)
         os.close(stderr)
     from objectwise.runner._devices import warn_of_unused_gpu
 
     warn_of_unused_gpu()
+
+
+def _expect_one_call() -> None:
+    """Optimising a graph takes longer than running it on one image. The switch is for the whole process."""
+    if _only_our_apps:
+        import tensorflow as tf
+
+        tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
 
 
 @contextlib.contextmanager

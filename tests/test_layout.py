@@ -29,7 +29,9 @@ def imports(path):
 def test_each_folder_imports_only_from_those_below_it():
     for index, folder in enumerate(FOLDERS):
         for path in sources(folder):
-            assert {parts[1] for parts in imports(path) if parts[0] == "objectwise"} <= set(FOLDERS[index:]), path
+            assert {x for parts in imports(path) if parts[0] == "objectwise" for x in parts[1:2]} <= set(
+                FOLDERS[index:]
+            ), path
 
 
 def test_layers_need_only_keras():

@@ -7,7 +7,7 @@ import pytest
 from helpers import ROOT
 
 from objectwise import exported
-from objectwise.apps import all_apps, main, rc
+from objectwise.apps import _listing, all_apps, main, rc
 from objectwise.runner import Kind
 
 APPS = all_apps()
@@ -74,6 +74,6 @@ def test_the_card_states_the_kind(name):
 
 def test_an_app_without_kinds_is_listed_without_them(monkeypatch):
     own = dataclasses.replace(rc.APP, kinds={})
-    monkeypatch.setattr(main, "all_apps", lambda: {own.name: own})
+    monkeypatch.setattr(_listing, "all_apps", lambda: {own.name: own})
     assert own.kind("shapes") is None
     assert listed(own, "presets") == [(name, None) for name in sorted(own.presets)]
