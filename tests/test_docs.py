@@ -26,7 +26,8 @@ def test_docstring_examples(path):
 
 
 @pytest.mark.parametrize(
-    ("page", "made"), [("layers.md", "masks"), ("data_sets.md", "few"), ("estimators.md", "bounds")]
+    ("page", "made"),
+    [("layers.md", "masks"), ("python.md", "cut_out"), ("data_sets.md", "few"), ("estimators.md", "bounds")],
 )
 def test_python_examples(page, made, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -58,7 +59,9 @@ def test_the_serving_requests_match_the_signatures():
     request = json.loads(re.sub(r"'\".*\"'", "", body))
     rest = signature(model, request["signature_name"])
     assert request["inputs"].keys() == set(rest.inputs)
-    assert set(re.findall(r"^\| `(\w+)` \| (?:int32 )?\[", page, re.MULTILINE)) == set(rest.outputs)
+    whole = set(signature(model, "from_bytes").outputs)
+    assert set(re.findall(r"^\| `(\w+)` \| (?:int32 )?\[", page, re.MULTILINE)) == whole - {"centres"}
+    assert all(f"`{key}`" in page for key in (*whole, *rest.outputs))
 
     grpc = signature(*re.findall(r'model_spec\.\w+ = "(\w+)"', page))
     key, shape = re.search(r'inputs\["(\w+)"\].*zeros\((\(.*?\))', page).groups()
