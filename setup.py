@@ -58,6 +58,7 @@ setup(
         "keras>=3.16,<4",
         "matplotlib>=3.9,<4",
         "ml-collections>=1.1,<2",
+        "motmetrics>=1.4,<2",
         "numpy>=2.2,<3",
         "pillow>=11.3,<14",
         "pillow-heif>=1.1.1,<2",
@@ -75,7 +76,7 @@ setup(
     ],
     extras_require={
         "gpu": ["tensorflow[and-cuda]>=2.22,<3"],
-        "benchmark": ["motmetrics>=1.4,<2", "opencv-contrib-python-headless>=4.10,<6"],
+        "benchmark": ["opencv-contrib-python-headless>=4.10,<6"],
         "dev": [
             "build>=1.2,<2",
             "hypothesis>=6.100,<7",

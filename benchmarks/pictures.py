@@ -32,6 +32,7 @@ _REVIEWS = {
     "air": ["multi_mnist"],
     "sqair": ["moving_mnist"],
     "vrnn": ["moving_mnist"],
+    "pursuit": ["general"],
     "hart": ["generic"],
     "mohart": ["forces"],
     "ccae": ["constellations"],

@@ -1,83 +1,95 @@
-"""Scores and times the shipped trackers beside their baselines, on the same windows: `trackers [NAME ...]`.
+"""Scores and times the shipped trackers beside OpenCV's CSRT, through whole videos: `trackers [NAME ...]`.
 
 It needs `pip install '.[benchmark]'`, and the sequences that `OBJECTWISE_TEST_DATA` names.
 """
 
 import dataclasses
 import functools
-import tempfile
 import time
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
-from absl import app, logging
+from absl import app, flags, logging
 
-from objectwise.apps import all_apps
 from objectwise.runner.startup import start_tensorflow
+from objectwise.runner.tasks.tracking.settings import TrackingConfig
 
-from . import measure, real_data
+from . import measure, real_data, tracker_windows
 
-_FROM = {"PETS09-S2L1": 0.7, "TUD-Stadtmitte": 0.7, "Crossing": 0.7, "KITTI-17": 0.0}
-_MODELS = ("hart_pedestrians", "hart_generic", "mohart_pedestrians")
-_KEYS = ("iou", "blackout_iou", "iou_1_ahead", "iou_2_ahead", "iou_3_ahead")
+if TYPE_CHECKING:
+    from objectwise.data.readers.annotations import Sighting
+    from objectwise.runner.reporting.tracks_output import Tracked
 
-
-def held(frames: Sequence[np.ndarray], truth: np.ndarray) -> np.ndarray:
-    return truth[:1].repeat(len(frames), axis=0)
-
-
-def constant_velocity(frames: Sequence[np.ndarray], truth: np.ndarray) -> np.ndarray:
-    """It is also told the second true box."""
-    moves = (truth[1, :, :2] + truth[1, :, 2:] / 2 - truth[0, :, :2] - truth[0, :, 2:] / 2) * (truth[1, :, 2:] > 0)
-    return truth[0] + np.arange(len(frames))[:, None, None] * np.pad(moves, [(0, 0), (0, 2)])
+_WINDOWS = flags.DEFINE_bool("windows", False, "Score windows of 30 frames, each from its true boxes.")
+_SETS = flags.DEFINE_list("sets", "objects/test,tracking/KITTI-17,tracking/PETS09-S2L1", "Folders of the real data.")
+_KEYS = ("iou", "success_auc", "mota", "idf1", "confident_when_lost", "confident_on_target")
+_Item = TypeVar("_Item")
 
 
-def csrt(frames: Sequence[np.ndarray], truth: np.ndarray) -> np.ndarray:
-    """Through black frames, it goes on at the velocity of its last three."""
+def csrt(frames: Iterable[np.ndarray], truth: Sequence["Sighting"]) -> Iterator["Tracked"]:
+    """It gives no box where it reports failure, and a track ends after as many of those in a row as ours."""
     import cv2
 
-    boxes, pictures = held(frames, truth), [np.ascontiguousarray(frame[..., ::-1]) for frame in frames]
-    for path in boxes.swapaxes(0, 1):
-        tracker = cv2.TrackerCSRT.create()
-        tracker.init(pictures[0], path[0].round().astype(int).tolist())
-        for index, picture in enumerate(pictures[1:], 1):
-            found, box = tracker.update(picture) if (lit := picture[::16, ::16].any()) else (False, None)
-            back = max(index - 4, 0)
-            velocity = (path[index - 1] - path[back]) * (1, 1, 0, 0) / max(index - 1 - back, 1)
-            path[index] = box if found else path[index - 1] + velocity * (not lit)
-    return boxes
+    from objectwise.runner.reporting.tracks_output import Tracked
+
+    firsts, trackers, last_found = {x.identity: x for x in reversed(truth)}, dict[int, Any](), dict[int, int]()
+    for index, frame in enumerate(frames):
+        picture = np.ascontiguousarray(frame[..., ::-1])
+        updates = {identity: tracker.update(picture) for identity, tracker in trackers.items()}
+        boxes = {identity: box for identity, (found, box) in updates.items() if found}
+        for one in (one for one in firsts.values() if one.frame == index):
+            trackers[one.identity], boxes[one.identity] = cv2.TrackerCSRT.create(), one.box
+            trackers[one.identity].init(picture, np.round(one.box).astype(int).tolist())
+        last_found |= dict.fromkeys(boxes, index)
+        trackers = {key: x for key, x in trackers.items() if index - last_found[key] < TrackingConfig.lost_frames}
+        yield Tracked(frame, list(boxes), np.reshape(list(boxes.values()), (-1, 4)), np.ones(len(boxes)))
 
 
-def _motmetrics_rows(model: str) -> str:
-    import motmetrics
+@dataclasses.dataclass
+class _Clock:
+    seconds: float = 0.0
 
-    with tempfile.TemporaryDirectory() as scratch:
-        video = real_data.folder() / "tracking/Crossing"
-        measure.objectwise("hart", "predict", f"--model={model}", f"--input={video}", f"--output={scratch}")
-        return f"py-motmetrics reads {len(motmetrics.io.loadtxt(str(Path(scratch, 'tracks.txt'))))} rows of Crossing."
+    def timed(self, items: Iterable[_Item]) -> Iterator[_Item]:
+        """Counts the processor time that making the items takes."""
+        began = time.process_time()
+        for item in items:
+            self.seconds += time.process_time() - began
+            yield item
+            began = time.process_time()
+
+
+def _print_whole_videos(names: Sequence[str]) -> None:
+    from objectwise import exported
+    from objectwise.runner.tasks.tracking import following, task
+    from objectwise.runner.tasks.tracking._video_scores import VideoScores
+
+    trackers: dict[str, Any] = {"csrt": csrt}
+    trackers |= {x: functools.partial(following.tracks, exported.load(x)) for x in names if x not in trackers}
+    measure.print_heading("videos", "tracker", *_KEYS, "boxes a second")
+    for folder in _SETS.value:
+        stretches = [
+            item.load()["stretch"].item() for item in task.Tracking().open(real_data.folder() / folder, False)()
+        ]
+        for name in names:
+            next(trackers[name](stretches[0].frames(), stretches[0].truth))  # Traces the model.
+            scores, decoding, tracking, boxes = VideoScores(), _Clock(), _Clock(), 0
+            for stretch in stretches:
+                tracked = tracking.timed(trackers[name](decoding.timed(stretch.frames()), stretch.truth))
+                kept = [now._replace(frame=None) for now in tracked]
+                scores.add(kept, stretch.truth)
+                boxes += sum(len(now.identities) for now in kept)
+            found, speed = scores.result(), boxes / (tracking.seconds - decoding.seconds)
+            measure.print_row(folder, name, *(f"{found.get(key, np.nan):.3f}" for key in _KEYS), f"{speed:.0f}")
 
 
 def main(argv: list[str]) -> None:
     logging.set_verbosity(logging.WARNING)
     start_tensorflow()
-    from objectwise import exported
-    from objectwise.runner.tasks.tracking import inputs, scores, task
-
-    trackers = {"held": held, "constant_velocity": constant_velocity, "csrt": csrt}
-    load = functools.cache(lambda name: task.tracker(exported.load(name)))
-    measure.print_heading("sequence", "tracker", *_KEYS, "boxes a second")
-    for sequence, start in _FROM.items():
-        config = dataclasses.replace(all_apps()["hart"].presets["generic"], test_from=start)  # type: ignore[call-arg]
-        clips = [x.load() for x in inputs.scored_windows(real_data.folder() / "tracking" / sequence, config)()]  # type: ignore[arg-type]
-        for name in argv[1:] or (*trackers, *_MODELS):
-            tracker = trackers.get(name) or load(name)
-            found, began = scores.score(tracker, clips), time.process_time()
-            count = tracker(list(clips[0]["frames"]), clips[0]["boxes"])[1:, :, 0].size
-            speed = count / max(time.process_time() - began, 1e-9)
-            measure.print_row(sequence, name, *(f"{found[key]:.3f}" for key in _KEYS), f"{speed:.0f}")
-    if not argv[1:]:
-        print(_motmetrics_rows("hart_generic"))
+    if _WINDOWS.value:
+        tracker_windows.print_table(argv[1:])
+    else:
+        _print_whole_videos(argv[1:] or ("csrt", "pursuit_general", "hart_generic"))
 
 
 if __name__ == "__main__":

@@ -34,6 +34,7 @@ from objectwise.models.segmentation.tagger.model import Tagger
 from objectwise.models.segmentation.video_base import VideoSegmentationModel
 from objectwise.models.tracking.base import TrackingModel
 from objectwise.models.tracking.hart import Hart, Mohart
+from objectwise.models.tracking.pursuit.model import Pursuit
 
 __all__ = [
     "Air",
@@ -60,6 +61,7 @@ __all__ = [
     "ObjectAutoencoder",
     "PartAutoencoder",
     "Pcfg",
+    "Pursuit",
     "ReconstructionClustering",
     "Scae",
     "SegmentationModel",

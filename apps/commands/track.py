@@ -2,9 +2,11 @@
 
 import argparse
 import math
+from typing import cast
 
 from objectwise.runner import App, Command, commands
 from objectwise.runner.startup import start_tensorflow
+from objectwise.runner.tasks.tracking.settings import TrackingConfig
 
 
 def _box(text: str) -> tuple[float, ...]:
@@ -35,12 +37,15 @@ def _run(app: App, flags: argparse.Namespace) -> None:
     commands.require_paths(flags.input, flags.boxes)
     start_tensorflow()
     from objectwise.data.readers.annotations import Sighting
+    from objectwise.models import TrackingModel
     from objectwise.runner import trained
     from objectwise.runner.tasks.tracking import predictions
 
-    model, title = trained.load(app, flags.model, flags.overrides).model, f"{flags.model} on {flags.input}"
+    loaded, title = trained.load(app, flags.model, flags.overrides), f"{flags.model} on {flags.input}"
+    model, config = cast(TrackingModel, loaded.model), cast(TrackingConfig, loaded.config)
     boxes = [Sighting(0, identity, box, 0) for identity, box in enumerate(flags.box, 1)]
-    commands.end_prediction(flags, predictions.write(model, flags.input, flags.output, title, boxes, flags.boxes))
+    failures = predictions.write(model, flags.input, flags.output, title, boxes, flags.boxes, config)
+    commands.end_prediction(flags, failures)
 
 
 PREDICT = Command("follow boxes through your video, and write the tracks and an overlay", _flags, _run)

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Item, Source
 from objectwise.data.generators import wanderers
 from objectwise.data.readers import sequences, sources, track_clips
+from objectwise.data.readers.annotations import Sighting
 from objectwise.data.readers.sequences import Annotated
 from objectwise.runner.tasks.base import ModelT, Task
 from objectwise.runner.tasks.tracking.settings import TrackingConfig
@@ -25,7 +26,7 @@ class TrainingClips:
 
     def __init__(self, path: Path, config: TrackingConfig) -> None:
         self.config, self.videos = config, []
-        for one in sequences.find(path):
+        for one in sequences.find(path, reading=config.reading):
             if one.name in config.held_out.split(",") or self.stop(one) < config.train_frames:
                 logging.info("%s is held out or too short, so it is not trained on.", one.name)
             else:
@@ -60,19 +61,51 @@ def _tag(one: Annotated) -> str:
     return f"{one.name.replace(',', ' ')}:{one.length}"
 
 
+def _scored_range(one: Annotated, config: TrackingConfig) -> tuple[int, int]:
+    """By default, it is the part that the model was not trained on."""
+    trained_on = _tag(one) in config.trained_on.split(",")
+    share = config.train_share % 1 * trained_on if config.test_from < 0 else config.test_from
+    start, stop = int(share * one.length), int(config.test_until * one.length)
+    if trained_on and not share:
+        logging.warning("%s was trained on, so its score flatters the model.", one.name)
+    logging.info("Scoring frames %d to %d of %s.", start + 1, stop, one.name)
+    return start, stop
+
+
+@dataclasses.dataclass(frozen=True)
+class _Stretch:
+    """The scored part of a video, whose `truth` counts frames from its `start`."""
+
+    video: Annotated
+    start: int
+    truth: Sequence[Sighting]
+
+    def frames(self) -> Iterator[np.ndarray]:
+        frames = self.video.frames(self.start + self.truth[-1].frame + 1)
+        return (frame for frame, _ in itertools.islice(frames, self.start, None))
+
+    def as_example(self) -> Example:
+        """A whole video may not fit in memory, so the example holds this object in place of its frames."""
+        return {"stretch": np.array(self, object)}
+
+
+def _scored_videos(path: Path, config: TrackingConfig) -> Source:
+    items = []
+    for one in sequences.find(path, reading=config.reading):
+        start, stop = _scored_range(one, config)
+        truth = [x._replace(frame=x.frame - start) for x in one.sightings if start <= x.frame < stop]
+        if len(truth) > len({x.identity for x in truth}):
+            items.append(Item(one.name, one.name, _Stretch(one, start, truth).as_example))
+    if not items:
+        raise UserError(f"{path}: no object has boxes in two of the scored frames. Lower --config.test_from.")
+    return lambda: iter(items)
+
+
 def scored_windows(path: Path, config: TrackingConfig) -> Source:
-    videos = sequences.find(path)
+    videos = sequences.find(path, reading=config.reading)
 
     def windows(one: Annotated) -> Iterator[Item]:
-        share = (
-            config.train_share % 1 * (_tag(one) in config.trained_on.split(","))
-            if config.test_from < 0
-            else config.test_from
-        )
-        start, stop = int(share * one.length), int(config.test_until * one.length)
-        if not share and _tag(one) in config.trained_on.split(","):
-            logging.warning("%s was trained on, so its score flatters the model.", one.name)
-        logging.info("Scoring frames %d to %d of %s.", start + 1, stop, one.name)
+        start, stop = _scored_range(one, config)
         for first, window in track_clips.windows(one, config.test_frames, start, stop):
             yield Item(f"{one.name}, from frame {first + 1}", f"{one.name}/{first:06}", window.copy)
 
@@ -91,7 +124,9 @@ class TrackingInputs(Task[ModelT, TrackingConfig]):
 
     def open(self, path: Path, training: bool, config: TrackingConfig | None = None) -> Source:
         config = config or TrackingConfig()
-        return TrainingClips(path, config) if training else scored_windows(path, config)
+        if training:
+            return TrainingClips(path, config)
+        return scored_windows(path, config) if config.windows else _scored_videos(path, config)
 
     def adapt(self, config: TrackingConfig, source: Source) -> TrackingConfig:
         return dataclasses.replace(config, trained_on=",".join(getattr(source, "names", ())))

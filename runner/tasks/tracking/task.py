@@ -1,18 +1,22 @@
 """Joins reading, scoring and drawing tracks into the `Task` that the runner calls."""
 
+import dataclasses
 import functools
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from objectwise.data.example import Example, Source
+from objectwise.data.readers.annotations import Sighting
 from objectwise.models import TrackingModel
 from objectwise.runner.reporting import drawing, tracks_output
 from objectwise.runner.reporting.progress import progress_bar
-from objectwise.runner.tasks.base import Review
-from objectwise.runner.tasks.tracking import predictions, scores
+from objectwise.runner.reporting.results import Result, boxes_result
+from objectwise.runner.tasks.base import Review, loaded
+from objectwise.runner.tasks.tracking import following, predictions, scores
 from objectwise.runner.tasks.tracking.follower import follow
 from objectwise.runner.tasks.tracking.inputs import TrackingInputs
 from objectwise.runner.tasks.tracking.settings import TrackingConfig
@@ -37,6 +41,8 @@ def _column(model: TrackingModel, clip: Example) -> dict[str, np.ndarray]:
 class Tracking(TrackingInputs[TrackingModel]):
     """For a `models.TrackingModel` with a `TrackingConfig`."""
 
+    takes_boxes = True
+
     def review(self, model: TrackingModel, examples: Sequence[Example], config: TrackingConfig) -> Review:
         clips = [self.model_inputs(example, config) for example in examples]
         found = scores.score(tracker(model), clips, model.lookahead)
@@ -44,8 +50,23 @@ class Tracking(TrackingInputs[TrackingModel]):
         return Review(found, drawing.sheet([_column(model, clip) for clip in clips[:8]]), [])
 
     def evaluate(self, model: TrackingModel, source: Source, config: TrackingConfig) -> dict[str, Any]:
-        clips = (item.load() for item in progress_bar(source(), desc="evaluating", unit=" clips", delay=2))
-        return scores.score(tracker(model), (self.with_boxes(clip, config) for clip in clips), model.lookahead)
+        examples = loaded(source, "videos")
+        first = next(examples)
+        examples = itertools.chain([first], examples)
+        if "stretch" not in first:  # Generated clips, or windows.
+            return scores.score(tracker(model), (self.with_boxes(clip, config) for clip in examples), model.lookahead)
+        from objectwise.runner.tasks.tracking._video_scores import VideoScores  # Imports pandas.
+
+        found, config = VideoScores(), dataclasses.replace(config, key_frames=False)  # Those would be the truth.
+        for stretch in (example["stretch"].item() for example in examples):
+            tracked = following.tracks(model, stretch.frames(), stretch.truth, config, str(stretch.video.video.path))
+            found.add(progress_bar(tracked, desc=stretch.video.name, unit=" frames", delay=2), stretch.truth)
+        return found.result()
 
     def predict(self, model: TrackingModel, path: Path, output: Path, config: TrackingConfig, title: str) -> list[str]:
-        return predictions.write(model, path, output, title)
+        return predictions.write(model, path, output, title, config=config)
+
+    def track(
+        self, model: TrackingModel, frames: Iterable[np.ndarray], config: TrackingConfig, boxes: Sequence[Sighting] = ()
+    ) -> Iterator[Result]:
+        return (boxes_result(*now) for now in following.tracks(model, frames, boxes, config))

@@ -1,0 +1,260 @@
+"""Pursuit's algorithm: look about each object, find it, judge the find, and learn from it or search for it."""
+
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from objectwise.layers._resnet import EarlyResNet
+from objectwise.metrics.boxes import box_iou
+from objectwise.models.core.base import Tensors
+from objectwise.models.core.boxes import around, centres
+from objectwise.models.core.probability import cross_entropy
+from objectwise.models.core.streams import whole_clip
+from objectwise.models.tracking._objects import as_rows, by_object, frame_size, given_boxes
+from objectwise.models.tracking._pretrained import load_resnet
+from objectwise.models.tracking.base import TrackingModel
+from objectwise.models.tracking.pursuit import _colours, _features, _filter, _search, _size, _state, _view
+from objectwise.models.tracking.pursuit._state import State
+
+_IMAGENET_MEAN, _IMAGENET_DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
+_BLANK_VARIANCE = 1e-5  # A view whose pixels vary less than this shows nothing.
+_BACKGROUND_WEIGHT, _FINE_BACKGROUND_WEIGHT = 0.4, 0.6  # Of features where the colours are not the object's.
+# The confidence's logit, before training, from a match's strength, its nearness and 1. It is 0 at a strength of 0.17
+# where the object was expected, and of 0.42 far from there.
+_CONFIDENCE_WEIGHTS = (12.0, 3.0, -5.04)
+_RIGHT_FROM_IOU = 0.2  # Training calls such a box found.
+_FIRST_RESPONSE, _GOOD_SHARE = 0.55, 0.55  # A view is learned from if it has that share of the usual response.
+_FIRST_STEPS, _FILTER_DECAY = 20, 0.01
+_FIRST_VIEW_WEIGHT, _LATEST_VIEW_WEIGHT = 0.25, 0.1
+# How far each running mean moves in a frame.
+_RESPONSE_RATE, _COLOUR_RATE, _TEMPLATE_RATE, _VELOCITY_RATE, _SURPRISE_RATE = 0.05, 0.02, 0.04, 0.3, 0.15
+_SHAPE_RATE, _CENTRING_RATE, _CUT_OFF_CENTRING_RATE = 0.015, 0.03, 0.6
+_SMALLEST_SIDE = 2.0  # Pixels.
+
+
+class _Seen(NamedTuple):
+    """One view of each object."""
+
+    spectra: tf.Tensor  # Of the middle and deep features, which the filter reads.
+    fine: tf.Tensor  # The features that give the size.
+    bins: tf.Tensor  # Of the colours.
+    foreground: tf.Tensor
+    lit: tf.Tensor  # [N]: 0 if it is blank.
+
+
+@keras.saving.register_keras_serializable("objectwise")
+class Pursuit(TrackingModel):
+    """Our own tracker. It fits a correlation filter on a pretrained ResNet-18 to each object, while it follows it.
+
+    Its `presence` falls when an object is hidden. It then learns nothing, carries the box on at its last velocity, and
+    searches around it. The ResNet is frozen, and `fit` only calibrates that confidence. `TrackingModel` describes the
+    inputs. `objectwise.exported.load("pursuit_general")` is ready to use.
+
+    Args:
+        pretrained: the Hub name or the folder from which `load_pretrained` takes the ResNet's weights.
+
+    Returns:
+        `boxes` [B,T,K,4] and `presence` [B,T,K].
+    """
+
+    supports_xla = False  # The number of lost objects varies.
+    state_sizes = _state.SIZES
+
+    def __init__(self, pretrained: str = "timm/resnet18.a1_in1k", **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.pretrained = pretrained
+        self.resnet = EarlyResNet(stages=2, dtype="float32", name="resnet")
+
+    def build(self, inputs_shape: Any = None) -> None:
+        self.resnet.build((None, _view.SIDE, _view.SIDE, 3))
+        first = keras.initializers.Constant(_CONFIDENCE_WEIGHTS)
+        self.confidence_weights = self.add_weight((3,), first, "float32", autocast=False, name="confidence_weights")
+
+    def load_pretrained(self) -> None:
+        if self.pretrained:
+            load_resnet(self.resnet, self.pretrained)
+
+    def start(self, frame: tf.Tensor, boxes: tf.Tensor) -> Tensors:
+        rows, given = (as_rows(x) for x in given_boxes(boxes))
+        centre, size, none, zero = centres(rows), rows[:, 2:], 0 * rows[:, 2:], 0 * given[:, 0]
+        pixels = _view.take(frame, _videos(boxes), centre, size)
+        levels, colours = self._levels(pixels), _colours.histograms(_colours.binned(pixels), none)
+        sizes = (_state.FINE, _state.MIDDLE, _state.DEEP)
+        projections = [_features.principal_components(x, kept) for x, (_, kept) in zip(levels, sizes, strict=True)]
+        seen, count = _seen(pixels, levels, projections, colours), 1 + len(_state.VIEW_LIFETIMES)
+        views, templates = seen.spectra[:, None], _size.templates(seen.fine, none, none)
+        at_edge = tf.minimum(centre, frame_size(frame) - centre) < 0.65 * size
+        state = State(
+            given=given[:, 0],
+            centre=centre,
+            size=size,
+            first_size=size,
+            velocity=none,
+            surprise=none + 0.2,
+            look_at=centre,
+            presence=given[:, 0],
+            usual_response=zero + _FIRST_RESPONSE,
+            good_views=zero,
+            lost_frames=zero,
+            cut_off=tf.cast(tf.reduce_any(at_edge, axis=-1), tf.float32),
+            fine_projection=projections[0],
+            middle_projection=projections[1],
+            deep_projection=projections[2],
+            colours=colours,
+            first_template=_size.own(templates),
+            templates=templates,
+            view_offsets=tf.tile(none[:, None], (1, count, 1)),
+            views=tf.tile(views, (1, count, 1, 1, 1)),
+            filter=_filter.fitted(tf.zeros_like(seen.spectra), views, none[:, None], given, _FIRST_STEPS),
+        )
+        return _outputs(state, boxes) | {"boxes": by_object(rows * given, boxes)}
+
+    def step(self, frame: tf.Tensor, state: tf.Tensor) -> Tensors:
+        return _outputs(self._advance(frame, state, self.confidence_weights.value)[0], state)
+
+    def _advance(self, frame: tf.Tensor, packed: tf.Tensor, weights: tf.Tensor) -> tuple[State, tf.Tensor]:
+        """Returns the next state, and the cues [N,3] that `weights` turn into its confidence."""
+        state, videos = _state.unpacked(as_rows(packed)), _videos(packed)
+        rivals = _search.rivals(state, tf.shape(packed)[1])
+        seen, match, cues = self._look(frame, videos, state, rivals, state.look_at)
+        presence = state.given * tf.sigmoid(tf.linalg.matvec(cues, weights))
+        found = presence > 0.5
+        good = tf.cast(found & (match.response > _GOOD_SHARE * state.usual_response), tf.float32)
+
+        log_growth = _log_growth(state, seen, match.offset, good)
+        centring = good * tf.maximum(_CUT_OFF_CENTRING_RATE * state.cut_off, _CENTRING_RATE)
+        offset = match.offset + centring[:, None] * (_colours.centroid(seen.foreground, match.offset) - match.offset)
+        state = _moved(state, state.look_at + offset * state.size, found, good)
+        state = _learned(state, seen, offset, log_growth, good)._replace(
+            size=tf.minimum(tf.maximum(state.size * tf.exp(log_growth), _SMALLEST_SIDE), frame_size(frame)),
+            presence=presence,
+            usual_response=_mean(state.usual_response, match.response, _RESPONSE_RATE * tf.cast(found, tf.float32)),
+        )
+        return state._replace(look_at=self._scouted(frame, videos, state, rivals, weights)), cues
+
+    def _look(
+        self, frame: tf.Tensor, videos: tf.Tensor, state: State, rivals: _search.Rivals, middle: tf.Tensor
+    ) -> tuple[_Seen, _search.Match, tf.Tensor]:
+        pixels = _view.take(frame, videos, middle, state.size)
+        projections = [state.fine_projection, state.middle_projection, state.deep_projection]
+        seen = _seen(pixels, self._levels(pixels), projections, state.colours)
+        match = _search.best_match(state, rivals, middle, seen.spectra, seen.foreground)
+        return seen, match, tf.stack([seen.lit * match.strength, match.nearness, tf.ones_like(seen.lit)], axis=-1)
+
+    def _scouted(
+        self, frame: tf.Tensor, videos: tf.Tensor, state: State, rivals: _search.Rivals, weights: tf.Tensor
+    ) -> tf.Tensor:
+        """Takes a second view for each lost object. A match there is where to look next, and that look confirms it."""
+        lost = tf.where(state.given * state.lost_frames > 1)
+
+        def scout() -> tf.Tensor:
+            own_videos, own, others = tf.nest.map_structure(lambda x: tf.gather_nd(x, lost), (videos, state, rivals))
+            middle = _search.scouted_place(own, frame_size(frame))
+            _, match, cues = self._look(frame, own_videos, own, others, middle)
+            promising = tf.linalg.matvec(cues, weights)[:, None] > 0
+            places = tf.where(promising, middle + match.offset * own.size, own.look_at)
+            return tf.tensor_scatter_nd_update(state.look_at, lost, places)
+
+        return tf.cond(tf.size(lost) > 0, scout, lambda: state.look_at)
+
+    def _levels(self, pixels: tf.Tensor) -> list[tf.Tensor]:
+        fine, middle, _, deep = self.resnet.levels((pixels - _IMAGENET_MEAN) / _IMAGENET_DEVIATION)
+        return [fine, middle, deep]
+
+    def objective(self, batch: Tensors, noise: Tensors, step: tf.Tensor) -> Tensors:
+        """The cross-entropy of the confidence with whether the box was on its object."""
+        truths, weights = tf.cast(batch["boxes"], tf.float32), tf.convert_to_tensor(self.confidence_weights.value)
+
+        def start(frame: tf.Tensor) -> Tensors:
+            return self.start(frame, truths[:, 0]) | {"cues": tf.zeros_like(truths[:, 0, :, :3])}
+
+        def advance(frame: tf.Tensor, packed: tf.Tensor) -> Tensors:
+            state, cues = self._advance(frame, packed, tf.stop_gradient(weights))
+            return _outputs(state, packed) | {"cues": by_object(cues, packed)}
+
+        tracked = tf.nest.map_structure(tf.stop_gradient, whole_clip(start, advance, batch["frames"]))
+        right = tf.cast(box_iou(tracked["boxes"], truths) > _RIGHT_FROM_IOU, tf.float32)
+        costs = cross_entropy(tf.linalg.matvec(tracked["cues"], weights), right)
+        given = tracked["presence"][:, 0]
+        total = tf.reduce_sum(given * tf.reduce_mean(costs[:, 1:], axis=1), axis=-1)
+        return {"loss": total / tf.maximum(tf.reduce_sum(given, axis=-1), 1)}
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"pretrained": self.pretrained}
+
+
+def _videos(by_objects: tf.Tensor) -> tf.Tensor:
+    """Returns which example of the batch each row is of."""
+    return tf.repeat(tf.range(tf.shape(by_objects)[0]), tf.shape(by_objects)[1])
+
+
+def _seen(pixels: tf.Tensor, levels: list[tf.Tensor], projections: list[tf.Tensor], colours: tf.Tensor) -> _Seen:
+    fine, middle, deep = map(_features.projected, levels, projections)
+    bins = _colours.binned(pixels)
+    foreground = _colours.foreground(bins, colours)
+
+    def emphasis(stride: int, background: float) -> tf.Tensor:
+        return background + (1 - background) * tf.nn.max_pool2d(foreground[..., None], 3, stride, "SAME")
+
+    planes = tf.concat([tf.transpose(middle, (0, 3, 1, 2)), _features.doubled(deep)], axis=1)
+    spectra = _filter.spectra(planes * emphasis(2, _BACKGROUND_WEIGHT)[:, None, :, :, 0])
+    lit = tf.cast(tf.math.reduce_variance(pixels[:, ::2, ::2], (1, 2)) > _BLANK_VARIANCE, tf.float32)
+    return _Seen(spectra, fine * emphasis(1, _FINE_BACKGROUND_WEIGHT), bins, foreground, tf.reduce_max(lit, axis=-1))
+
+
+def _log_growth(state: State, seen: _Seen, offset: tf.Tensor, good: tf.Tensor) -> tf.Tensor:
+    """Only a good view that is like the template changes the size. The shape slowly returns to the first box's."""
+    measured, likeness = _size.measured(seen.fine, offset, state.first_template, state.templates)
+    belief = tf.clip_by_value((likeness - 0.35) / 0.3, 0.0, 1.0)
+    stretched = _size.stretch(tf.math.log(state.size / state.first_size))
+    return good[:, None] * (belief[:, None] * measured - _SHAPE_RATE * stretched)
+
+
+def _moved(state: State, matched: tf.Tensor, found: tf.Tensor, good: tf.Tensor) -> State:
+    """A found object goes to the `matched` centre, or most of the way if the view is poor. A lost one coasts."""
+    predicted, was_lost = state.centre + state.velocity, state.lost_frames > 0
+    error = tf.where(found[:, None], matched - predicted, 0.0) * tf.where((good > 0) | was_lost, 1.0, 0.8)[:, None]
+    rate = tf.where(was_lost, 0.0, good * tf.maximum(_VELOCITY_RATE, 1 / (state.good_views + 1)))
+    velocity = (state.velocity + rate[:, None] * error) * tf.where(found, 1.0, 0.98)[:, None]
+    surprise = state.surprise + _SURPRISE_RATE * (tf.minimum(tf.abs(error) / state.size, 0.4) - state.surprise)
+    return state._replace(
+        centre=predicted + error,
+        velocity=velocity,
+        surprise=tf.where(found[:, None], surprise, tf.minimum(state.surprise + 0.005, 0.2)),
+        look_at=predicted + error + velocity,
+        lost_frames=tf.where(found, 0.0, state.lost_frames + 1),
+        cut_off=0.95 * state.cut_off,
+    )
+
+
+def _learned(state: State, seen: _Seen, offset: tf.Tensor, log_growth: tf.Tensor, good: tf.Tensor) -> State:
+    """Takes in the latest view where it is `good`. The filter takes one more step on all that are remembered."""
+    count, good_views = len(_state.VIEW_LIFETIMES), state.good_views + good
+    views = tf.concat([state.views, seen.spectra[:, None]], axis=1)
+    offsets = tf.concat([state.view_offsets, offset[:, None]], axis=1)
+    others = (1 - _FIRST_VIEW_WEIGHT - _LATEST_VIEW_WEIGHT) / count
+    weights = tf.pad(_LATEST_VIEW_WEIGHT * good[:, None], [(0, 0), (count + 1, 0)])
+    weights += np.array([_FIRST_VIEW_WEIGHT, *[others] * count, 0], np.float32)
+    due = (good[:, None] > 0) & (good_views[:, None] % np.array(_state.VIEW_LIFETIMES, np.float32) == 0)
+    kept = tf.where(tf.pad(due, [(0, 0), (1, 0)]), count + 1, tf.range(count + 1))
+    return state._replace(
+        good_views=good_views,
+        filter=_filter.fitted(state.filter * (1 - _FILTER_DECAY), views, offsets, weights, steps=1),
+        views=tf.gather(views, kept, batch_dims=1),
+        view_offsets=tf.gather(offsets, kept, batch_dims=1),
+        templates=_mean(state.templates, _size.templates(seen.fine, offset, log_growth), _TEMPLATE_RATE * good),
+        colours=_mean(state.colours, _colours.histograms(seen.bins, offset), _COLOUR_RATE * good),
+    )
+
+
+def _mean(running: tf.Tensor, latest: tf.Tensor, rate: tf.Tensor) -> tf.Tensor:
+    """Moves each row of a running mean by its `rate` [N]."""
+    return running + tf.reshape(rate, (-1, *[1] * (running.shape.rank - 1))) * (latest - running)
+
+
+def _outputs(state: State, like: tf.Tensor) -> Tensors:
+    boxes = around(state.centre, state.size) * state.given[:, None]
+    rows = {"boxes": boxes, "presence": state.presence, "state": _state.packed(state)}
+    return {key: by_object(value, like) for key, value in rows.items()}

@@ -1,0 +1,58 @@
+"""Scores tracks through whole videos, which are never restarted from the truth."""
+
+import collections
+from collections.abc import Iterable, Sequence
+
+import motmetrics
+import numpy as np
+
+from objectwise.data.readers.annotations import Sighting
+from objectwise.metrics import box_iou
+from objectwise.runner.reporting.tracks_output import Tracked
+
+_ON_TARGET, _LOST = 0.5, 0.05  # IoUs. The first is also MOTChallenge's threshold for a match.
+_SUCCESS_THRESHOLDS = np.linspace(0, 1, 21)  # OTB's.
+
+
+class VideoScores:
+    """Call `add` for each video, then `result`. `docs/tracking.md` defines the scores."""
+
+    def __init__(self) -> None:
+        self._ious: list[np.ndarray] = []  # For each video, of each true box but an identity's first.
+        self._matches: list[motmetrics.MOTAccumulator] = []
+        self._confident: dict[str, list[bool]] = collections.defaultdict(list)
+
+    def add(self, tracked: Iterable[Tracked], truth: Sequence[Sighting]) -> None:
+        """`tracked` has every frame up to the last of `truth`."""
+        by_frame: dict[int, dict[int, Sequence[float]]] = collections.defaultdict(dict)
+        for one in truth:
+            by_frame[one.frame][one.identity] = one.box
+        matches, ious, begun = motmetrics.MOTAccumulator(auto_id=True), list[float](), set[int]()
+        for index, now in enumerate(tracked):
+            true = by_frame[index]
+            overlaps = np.asarray(box_iou(np.reshape(list(true.values()), (-1, 1, 4)), now.boxes[None]))
+            matches.update(list(true), now.identities, np.where(overlaps >= _ON_TARGET, 1 - overlaps, np.nan))
+            own = {
+                key: overlaps[row, now.identities.index(key)] for row, key in enumerate(true) if key in now.identities
+            }
+            ious += [own.get(key, 0.0) for key in true if key in begun]
+            for key, presence in zip(now.identities, now.presence, strict=True):
+                if key in begun and not _LOST <= (iou := own.get(key, 0.0)) <= _ON_TARGET:
+                    self._confident["confident_when_lost" if iou < _LOST else "confident_on_target"].append(
+                        presence > 0.5
+                    )
+            begun |= true.keys()
+        self._ious.append(np.array(ious))
+        self._matches.append(matches)
+
+    def result(self) -> dict[str, float]:
+        pooled = motmetrics.metrics.create().compute_many(
+            self._matches, metrics=["mota", "idf1"], generate_overall=True
+        )
+        values = {
+            "iou": [ious.mean() for ious in self._ious],
+            "success_auc": [np.mean(ious[:, None] > _SUCCESS_THRESHOLDS) for ious in self._ious],
+            **pooled.loc["OVERALL"],
+            **self._confident,
+        }
+        return {key: float(np.mean(value)) for key, value in values.items()} | {"examples": len(self._ious)}
