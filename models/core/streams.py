@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from objectwise.models.core import serving
-from objectwise.models.core.base import Endpoint, Tensors, graph_function
+from objectwise.models.core.base import Endpoint, Model, Tensors, graph_function
 
 
 def whole_clip(start: Callable[..., Tensors], step: Callable[..., Tensors], frames: tf.Tensor) -> Tensors:
@@ -25,7 +25,7 @@ def whole_clip(start: Callable[..., Tensors], step: Callable[..., Tensors], fram
     return {key: tf.experimental.numpy.swapaxes(array.stack(), 0, 1) for key, array in arrays.items()}
 
 
-def endpoints(model: Any) -> dict[str, Endpoint]:
+def endpoints(model: Model) -> dict[str, Endpoint]:
     """Serves a model's `start` and `step`, for pixels and for files, and whole clips through them."""
     frame = tf.TensorSpec((None, *model.image_shape), tf.uint8)
     start = graph_function(model.start, input_signature=[frame])  # One graph each, for streams and for clips.
@@ -48,7 +48,7 @@ def endpoints(model: Any) -> dict[str, Endpoint]:
     }
 
 
-def generative_endpoints(model: Any) -> dict[str, Endpoint]:
+def generative_endpoints(model: Model) -> dict[str, Endpoint]:
     """Adds `sample` and `imagine`, which are `start` and `step` with a seed in place of a frame."""
     served, seed = endpoints(model), {"seed": tf.zeros(1, tf.int32)}
     state = {"state": served["step"].example["state"]}

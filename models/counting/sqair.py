@@ -25,10 +25,10 @@ class RnnFollower(Follower):
 
     step_sizes = (0.3,) * WHERE_SIZE
 
-    def build(self, model: Any) -> None:
+    def build(self, model: "Sqair") -> None:
         model.propose = model.mlp("propose", model.hidden_size + WHERE_SIZE, WHERE_SIZE)
 
-    def propose(self, model: Any, frame: tf.Tensor, slots: Slots, forecast: Forecast) -> Proposal:
+    def propose(self, model: "Sqair", frame: tf.Tensor, slots: Slots, forecast: Forecast) -> Proposal:
         step = tf.cast(model.propose(tf.concat([slots.where, slots.temporal], axis=-1)), tf.float32)
         glimpse = model.read(frame[:, None], slots.where + 0.1 * step)
         return Proposal(glimpse, slots.where, tf.zeros_like(slots.presence), tf.zeros_like(slots.where))

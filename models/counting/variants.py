@@ -1,12 +1,16 @@
 """What a variant of AIR or SQAIR owes. The published ones are beside their models, and ours are in `guided.py`."""
 
 import abc
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import tensorflow as tf
 
 from objectwise.models.core.components import Component
 from objectwise.models.counting.base import Objects
+
+if TYPE_CHECKING:
+    from objectwise.models.counting.air import DiscoveryModel
+    from objectwise.models.counting.sqair import Sqair
 
 
 class Progress(NamedTuple):
@@ -35,18 +39,18 @@ class Finder(Component):
     reads_known = True  # Whether it needs a summary of the objects that SQAIR propagated.
 
     @abc.abstractmethod
-    def input_sizes(self, model: Any) -> tuple[tuple[int, ...], int]:
+    def input_sizes(self, model: "DiscoveryModel") -> tuple[tuple[int, ...], int]:
         """Returns the shape that `model.encode_view` takes, and the length that `model.discovery_rnn` takes."""
 
     @abc.abstractmethod
-    def survey(self, model: Any, image: tf.Tensor, known: tf.Tensor) -> Any:
+    def survey(self, model: "DiscoveryModel", image: tf.Tensor, known: tf.Tensor) -> Any:
         """Returns what `look` needs of an image. It is called once for all the objects."""
 
     @abc.abstractmethod
-    def look(self, model: Any, surveyed: Any, progress: Progress) -> Look:
+    def look(self, model: "DiscoveryModel", surveyed: Any, progress: Progress) -> Look:
         """Takes one step of the RNN."""
 
-    def evidence(self, model: Any, look: Look, drawn: tf.Tensor) -> tf.Tensor:
+    def evidence(self, model: "DiscoveryModel", look: Look, drawn: tf.Tensor) -> tf.Tensor:
         """Returns a hint [N,1], from -1 to 1, that the object which was `drawn` is there. By default there is none."""
         return tf.zeros_like(look.state[:, :1])
 
@@ -90,9 +94,9 @@ class Follower(Component):
 
     step_sizes: tuple[float, ...]  # How far one unit of the network's output moves each part of the where.
 
-    def build(self, model: Any) -> None:
+    def build(self, model: "Sqair") -> None:
         """Gives the model any networks that `propose` needs."""
 
     @abc.abstractmethod
-    def propose(self, model: Any, frame: tf.Tensor, slots: Slots, forecast: Forecast) -> Proposal:
+    def propose(self, model: "Sqair", frame: tf.Tensor, slots: Slots, forecast: Forecast) -> Proposal:
         """Looks in a frame [N,H,W,C] for the objects of the last."""
