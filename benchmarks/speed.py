@@ -51,7 +51,8 @@ def _training(one_app: App, preset: str) -> dict[str, Any]:
     task, stage = one_app.task_for(config), config.stages()[-1]
     mnist_dir = Path(measure.MNIST_DIR.value) if measure.MNIST_DIR.value else None
     source = datasets.held_out_source(task, config.replaced(dataset=stage.dataset), stage.split, mnist_dir)
-    examples = min(_EXAMPLES, 20 * config.batch_size)
+    slow_to_draw = task.input_keys[0] in ("image", "frames")
+    examples = min(_EXAMPLES, 20 * config.batch_size) if slow_to_draw else config.train_examples
     config, store = datasets.spooled(task, config, sources.first(source, examples), None, stage)
     stepper = Stepper(trained.build_model(one_app, config), config, tf.distribute.get_strategy())
     feed = Feed(store, stage, stepper.model, 0, config.batch_size)

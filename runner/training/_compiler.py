@@ -1,7 +1,7 @@
 """Chooses between XLA and a plain graph by timing both, since the faster depends on the model and the processor."""
 
 import json
-import time
+import statistics
 
 from absl import logging
 
@@ -10,7 +10,7 @@ from objectwise.runner.training.cluster import Cluster
 from objectwise.runner.training.feed import Feed
 from objectwise.runner.training.stepper import Stepper
 
-_TIMED_CALLS = 4
+_ROUNDS = 7
 _FEWEST_STEPS = 20  # In a shorter run, the trial itself would cost more than it can save.
 _SHORT_RUN_SECONDS = 10
 
@@ -19,26 +19,26 @@ def faster_compiler(stepper: Stepper, feed: Feed, steps: int, accumulation_steps
     """Returns "xla" or "plain" for a run of so many steps, the same on every worker. No variable is changed."""
     if not stepper.model.supports_xla or steps < _FEWEST_STEPS:
         return "plain"
-    before = [(variable, variable.numpy()) for variable in stepper.variables().values()]
-    loss_scale = stepper.loss_scale
+    before, loss_scale = [(x, x.numpy()) for x in stepper.variables().values()], stepper.loss_scale
+    stretches = Stretches(stepper, feed, range(2**30), accumulation_steps)
 
-    def seconds(xla: bool) -> tuple[float, float]:
-        """Returns the chief's time to compile, and for a step."""
-        logging.info("Compiling the training step %s XLA, to time it.", "with" if xla else "without")
-        stepper.xla, began = xla, time.perf_counter()
-        stretches = Stretches(stepper, feed, range(2**30), accumulation_steps)
-        stretches.take()
-        compiling = time.perf_counter() - began
-        terms = [stretches.take().result.terms for _ in range(_TIMED_CALLS)]
+    def seconds(xla: bool) -> float:
+        """Returns the chief's time for a step."""
+        stepper.xla = xla
+        terms = stretches.take().result.terms
         for variable, value in before:
             variable.assign(value)
         stepper.loss_scale = loss_scale
-        step = min(x["step_seconds"] - x["data_wait_seconds"] for x in terms)
-        return json.loads(cluster.broadcast(json.dumps([compiling, step]).encode()))
+        return json.loads(cluster.broadcast(json.dumps(terms["step_seconds"] - terms["data_wait_seconds"]).encode()))
 
-    compiling, plain = seconds(xla=False)
-    if plain * steps < max(_SHORT_RUN_SECONDS, 2 * compiling):  # XLA would still be compiling when this has ended.
-        return "plain"
-    _, compiled = seconds(xla=True)
-    logging.info("A step takes %.3g ms with XLA, and %.3g ms without.", 1000 * compiled, 1000 * plain)
+    logging.info("Compiling the training step without XLA, to time it.")
+    compiling = seconds(xla=False)
+    if min(seconds(xla=False) for _ in range(3)) * steps < max(_SHORT_RUN_SECONDS, 2 * compiling):
+        return "plain"  # The run will have ended before XLA could pay for its compiling.
+    logging.info("Compiling it with XLA.")
+    seconds(xla=True)
+    # In turns, so that other work on the machine slows both alike.
+    rounds = [(seconds(xla=True), seconds(xla=False)) for _ in range(_ROUNDS)]
+    compiled, plain = (1000 * statistics.median(times) for times in zip(*rounds, strict=True))
+    logging.info("A step takes %.3g ms with XLA, and %.3g ms without.", compiled, plain)
     return "xla" if compiled < plain else "plain"

@@ -49,8 +49,9 @@ class ExampleStore:
 
     def batch_indices(self, seed: int, step: int, batch_size: int, steps: int = 1) -> np.ndarray:
         """Returns the examples of some steps. They depend on nothing else, so a resumed run sees the same ones."""
-        epochs, places = np.divmod(step * batch_size + np.arange(steps * batch_size), len(self._training))
-        return np.concatenate([self._order(seed, epoch)[places[epochs == epoch]] for epoch in np.unique(epochs)])
+        start, stop, size = step * batch_size, (step + steps) * batch_size, len(self._training)
+        epochs = range(start // size, (stop - 1) // size + 1)
+        return np.concatenate([self._order(seed, x)[max(start - x * size, 0) : stop - x * size] for x in epochs])
 
     def read(self, indices: np.ndarray) -> Example:
         if self._in_memory is not None:

@@ -15,6 +15,7 @@ from objectwise.runner.training.example_store import ExampleStore
 
 _NUMBERS_IN_A_BLOCK = 2_000_000
 _MOST_STEPS_IN_A_BLOCK = 100
+_BLOCKS_AT_ONCE = 2  # Drawing noise is most of the pipeline's work, and needs no Python.
 
 
 class Feed:
@@ -65,8 +66,8 @@ class Feed:
                 indices = self.spool.batch_indices(self.seed, first, self.batch_size, count).reshape(count, -1)
                 yield first, {key: x.reshape(*shape, *x.shape[2:]) for key, x in self._read_steps(indices[:, rows])}
 
-        def noise_of(step: tf.Tensor) -> dict[str, tf.Tensor]:
-            return draw_noise(self.noise_spec, self.batch_size, tf.stack([tf.constant(self.seed, tf.int64), step]))
+        def noise_of(seed: tf.Tensor) -> dict[str, tf.Tensor]:
+            return draw_noise(self.noise_spec, self.batch_size, seed)
 
         def dealt(noise: tf.Tensor) -> tf.Tensor:
             whole = np.array_equal(rows.ravel(), np.arange(self.batch_size))  # Then nothing need be copied.
@@ -74,12 +75,13 @@ class Feed:
 
         def with_noise(first: tf.Tensor, batch: dict[str, tf.Tensor]) -> dict[str, Any]:
             kinds = dict.fromkeys(self.noise_spec, tf.float32)
-            noise = kinds and tf.map_fn(noise_of, first + np.arange(count), fn_output_signature=kinds)
+            seeds = tf.stack([np.full(count, self.seed, np.int64), first + np.arange(count)], axis=1)
+            noise = kinds and tf.map_fn(noise_of, seeds, fn_output_signature=kinds)
             return {"batch": batch, "noise": tf.nest.map_structure(dealt, noise), "weight": tf.constant(weight)}
 
         batch = {key: tf.TensorSpec((*shape, *spec.shape), spec.dtype) for key, spec in self.batch_spec.items()}
         dataset = tf.data.Dataset.from_generator(read_blocks, output_signature=(tf.TensorSpec((), tf.int64), batch))
-        return dataset.map(tf.autograph.experimental.do_not_convert(with_noise))
+        return dataset.map(tf.autograph.experimental.do_not_convert(with_noise), num_parallel_calls=_BLOCKS_AT_ONCE)
 
     def _read_steps(self, indices: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
         """Yields each key's values [steps, examples, ...]. A stage's `transform` sees one step's examples at a time."""
