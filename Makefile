@@ -46,6 +46,7 @@ benchmark: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.speed $(MNIST_DIR:%=--mnist_dir=%)
 	$(BIN)/python -m benchmarks.streaming
 	$(BIN)/python -m benchmarks.start_up
+	$(BIN)/python -m benchmarks.slot_search
 	$(BIN)/python -m benchmarks.iodine_step
 
 rescore: $(VENV)/.installed
