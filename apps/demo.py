@@ -1,14 +1,20 @@
-"""`objectwise demo`: trains RC, and shows it and the shipped Slot Attention splitting scenes."""
+"""`objectwise demo`: trains RC, and shows it and shipped models splitting scenes and photographs."""
 
 import argparse
 import itertools
+import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from objectwise.apps import rc, slot_attention
+from objectwise.apps import affinity, rc, slot_attention
+from objectwise.data.errors import UserError
 from objectwise.runner import cli, commands
 from objectwise.runner.startup import start_tensorflow
+
+if TYPE_CHECKING:
+    from objectwise.runner.reporting import report
 
 _SCENES, _SHOWN = 300, 8
 _RC_FLAGS = ("--config.steps=4000", "--config.validate_every=4000")  # Short enough for a slow laptop.
@@ -48,8 +54,30 @@ def _run(flags: argparse.Namespace) -> None:
         sections.append(
             report.Section(heading, f"{text}. Neither score can pass 1, and training saw no labels.", figures)
         )
+    sections += _photographs()
     report.write(flags.output / "report.html", "Objectwise demo", sections)
     print(f"Report: {(flags.output / 'report.html').resolve()}")
+
+
+def _photographs() -> list["report.Section"]:
+    """Splits scikit-learn's two sample photographs, where the backbone's weights can be had."""
+    import numpy as np
+    from sklearn.datasets import load_sample_image
+
+    from objectwise.runner import trained
+    from objectwise.runner.reporting import report
+
+    model, config, _ = trained.load(affinity.APP, "affinity_photos")
+    examples = [(name, {"image": load_sample_image(name)}) for name in ("flower.jpg", "china.jpg")]
+    try:
+        results = list(affinity.APP.task_for(config).results(model, examples, config))
+    except UserError as error:
+        print(f"No photographs were split. {error}", file=sys.stderr)
+        return []
+    print("Affinity, as shipped: split two photographs. Try yours: objectwise predict --input=PHOTOS --output=out")
+    figures = [report.Figure(name, {"objects": np.asarray(result.plot())}) for name, result in results]
+    credit = "Photographs by vultilion and danielbuechele on Flickr, CC BY 2.0, with the objects drawn over them."
+    return [report.Section("Affinity, as shipped", credit, figures)]
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

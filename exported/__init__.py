@@ -15,11 +15,16 @@ _FOLDER = Path(__file__).parent
 
 def names() -> list[str]:
     """Returns the names of the shipped models."""
-    return sorted({file.parents[1].name for file in _FOLDER.glob("*/[0-9]*/saved_model.pb")})
+    return sorted({file.parents[2].name for file in _FOLDER.glob("*/[0-9]*/assets.extra/objectwise.json")})
+
+
+def _servable_names() -> list[str]:
+    """Leaves out the models with a pretrained backbone, which have no SavedModel until `export` makes one."""
+    return [name for name in names() if any(path(name).glob("[0-9]*/saved_model.pb"))]
 
 
 def path(name: str) -> Path:
-    """Returns a shipped model's folder, as TF Serving's `--model_base_path` takes it."""
+    """Returns a shipped model's folder, as `--model_base_path` takes it. One with a backbone needs `export` first."""
     if name not in names():
         raise unknown_name("shipped model", name, names())
     return _FOLDER / name

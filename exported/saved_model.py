@@ -1,21 +1,25 @@
 """Writes and reads exports: SavedModels that also say how to rebuild their Keras model."""
 
 import errno
+import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from objectwise import exported
 from objectwise.data import files
 from objectwise.data.errors import UserError, unknown_name
 from objectwise.exported import snapshot, warmup
+from objectwise.models.core._pretrained import StoredBackbone, backbone_of
 from objectwise.models.core.base import Endpoint, Model, Tensors, graph_function
 
 FORMAT_VERSION = 1
 _EXTRAS = "assets.extra"
 _RECORD = f"{_EXTRAS}/objectwise.json"
+_OWN_WEIGHTS = "weights.npz"  # What a shipped model with a backbone has in place of a SavedModel.
 
 
 def write(model: Model, record: Mapping[str, Any], base: Path) -> Path:
@@ -23,6 +27,10 @@ def write(model: Model, record: Mapping[str, Any], base: Path) -> Path:
     weights, endpoints = snapshot.named_weights(model), model.endpoints()
     root = tf.Module()
     root.weights = [variable.value for variable in weights.values()]
+    own = _own_record(model)
+    if backbone := backbone_of(model):
+        root.backbone = [variable.value for variable in backbone.layer.weights]
+        own["backbone"] = {"layer": snapshot.describe(backbone.layer), "weights": len(root.backbone)}
     signatures = {name: _signature(endpoint) for name, endpoint in endpoints.items()}
     with files.partial_folder(base) as partial:
         # Gradients are not served, and tracing the custom ones would only make the file larger.
@@ -31,7 +39,6 @@ def write(model: Model, record: Mapping[str, Any], base: Path) -> Path:
         )
         (partial / _EXTRAS).mkdir()
         warmup.write(partial / _EXTRAS, endpoints)
-        own = {"format_version": FORMAT_VERSION, "model": snapshot.describe(model), "weights": list(weights)}
         files.write_json(partial / _RECORD, {**record, **own})
         while True:
             folder = base / str(max(_versions(base), default=0) + 1)
@@ -41,6 +48,22 @@ def write(model: Model, record: Mapping[str, Any], base: Path) -> Path:
             except OSError as error:
                 if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):  # Otherwise another export took the number.
                     raise
+
+
+def _own_record(model: Model) -> dict[str, Any]:
+    names = list(snapshot.named_weights(model))
+    return {"format_version": FORMAT_VERSION, "model": snapshot.describe(model), "weights": names}
+
+
+def _write_without_backbone(model: Model, record: Mapping[str, Any], folder: Path) -> None:
+    """Writes a version folder that `read` takes, but TF Serving does not."""
+    (folder / _EXTRAS).mkdir(parents=True)
+    np.savez(folder / _OWN_WEIGHTS, *(variable.numpy() for variable in snapshot.named_weights(model).values()))
+    files.write_json(folder / _RECORD, {**record, **_own_record(model)})
+
+
+def _holds_model(folder: Path) -> bool:
+    return (folder / "saved_model.pb").exists() or ((folder / _OWN_WEIGHTS).exists() and (folder / _RECORD).exists())
 
 
 def _signature(endpoint: Endpoint) -> Any:
@@ -64,10 +87,10 @@ def locate(name: str | Path) -> Path:
     folder = Path(name)
     # A folder that merely shares a shipped model's name does not hide that model.
     for candidate in (folder, *([exported.path(str(name))] if str(name) in exported.names() else [])):
-        if (candidate / "saved_model.pb").exists():
+        if _holds_model(candidate):
             return candidate
         versions = _versions(candidate) if candidate.is_dir() else {}
-        if saved := [number for number, path in versions.items() if (path / "saved_model.pb").exists()]:
+        if saved := [number for number, path in versions.items() if _holds_model(path)]:
             return versions[max(saved)]
     if (folder / "run.json").exists():
         raise UserError(f"{folder}: a run folder, not an export. Export it first.")
@@ -81,12 +104,20 @@ def read(folder: Path) -> snapshot.Snapshot:
     if not (folder / _RECORD).exists():
         raise UserError(f"{folder}: lacks {_RECORD}, so Objectwise did not export it. Give one of its exports.")
     record = files.read_versioned_json(folder / _RECORD, FORMAT_VERSION, (*snapshot.RECORD_KEYS, "weights"))
+    stored, backbone = record.pop("backbone", None), None
     try:
-        reader = tf.train.load_checkpoint(str(folder / "variables" / "variables"))
-        weights = {
-            name: reader.get_tensor(f"weights/{index}/.ATTRIBUTES/VARIABLE_VALUE")
-            for index, name in enumerate(record["weights"])
-        }
-    except (tf.errors.OpError, ValueError, IndexError, RuntimeError) as error:
+        if (folder / _OWN_WEIGHTS).exists():
+            with np.load(folder / _OWN_WEIGHTS) as archive:
+                arrays = [archive[f"arr_{index}"] for index in range(len(record["weights"]))]
+        else:
+            arrays = _variables(folder, "weights", len(record["weights"]))
+        if stored:
+            backbone = StoredBackbone(stored["layer"], _variables(folder, "backbone", stored["weights"]))
+    except (tf.errors.OpError, ValueError, LookupError, RuntimeError, EOFError, zipfile.BadZipFile) as error:
         raise UserError(f"{folder}: its variables are damaged or missing. Copy or export it again.") from error
-    return snapshot.Snapshot(folder, record, weights)
+    return snapshot.Snapshot(folder, record, dict(zip(record["weights"], arrays, strict=True)), backbone)
+
+
+def _variables(folder: Path, attribute: str, count: int) -> list[np.ndarray]:
+    reader = tf.train.load_checkpoint(str(folder / "variables" / "variables"))
+    return [reader.get_tensor(f"{attribute}/{index}/.ATTRIBUTES/VARIABLE_VALUE") for index in range(count)]

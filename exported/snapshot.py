@@ -10,6 +10,7 @@ import numpy as np
 
 from objectwise.data.errors import UserError
 from objectwise.models import Model
+from objectwise.models.core._pretrained import StoredBackbone, backbone_of
 
 RECORD_KEYS = ("app", "preset", "config", "model", "input_shape")
 
@@ -24,7 +25,7 @@ def named_weights(model: keras.Model) -> dict[str, keras.Variable]:
     return named
 
 
-def describe(model: Model) -> dict[str, Any]:
+def describe(model: keras.Layer) -> dict[str, Any]:
     """Returns the class and arguments of a model, without its precision: it is always rebuilt in float32."""
     arguments = {name: value for name, value in model.get_config().items() if name != "dtype"}
     return {"class": keras.saving.get_registered_name(type(model)), "arguments": arguments}
@@ -37,6 +38,7 @@ class Snapshot:
     origin: Path
     record: Mapping[str, Any]
     weights: Mapping[str, np.ndarray]
+    backbone: StoredBackbone | None = None  # Only exports hold one.
 
     def rebuild(self, **arguments: Any) -> Model:
         # Only classes that the running program registered can be named, so a file cannot make it import code.
@@ -59,3 +61,5 @@ class Snapshot:
                 )
         for name, variable in variables.items():
             variable.assign(self.weights[name])
+        if self.backbone and (backbone := backbone_of(model)):
+            backbone.restore(self.backbone)

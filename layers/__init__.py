@@ -1,10 +1,12 @@
 """Keras layers for object-centric models. They need Keras alone and run on any of its backends."""
 
+from objectwise.layers.affinity_grouping import AffinityGrouping
 from objectwise.layers.anchored_decoder import AnchoredDecoder
 from objectwise.layers.anchored_slot_attention import AnchoredSlotAttention
 from objectwise.layers.broadcast_decoder import BroadcastDecoder
 from objectwise.layers.deconvolution_decoder import DeconvolutionDecoder
 from objectwise.layers.denoising import DenoisingAutoencoder, SaltAndPepper
+from objectwise.layers.dinov2 import DinoV2
 from objectwise.layers.em_cells import NemCell, RelationalCell, RnnEmCell
 from objectwise.layers.gaussian_attention import GaussianAttention
 from objectwise.layers.ladder import Ladder
@@ -20,12 +22,14 @@ from objectwise.layers.template_decoder import TemplateDecoder
 from objectwise.layers.zoneout import ZoneoutLSTMCell
 
 __all__ = [
+    "AffinityGrouping",
     "AnchoredDecoder",
     "AnchoredSlotAttention",
     "AttentionPooling",
     "BroadcastDecoder",
     "DeconvolutionDecoder",
     "DenoisingAutoencoder",
+    "DinoV2",
     "GaussianAttention",
     "InverseSpatialTransformer",
     "Ladder",

@@ -26,6 +26,10 @@ from objectwise.models.segmentation.monet.anchored import AnchoredMonet
 from objectwise.models.segmentation.monet.published import Monet
 from objectwise.models.segmentation.neural_em.sequence import NeuralEmSequence
 from objectwise.models.segmentation.neural_em.still import NeuralEm
+from objectwise.models.segmentation.photos.affinity import Affinity
+from objectwise.models.segmentation.photos.backbone import pretrained_dinov2
+from objectwise.models.segmentation.photos.base import PhotoModel
+from objectwise.models.segmentation.photos.dinosaur import Dinosaur
 from objectwise.models.segmentation.rc import ReconstructionClustering
 from objectwise.models.segmentation.slot_attention.anchored import AnchoredSlotAutoencoder
 from objectwise.models.segmentation.slot_attention.published import SlotAutoencoder
@@ -37,6 +41,7 @@ from objectwise.models.tracking.hart import Hart, Mohart
 from objectwise.models.tracking.pursuit.model import Pursuit
 
 __all__ = [
+    "Affinity",
     "Air",
     "AnchoredIodine",
     "AnchoredMonet",
@@ -44,6 +49,7 @@ __all__ = [
     "BetaVae",
     "Ccae",
     "Classifier",
+    "Dinosaur",
     "DiscreteModel",
     "GaussianMixture",
     "Hart",
@@ -61,6 +67,7 @@ __all__ = [
     "ObjectAutoencoder",
     "PartAutoencoder",
     "Pcfg",
+    "PhotoModel",
     "Pursuit",
     "ReconstructionClustering",
     "Scae",
@@ -73,4 +80,5 @@ __all__ = [
     "TrackingModel",
     "VideoSegmentationModel",
     "Vrnn",
+    "pretrained_dinov2",
 ]

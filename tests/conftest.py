@@ -24,6 +24,28 @@ hypothesis.settings.load_profile("seeded")
 pytest.register_assert_rewrite("helpers")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def random_backbone(tmp_path_factory):
+    """Stands in for DINOv2, so that no test needs a network unless it asks for `real_backbone`."""
+    from random_dinov2 import write_dinov2
+
+    folder = tmp_path_factory.mktemp("weights")
+    write_dinov2(folder / "facebook/dinov2-small", width=384)  # The width that the shipped models need.
+    os.environ["OBJECTWISE_WEIGHTS"] = str(folder)
+
+
+@pytest.fixture
+def real_backbone(monkeypatch):
+    from objectwise.data import _hub
+    from objectwise.data.errors import UserError
+
+    monkeypatch.delenv("OBJECTWISE_WEIGHTS")
+    try:
+        _hub.locate("facebook/dinov2-small", _hub.WEIGHTS_FILE)
+    except UserError as error:
+        pytest.skip(str(error))
+
+
 @pytest.fixture(scope="session")
 def real_data():
     if "OBJECTWISE_TEST_DATA" not in os.environ:

@@ -48,7 +48,8 @@ class Result(NamedTuple):
 def small(app, preset=None, **settings):
     """Returns flags that shrink any preset to a few steps on a few examples."""
     fields = vars(app.preset(preset or app.default_preset(own_data=False)))
-    chosen = {name: value for name, value in _SMALL.items() if name in fields} | settings
+    chosen = {name: value for name, value in _SMALL.items() if name in fields}
+    chosen |= ({"dataset": "tetrominoes", "patches": 16} if "patches" in fields else {}) | settings
     return [*([f"--preset={preset}"] if preset else []), *(f"--config.{k}={v}" for k, v in chosen.items())]
 
 

@@ -39,6 +39,8 @@ USER_DATA = {
     "Segmentation": (lambda folder: write_labelled_folder(folder, scale=(1, 2)), "labelled_examples"),
     "ImageDensity": (lambda folder: write_labelled_folder(folder, scale=(1, 2)), "examples"),
     "DisentangledImages": (lambda folder: write_labelled_folder(folder, scale=(1, 2)), "examples"),
+    "Photos": (lambda folder: write_labelled_folder(folder, scale=(1, 2)), "labelled_examples"),
+    "PhotosAndVideo": (lambda folder: write_labelled_folder(folder, scale=(1, 2)), "labelled_examples"),
     "VideoSegmentation": (write_labelled_clips, "labelled_examples"),
     "NamedSegmentation": (write_classes, "examples_with_classes"),
     "Classification": (write_classes, "labelled_examples"),
@@ -131,7 +133,7 @@ def test_training_lowers_the_loss(app, reference, fake_mnist):
     task = app.task_for(config)
     source = datasets.training_source(task, config, config.stages()[-1], None, fake_mnist)
     examples = [task.model_inputs(item.load(), config) for item in source()]
-    batch = {key: tf.constant(np.stack([example[key] for example in examples])) for key in task.input_keys}
+    batch = {key: tf.constant(np.stack([example[key] for example in examples])) for key in examples[0]}
     noise = draw_noise(model.noise_spec({k: x.shape for k, x in examples[0].items()}), len(examples), [0, 0])
     after = np.mean(model.held_out_objective(batch, noise, tf.constant(3, tf.int64))["loss"])
     for name, variable in named_weights(model).items():

@@ -34,7 +34,7 @@ def serve(program, folder, request, scratch):
     return subprocess.run(list(map(str, command)), capture_output=True, text=True, env={})
 
 
-@pytest.mark.parametrize("name", exported.names())
+@pytest.mark.parametrize("name", exported._servable_names())
 def test_c_matches_python_and_names_the_shape_that_it_expects(name, program, tmp_path):
     folder = saved_model.locate(name)
     request = default_request(folder)

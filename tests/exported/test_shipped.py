@@ -23,11 +23,12 @@ def evaluate(name, *flags):
     return run(app, "evaluate", f"--model={name}", *flags).json
 
 
+SERVABLE = exported._servable_names()  # The others are tested in tests/apps/test_affinity.py.
 QUICK = ("beta_vae", "iwae", "rc", "rws", "slot_attention_tetrominoes")  # The others' inference takes long to trace.
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[pytest.mark.slow] * (not name.startswith(QUICK))) for name in exported.names()]
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (not name.startswith(QUICK))) for name in SERVABLE]
 )
 class TestEveryShippedModel:
     def test_it_serves(self, name):
@@ -48,7 +49,7 @@ def test_sizes_and_the_model_server_config():
     assert max(sizes) <= 15e6
     assert sum(sizes) <= 100e6
     entries = re.findall(r'name: "(\w+)"\s+base_path: "/models/(\w+)"', (ROOT / "exported/models.config").read_text())
-    assert entries == [(name, name) for name in exported.names()]
+    assert entries == [(name, name) for name in SERVABLE]
 
 
 def test_slot_attention_on_the_original_records(real_data):

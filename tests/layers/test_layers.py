@@ -11,12 +11,14 @@ from objectwise.layers import dorsal, geometry, v1, windows
 
 # Each layer's arguments, and the shapes of one example's inputs.
 CASES = {
+    "AffinityGrouping": ({"num_slots": 3}, [(4, 6, 5), (4, 6)]),
     "AnchoredDecoder": ({"channels": 3, "hidden_size": 8, "num_colors": 2}, [(3, 6), (3, 2), (5, 2)]),
     "AnchoredSlotAttention": ({"num_slots": 3, "cell_size": 0.2, "slot_size": 8, "iterations": 2}, [(4, 6, 5)]),
     "AttentionPooling": ({"num_capsules": 3, "units": 4}, [(4, 6, 5)]),
     "BroadcastDecoder": ({"image_size": (5, 7), "filters": 4, "num_convolutions": 1, "num_doublings": 1}, [(3, 6)]),
     "DeconvolutionDecoder": ({"image_size": (5, 7), "filters": 4, "num_doublings": 1, "hidden_size": 4}, [(3, 6)]),
     "DenoisingAutoencoder": ({"hidden_size": 5}, [(12,)]),
+    "DinoV2": ({"width": 8, "depth": 1, "heads": 2, "registers": 1, "patch_size": 2, "table_size": 3}, [(4, 6, 3)]),
     "GaussianAttention": ({"size": (3, 4)}, [(9, 7, 2), (2, 4)]),
     "InverseSpatialTransformer": ({"size": (5, 7)}, [(2, 3, 4, 2), (2, 2, 3)]),
     "Ladder": ({"widths": (4,), "bounded_gates": True}, [(12,)]),

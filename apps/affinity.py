@@ -1,0 +1,90 @@
+"""Affinity: `objectwise affinity`. `docs/models/affinity.md` explains the presets."""
+
+import argparse
+import dataclasses
+import itertools
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from objectwise.runner import App, Command, Kind, cli, commands
+from objectwise.runner.config import Config, Stage
+from objectwise.runner.tasks.segmentation.photos.settings import FollowingConfig
+
+if TYPE_CHECKING:
+    from objectwise.data.example import Example
+    from objectwise.models import Model
+
+_MOST_REPEATED = 200  # Labelled examples that wait in memory to be repeated.
+
+
+@dataclasses.dataclass(frozen=True)
+class AffinityConfig(FollowingConfig):
+    """Adds the arguments of `models.Affinity`."""
+
+    num_slots: int = 32
+    patches: int = 576
+    coarseness: float = 1.0
+    backdrop: float = 0.3
+    hidden_size: int = 64
+
+    inference_fields = (*FollowingConfig.inference_fields, "patches", "coarseness", "backdrop")
+
+    def make_model(self, **keras_arguments: Any) -> "Model":
+        from objectwise.models import Affinity
+
+        return Affinity(**self.model_arguments(), **keras_arguments)
+
+    def stages(self) -> tuple[Stage, ...]:
+        return (Stage(self.steps, self.dataset, self.train_split, arrange=_repeat_labelled),)
+
+    def for_group(self, loss_name: str) -> Config:
+        # Plain descent on the squared distance is a moving average, whatever the features' scale.
+        return (
+            self.replaced(optimizer="sgd", learning_rate=0.1, weight_decay=0.0) if loss_name == "centre_loss" else self
+        )
+
+
+def _repeat_labelled(examples: Iterator["Example"]) -> Iterator["Example"]:
+    """Repeats a few labelled examples until they are half of all, so that every batch has some."""
+    from objectwise.data.example import IGNORED
+
+    labelled: list[Example] = []
+    lacking = 0
+    for example in examples:
+        has_labels = (example["patch_label"] != IGNORED).any()
+        lacking += -1 if has_labels else 1
+        if has_labels and len(labelled) < _MOST_REPEATED:
+            labelled.append(example)
+        yield example
+    yield from itertools.islice(itertools.cycle(labelled), max(lacking, 0))
+
+
+def _predict_flags(parser: argparse.ArgumentParser) -> None:
+    commands.add_predict_flags(parser)
+    add = parser.add_argument
+    add("--video", action="store_true", help="take a folder of images as one video's frames")
+    add("--mask", type=commands.path_flag, metavar="PNG", help="the first frame's labels: follow only these objects")
+
+
+def _predict(app: App, flags: argparse.Namespace) -> None:
+    commands.require_paths(flags.mask)
+    asked = [f"--config.mask={flags.mask}"] if flags.mask else ["--config.video=true"] if flags.video else []
+    flags.overrides = [*flags.overrides, *asked]
+    commands.COMMANDS["predict"].run(app, flags)
+
+
+_GENERAL = AffinityConfig(
+    steps=300, batch_size=8, learning_rate=3e-3, warmup_steps=10, validation_examples=8, validate_every=300
+)
+
+APP = App(
+    name="affinity",
+    summary="Affinity splits photographs and real video into objects, by grouping a pretrained network's features.",
+    task_name="objectwise.runner.tasks.segmentation.photos.task:PhotosAndVideo",
+    presets={"photos": _GENERAL, "fast": dataclasses.replace(_GENERAL, patches=192), "general": _GENERAL},
+    commands={"predict": Command("split your photographs or video, and write a report", _predict_flags, _predict)},
+    kinds={Kind.OUR_OWN: ("photos", "fast", "general")},
+)
+
+if __name__ == "__main__":
+    cli.main(APP)

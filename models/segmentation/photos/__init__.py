@@ -1,0 +1,1 @@
+"""Models that split photographs by grouping the features of a pretrained network."""

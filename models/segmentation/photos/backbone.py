@@ -1,0 +1,60 @@
+"""Gives the DINOv2 layer its published weights."""
+
+import functools
+import json
+from pathlib import Path
+from typing import Any
+
+from objectwise.data import _hub
+from objectwise.data.errors import UserError
+from objectwise.layers.dinov2 import DinoV2
+
+DEFAULT_BACKBONE = "facebook/dinov2-small"
+
+
+def pretrained_dinov2(source: str | Path = DEFAULT_BACKBONE, **keras_arguments: Any) -> DinoV2:
+    """Returns a frozen `layers.DinoV2` with published weights, which are downloaded once and then cached.
+
+    Args:
+        source: a name on the Hugging Face Hub, such as `facebook/dinov2-base` or
+            `facebook/dinov2-with-registers-small`, or a folder with its `config.json` and `model.safetensors`.
+        **keras_arguments: such as `trainable=True`.
+    """
+    file = _hub.locate(str(source), "config.json")
+    arguments: dict[str, Any] = {"trainable": False, "name": "dinov2", **_architecture(file)}
+    layer = DinoV2(**arguments | keras_arguments)
+    weights = _hub.read_weights(str(source))
+    try:
+        layer.load_published(weights)
+    except (KeyError, ValueError) as error:
+        raise UserError(f"{source}: its weights do not fit its config.json. Download both again.") from error
+    return layer
+
+
+def _architecture(file: Path) -> dict[str, int]:
+    try:
+        config = json.loads(file.read_bytes())
+        if config["model_type"] not in ("dinov2", "dinov2_with_registers") or config.get("use_swiglu_ffn"):
+            raise ValueError
+        return {
+            "width": config["hidden_size"],
+            "depth": config["num_hidden_layers"],
+            "heads": config["num_attention_heads"],
+            "registers": config.get("num_register_tokens", 0),
+            "patch_size": config["patch_size"],
+            "table_size": config["image_size"] // config["patch_size"],
+        }
+    except (KeyError, TypeError, ValueError) as error:
+        raise UserError(
+            f"{file}: is not of a small, base or large DINOv2. Give one like {DEFAULT_BACKBONE}."
+        ) from error
+
+
+def _shared(source: str) -> DinoV2:
+    """Returns the one copy that all models of a process use."""
+    return _of_folder(_hub.locate(source, "config.json"), source)
+
+
+@functools.lru_cache(maxsize=2)
+def _of_folder(config_file: Path, source: str) -> DinoV2:
+    return pretrained_dinov2(source, dtype="float32")

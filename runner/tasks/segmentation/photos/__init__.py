@@ -1,0 +1,1 @@
+"""Splitting photographs and real video with a `PhotoModel`."""

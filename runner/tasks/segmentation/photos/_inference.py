@@ -1,0 +1,107 @@
+"""Runs a `PhotoModel` on one image or frame at a time, at its own size."""
+
+import functools
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Protocol
+
+import numpy as np
+import tensorflow as tf
+
+from objectwise.data.errors import UserError
+from objectwise.data.example import BACKGROUND, IGNORED, Example
+from objectwise.data.readers import images
+from objectwise.models import PhotoModel
+from objectwise.models.core.base import Tensors, graph_function
+from objectwise.runner.tasks.segmentation.results import SegmentationResult
+
+
+class Follower(Protocol):
+    """A `PhotoModel` that also follows objects through video."""
+
+    num_slots: int
+
+    def start(self, frame: tf.Tensor, mask: tf.Tensor | None = None) -> Tensors: ...
+
+    def step(self, frame: tf.Tensor, state: tf.Tensor) -> Tensors: ...
+
+
+class AnySize:
+    """Calls a function of batches on one example's arrays. It is traced once for all heights and widths."""
+
+    def __init__(self, function: Callable[..., Tensors]) -> None:
+        self._function, self._graphs = graph_function(function), dict[Any, Any]()
+
+    def __call__(self, **arrays: np.ndarray) -> Example:
+        specs = {key: tf.TensorSpec((1, None, *self._rest(key, x)), x.dtype) for key, x in arrays.items()}
+        if (key := tuple(specs.items())) not in self._graphs:
+            self._graphs[key] = self._function.get_concrete_function(**specs)
+        outputs = self._graphs[key](**{key: tf.constant(x[None]) for key, x in arrays.items()})
+        return {key: value[0].numpy() for key, value in outputs.items()}
+
+    @staticmethod
+    def _rest(key: str, array: np.ndarray) -> tuple[int | None, ...]:
+        return array.shape[1:] if key == "state" else (None, *array.shape[2:])
+
+
+@functools.lru_cache(maxsize=4)  # Tracing takes seconds.
+def _traced(method: Callable[..., Tensors]) -> AnySize:
+    return AnySize(method)
+
+
+def colour(image: np.ndarray) -> np.ndarray:
+    return images.fit(image, (*image.shape[:2], 3))
+
+
+def _result(image: np.ndarray, outputs: Example, background_slot: int | None) -> SegmentationResult:
+    vectors, scores = outputs["slots"], outputs["scores"]
+    if "identities" in outputs:  # A result looks them up by the values of its segmentation.
+        identities, slots = outputs["identities"], np.zeros(IGNORED, int)
+        slots[identities[identities > 0]] = np.flatnonzero(identities)
+        vectors, scores = vectors[slots], scores[slots]
+    background = None if background_slot is None else np.arange(len(scores)) == background_slot
+    return SegmentationResult.from_slots(image, outputs["segmentation"].astype(np.uint8), vectors, scores, background)
+
+
+def segment(model: PhotoModel, image: np.ndarray) -> SegmentationResult:
+    result = _result(image, _traced(model.segment)(image=colour(image)), model.background_slot)
+    if model.background_slot is not None and not result.objects:
+        result.warnings.append("No object was found. For the regions of the backdrop, give --config.backdrop=0.")
+    elif model.background_slot is not None and len(result.objects) == model.num_slots - 1:
+        result.warnings.append("Every slot is in use, so objects may have been joined. Raise --config.num_slots.")
+    return result
+
+
+def follow(
+    model: Follower, frames: Iterable[np.ndarray], mask: np.ndarray | None = None
+) -> Iterator[SegmentationResult]:
+    """Yields each frame's result, in constant memory. `mask` labels the first frame."""
+    state = None
+    for frame in frames:
+        if state is not None:
+            outputs = _traced(model.step)(frame=colour(frame), state=state)
+        else:
+            outputs = _traced(model.start)(frame=colour(frame), **({} if mask is None else {"mask": mask}))
+        state = outputs["state"]
+        yield _result(frame, outputs, BACKGROUND)
+
+
+def count_groups(result: SegmentationResult) -> int:
+    return len(result.objects) + len(result.background)
+
+
+def objects_in(label: np.ndarray) -> np.ndarray:
+    return np.setdiff1d(np.flatnonzero(np.bincount(label.ravel())), (BACKGROUND, IGNORED))
+
+
+def check_first_mask(model: Follower, mask: np.ndarray, frame: np.ndarray, name: str) -> None:
+    if mask.shape != frame.shape[:2]:
+        sizes = [f"{array.shape[1]}×{array.shape[0]}" for array in (mask, frame)]
+        raise UserError(f"{name}: is {sizes[0]}, but the frames are {sizes[1]}. Give both the same size.")
+    count = len(objects_in(mask))
+    if not count:
+        raise UserError(f"{name}: holds no object. Number objects from 1: 0 is background and 255 is ignored.")
+    if count >= model.num_slots:
+        raise UserError(
+            f"{name}: holds {count} values. If each is an object, give --config.num_slots={count + 1}. "
+            "If not, save it as a PNG with one value an object, and no smoothed edges."
+        )

@@ -1,0 +1,166 @@
+"""Joins reading, scoring and drawing photographs into the `Task` that the runner calls."""
+
+import functools
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+from absl import logging
+from PIL import Image
+
+from objectwise.data.errors import UserError
+from objectwise.data.example import Example, Item, Source
+from objectwise.data.readers import folders, images, video
+from objectwise.data.readers.annotations import Sighting
+from objectwise.models import PhotoModel
+from objectwise.runner.reporting import drawing
+from objectwise.runner.reporting.progress import progress_bar
+from objectwise.runner.tasks.base import Review, Tag, Task, loaded
+from objectwise.runner.tasks.image_inputs import open_images
+from objectwise.runner.tasks.segmentation import _writers, pictures
+from objectwise.runner.tasks.segmentation.photos import _inference
+from objectwise.runner.tasks.segmentation.photos._clip_scores import score_clips
+from objectwise.runner.tasks.segmentation.photos._features import FeatureCache
+from objectwise.runner.tasks.segmentation.photos.settings import FollowingConfig, PhotoConfig
+from objectwise.runner.tasks.segmentation.results import SegmentationResult
+from objectwise.runner.tasks.segmentation.scores import Scores
+from objectwise.runner.tasks.video_inputs import open_videos
+
+_PUBLISHED_SIDE = 320
+_THUMBNAIL = (168, 168, 3)  # Kept beside an example's features, to be drawn during training.
+_REVIEWED = 4
+
+
+class Photos(Task[PhotoModel, PhotoConfig]):
+    """Stills of any size. Training reads no labels."""
+
+    input_keys: tuple[str, ...] = ("image",)
+
+    def open(self, path: Path, training: bool, config: PhotoConfig | None = None) -> Source:
+        return open_images(path, config, labels=not training or "label" in self.input_keys, training=training)
+
+    def adapt(self, config: PhotoConfig, source: Source) -> PhotoConfig:
+        folder = Path(config.backbone).expanduser()
+        config = config.replaced(backbone=str(folder.absolute())) if folder.is_dir() else config
+        return config.replaced(feature_size=cast(PhotoModel, config.make_model()).backbone.layer.width)
+
+    def input_shape(self, config: PhotoConfig) -> tuple[int, ...]:
+        side = 14 * math.isqrt(config.patches)  # No weight depends on it.
+        return side, side, 3
+
+    def model_inputs(self, example: Example, config: PhotoConfig) -> Example:
+        inputs = {key: example[key] for key in self.input_keys if key in example}
+        inputs["image"] = _inference.colour(example["image"])
+        return _feature_cache(config)(inputs) | {"image": images.fit(example["image"], _THUMBNAIL)}
+
+    def review(self, model: PhotoModel, examples: Sequence[Example], config: PhotoConfig) -> Review:
+        results = [_inference.segment(model, example["image"]) for example in examples[:_REVIEWED]]
+        shape = drawing.tile_shape(results[0].segmentation.shape)
+        tiles = [{"image": drawing.tile(x.image, shape), "slots": pictures.group_tile(x.segmentation)} for x in results]
+        return Review({"groups": float(np.mean(list(map(_inference.count_groups, results))))}, drawing.sheet(tiles), [])
+
+    def evaluate(self, model: PhotoModel, source: Source, config: PhotoConfig) -> dict[str, Any]:
+        scores, groups = Scores(), []
+        for loaded_example in loaded(source, "images"):
+            example = _centre_square(loaded_example) if config.protocol == "published" else loaded_example
+            result = _inference.segment(model, example["image"])
+            groups.append(_inference.count_groups(result))
+            if "label" in example:
+                scores.add(example["label"], result.segmentation)
+        if not scores.labelled:
+            logging.warning("No labels were found. Put label PNGs in masks/, or COCO's JSON beside the images.")
+        counts = {"examples": len(groups), "labelled_examples": scores.labelled}
+        return scores.result() | {"groups": float(np.mean(groups))} | counts
+
+    def results(
+        self, model: PhotoModel, tagged: Iterable[tuple[Tag, Example]], config: PhotoConfig
+    ) -> Iterator[tuple[Tag, SegmentationResult]]:
+        return ((tag, _inference.segment(model, example["image"])) for tag, example in tagged)
+
+    def predict(self, model: PhotoModel, path: Path, output: Path, config: PhotoConfig, title: str) -> list[str]:
+        return _writers.write_stills(lambda items: self.results(model, items, config), path, output, title, config)
+
+
+class PhotosAndVideo(Photos):
+    """For a model that also follows objects through video, and that learns from whichever images have labels."""
+
+    input_keys = ("image", "label")
+
+    def open(self, path: Path, training: bool, config: PhotoConfig | None = None) -> Source:
+        if training or config is None or config.protocol in PhotoConfig.protocols:
+            return super().open(path, training, config)
+        videos = open_videos(path, config, labels=True)
+        # An item loads as a stream of frames, since a whole video may not fit in memory.
+        return lambda: (Item(one.name, one.stem, cast(Any, one.frames)) for one in videos)
+
+    def evaluate(self, model: PhotoModel, source: Source, config: PhotoConfig) -> dict[str, Any]:
+        if config.protocol in PhotoConfig.protocols:
+            return super().evaluate(model, source, config)
+        if config.dataset:
+            raise UserError(f"--config.protocol={config.protocol} scores your own video. Give --data, and no data set.")
+        items = progress_bar(source(), desc="evaluating", unit=" videos", delay=2)
+        clips = ((item.name, cast(Iterable[Example], item.load())) for item in items)
+        return score_clips(cast(_inference.Follower, model), clips, prompted=config.protocol == "first_mask")
+
+    def track(
+        self, model: PhotoModel, frames: Iterable[np.ndarray], config: PhotoConfig, boxes: Sequence[Sighting] = ()
+    ) -> Iterator[SegmentationResult]:
+        follower, frames = cast(_inference.Follower, model), iter(frames)
+        for first in itertools.islice(frames, 1):
+            mask = _first_mask(follower, first, cast(FollowingConfig, config))
+            yield from _inference.follow(follower, itertools.chain([first], frames), mask)
+
+    def predict(self, model: PhotoModel, path: Path, output: Path, config: PhotoConfig, title: str) -> list[str]:
+        assert isinstance(config, FollowingConfig)
+        if not (config.video or config.mask or _holds_only_video(path)):
+            return super().predict(model, path, output, config, title)
+        if config.mask:  # Checked before earlier results are cleared.
+            videos = open_videos(path, config)
+            if len(videos) > 1:
+                raise UserError(f"{path}: holds {len(videos)} videos, and --mask labels only one. Give that one.")
+            if Path(config.mask).resolve().is_relative_to((output / "masks").resolve()):
+                raise UserError(f"--mask={config.mask}: lies among the results that --output replaces. Copy it out.")
+            _first_mask(cast(_inference.Follower, model), next(videos[0].frames())["image"], config)
+        return _writers.write_videos(lambda frames: self.track(model, frames, config), path, output, title, config)
+
+
+def _first_mask(model: _inference.Follower, frame: np.ndarray, config: FollowingConfig) -> np.ndarray | None:
+    if not config.mask:
+        return None
+    mask = images.read_label(Path(config.mask))
+    _inference.check_first_mask(model, mask, frame, config.mask)
+    return mask
+
+
+def _holds_only_video(path: Path) -> bool:
+    """Photographs that lie beside a video are still photographs, not the frames of another."""
+    if not video.holds_video_files(path):
+        return False
+    if path.is_dir() and any(images.count_frames(path / x) == 1 for x in folders.images_and_others(path)[0]):
+        logging.warning("%s holds photographs and video. Only the photographs are split: give each video alone.", path)
+        return False
+    return True
+
+
+@functools.lru_cache(maxsize=1)
+def _feature_cache(config: PhotoConfig) -> FeatureCache:
+    return FeatureCache(cast(PhotoModel, config.make_model()))
+
+
+def _centre_square(example: Example) -> Example:
+    """Cuts an example as DINOSAUR's evaluation does."""
+    height, width, _ = example["image"].shape
+    side = min(height, width)
+    square = np.s_[(height - side) // 2 : (height + side) // 2, (width - side) // 2 : (width + side) // 2]
+    size = (_PUBLISHED_SIDE, _PUBLISHED_SIDE)
+    cut = {
+        "image": np.asarray(
+            Image.fromarray(_inference.colour(example["image"][square])).resize(size, Image.Resampling.BICUBIC)
+        )
+    }
+    if "label" in example:
+        cut["label"] = np.asarray(Image.fromarray(example["label"][square]).resize(size, Image.Resampling.NEAREST))
+    return cut

@@ -1,0 +1,137 @@
+"""`affinity` on photographs and video. The backbone is a random one that sees colours, unless a test says otherwise."""
+
+import json
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from helpers import assert_refused, run, save_image
+from PIL import Image
+
+from objectwise import exported
+from objectwise.apps.affinity import APP
+from objectwise.exported import cards
+from objectwise.runner.tasks.segmentation.photos._clip_scores import ClipOverlaps
+
+COLOURS = {0: (110, 110, 110), 7: (255, 0, 0), 200: (0, 60, 255)}
+SHIPPED = ["affinity_photos", "affinity_fast"]
+
+
+def moving_blocks(frame):
+    label = np.zeros((80, 120), np.uint8)
+    label[10:40, 10 + 10 * frame : 40 + 10 * frame], label[50:80, 80 - 10 * frame : 110 - 10 * frame] = 7, 200
+    return np.array([COLOURS.get(value, (0, 0, 0)) for value in range(256)], np.uint8)[label], label
+
+
+@pytest.fixture(scope="module")
+def clip(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("clip")
+    for frame in range(3):
+        for kind, pixels in zip(("images", "masks"), moving_blocks(frame), strict=True):
+            save_image(folder / kind / f"blocks/{frame}.png", pixels)
+    return folder
+
+
+def predict(path, output, *flags):
+    return run(
+        APP,
+        "predict",
+        "--model=affinity_photos",
+        "--config.patches=96",
+        f"--input={path}",
+        f"--output={output}",
+        *flags,
+    )
+
+
+def test_stills_of_any_size_get_masks_of_that_size(tmp_path):
+    sizes = {"wide": (20, 300, 3), "dot": (1, 1, 3), "tall": (90, 31, 1)}
+    for name, shape in sizes.items():
+        save_image(tmp_path / f"in/{name}.png", np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8))
+    assert predict(tmp_path / "in", tmp_path / "out").code == 0
+    for row in map(json.loads, (tmp_path / "out/objects.jsonl").read_text().splitlines()):
+        mask = np.asarray(Image.open(tmp_path / "out" / row["mask"]))
+        assert mask.shape == sizes.pop(row["image"].removesuffix(".png"))[:2]
+        assert [(x["slot"], x["background"]) for x in row["objects"]] == [(x, x == 0) for x in np.unique(mask)]
+    assert not sizes
+
+
+def test_a_first_mask_is_followed_under_its_own_values(clip, tmp_path):
+    result = predict(clip / "images/blocks", tmp_path, f"--mask={clip / 'masks/blocks/0.png'}")
+    assert result.code == 0, result.stderr
+    found = np.stack([Image.open(path) for path in sorted(tmp_path.glob("masks/blocks/*.png"))])
+    np.testing.assert_array_equal(found[0], moving_blocks(0)[1])
+    assert np.mean(found[2] == moving_blocks(2)[1]) > 0.97
+    assert (tmp_path / "overlays/blocks.mp4").exists()
+
+
+@pytest.mark.parametrize(
+    ("mask", "cause"),
+    [
+        (np.ones((8, 8)), "the frames are 120×80"),
+        (np.zeros((80, 120)), "no object"),
+        (np.tile(np.arange(120), (80, 1)), "num_slots=120"),
+    ],
+)
+def test_a_wrong_first_mask_is_refused(clip, tmp_path, mask, cause):
+    path = save_image(tmp_path / "first.png", mask.astype(np.uint8))
+    assert_refused(predict(clip / "images/blocks", tmp_path / "out", f"--mask={path}"), path, cause)
+
+
+def test_an_identity_that_changes_object_loses():
+    overlaps = ClipOverlaps()
+    for found in ([0, 1, 1, 5, 0], [0, 5, 5, 1, 0], [1, 1, 1, 5, 1]):
+        overlaps.add(np.array([0, 1, 1, 2, 255]), np.array(found))
+    assert overlaps.of_same_values(np.array([1, 2])) == pytest.approx([(1 + 0 + 2 / 3) / 3, 0])
+    assert overlaps.of_best_identities() == pytest.approx([(1 + 0 + 2 / 3) / 3, 2 / 3])
+
+
+@pytest.mark.slow
+def test_labels_teach_it_what_an_object_is_and_features_are_computed_once(
+    clip, tmp_path, monkeypatch, without_validation
+):
+    for frame in range(3):
+        image, label = moving_blocks(frame)
+        save_image(tmp_path / f"data/images/{frame}.png", image)
+        if frame < 2:  # This user calls only the red block an object.
+            save_image(tmp_path / f"data/masks/{frame}.png", label * (label == 7))
+    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path / "cache"))
+    flags = (
+        f"--data={tmp_path / 'data'}",
+        "--steps=80",
+        "--config.patches=96",
+        "--config.batch_size=2",
+        "--strategy=single",
+    )
+    assert run(APP, "train", f"--run_dir={tmp_path / 'run'}", *flags).code == 0
+    scores = run(APP, "evaluate", f"--model={tmp_path / 'run'}", flags[0]).json
+    assert (scores["groups"], scores["labelled_examples"]) == (2, 2)
+    assert scores["mbo"] > 0.9
+    written = {path: path.stat().st_mtime_ns for path in (tmp_path / "cache").rglob("*.npz")}
+    assert "finished already" in run(APP, "train", f"--run_dir={tmp_path / 'run'}", *flags).stderr
+    assert [path.stat().st_mtime_ns for path in written] == list(written.values())
+    assert len(written) == 3
+
+
+@pytest.mark.slow
+def test_an_export_holds_its_backbone_and_streams(tmp_path, monkeypatch):
+    assert run(APP, "export", "--model=affinity_photos", "--config.patches=96", f"--output={tmp_path}").code == 0
+    monkeypatch.setattr("objectwise.data._hub.locate", lambda *_: pytest.fail("The backbone was fetched."))
+    (first, mask), (second, label) = moving_blocks(0), moving_blocks(1)
+    served = tf.saved_model.load(str(tmp_path / "1")).signatures
+    expected = exported.load(tmp_path).segment(tf.constant(first[None]))["segmentation"]
+    np.testing.assert_array_equal(served["serving_default"](image=first[None])["segmentation"], expected)
+    state = served["start_from_mask"](frame=first[None], mask=mask[None])["state"]
+    found = served["step"](frame=second[None], state=state)
+    assert found["state"].shape == state.shape
+    assert np.mean(found["segmentation"][0] == label) > 0.97
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("real_backbone")
+@pytest.mark.parametrize("name", SHIPPED)
+def test_it_scores_as_its_card_says(name, real_data):
+    flags = (f"--data={real_data / cards.read_data(name)}", f"--examples={cards.read_counts(name)['subset']}")
+    found = run(APP, "evaluate", f"--model={name}", "--config.protocol=published", *flags).json
+    stated = cards.read_scores(name)["subset"]
+    assert {key: found[key] for key in stated} == pytest.approx(stated, abs=0.02, rel=0.03)
