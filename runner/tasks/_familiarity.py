@@ -12,6 +12,7 @@ from absl import logging
 
 from objectwise.data.example import Example
 from objectwise.data.readers import images
+from objectwise.models import Model
 from objectwise.runner.run_folder import RunFolder
 
 KEY = "image_traits"
@@ -44,7 +45,7 @@ def traits(image: np.ndarray) -> dict[str, float]:
     }
 
 
-def note_inputs(folder: RunFolder, model: Any, examples: Iterable[Example]) -> None:
+def note_inputs(folder: RunFolder, model: Model, examples: Iterable[Example]) -> None:
     """Tells the user the size that a model is trained at, if that is fixed, and records its images' traits."""
     if shape := getattr(model, "image_shape", None):
         height, width, channels = shape
@@ -63,11 +64,11 @@ def measure(examples: Iterable[Example], shape: tuple[int, ...]) -> dict[str, An
     return {KEY: {name: [round(extreme(x[name] for x in found), 3) for extreme in (min, max)] for name in _WORDS}}
 
 
-def remember(model: Any, record: Mapping[str, Any]) -> None:
+def remember(model: Model, record: Mapping[str, Any]) -> None:
     model._trait_ranges = _Ranges(record.get(KEY, {}))
 
 
-def warnings(model: Any, image: np.ndarray) -> list[str]:
+def warnings(model: Model, image: np.ndarray) -> list[str]:
     """Returns at most one, which is the same for all images that differ in the same way."""
     ranges = getattr(model, "_trait_ranges", _Ranges({})).of_traits
     found = traits(images.fit(image, model.image_shape)) if ranges else {}

@@ -1,17 +1,16 @@
 """Turns a counting model's outputs into a result in the input's own pixels."""
 
-from typing import Any
-
 import numpy as np
 
 from objectwise.data.example import Example
+from objectwise.models.core.canvas import CanvasModel
 from objectwise.runner.reporting.results import ObjectsResult, boxes_result
 from objectwise.runner.tasks import _familiarity
 
 _ELSEWHERE = "This model counts bright objects on black; for photographs try the model affinity_photos."
 
 
-def as_result(model: Any, image: np.ndarray, seen: np.ndarray, outputs: Example) -> ObjectsResult:
+def as_result(model: CanvasModel, image: np.ndarray, seen: np.ndarray, outputs: Example) -> ObjectsResult:
     """`seen` is what the model was given of the `image`."""
     there, scales = np.flatnonzero(outputs["presence"]), np.divide(image.shape[1::-1], model.image_shape[1::-1])
     identities = outputs["identities"][there] if "identities" in outputs else there + 1

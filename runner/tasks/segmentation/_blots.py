@@ -1,10 +1,9 @@
 """Checks a model against the blots that stand out from a plain ground, which need no model to be seen."""
 
-from typing import Any
-
 import numpy as np
 
 from objectwise.data.readers import images
+from objectwise.models import Model
 
 _CONTRAST = 48  # Out of 255.
 _MOST_COVERED = 0.4  # Beyond this share, the image has no plain ground.
@@ -31,7 +30,7 @@ def far_narrower(blots: np.ndarray, object_size: float) -> bool:
     return bool(object_size and blots.any() and _areas(blots).max() < (object_size / 4) ** 2)
 
 
-def cure(model: Any) -> str:
+def cure(model: Model) -> str:
     if size := getattr(model, "object_size", None):
         asked = f"--config.object_size, now {size:g}, near your objects' width in pixels of the resized image"
         return f"Train with {asked}. Enlarge objects under 5 pixels wide with --config.image_height."

@@ -1,15 +1,14 @@
 """Says, without labels, why one image's segmentation may be wrong, and what to try."""
 
-from typing import Any
-
 import numpy as np
 
+from objectwise.models import Model
 from objectwise.runner.tasks import _familiarity
 from objectwise.runner.tasks.segmentation import _blots
 from objectwise.runner.tasks.segmentation.results import SegmentationResult
 
 
-def warnings(model: Any, result: SegmentationResult, masks: np.ndarray) -> list[str]:
+def warnings(model: Model, result: SegmentationResult, masks: np.ndarray) -> list[str]:
     """`masks` [K,h,w] are at the model's size."""
     unfamiliar, slots = _familiarity.warnings(model, result.image), len(masks)
     retrain = _blots.cure(model)

@@ -1,9 +1,8 @@
 """Notices, without labels, that slots have stopped splitting images."""
 
-from typing import Any
-
 import numpy as np
 
+from objectwise.models import Model
 from objectwise.runner.tasks.segmentation import _blots
 
 _FEWEST_IMAGES = 4
@@ -12,7 +11,7 @@ _CURES = "another --seed, more --steps, a lower --config.learning_rate or more -
 
 
 class CollapseCheck:
-    def __init__(self, model: Any = None) -> None:
+    def __init__(self, model: Model | None = None) -> None:
         self.images = self.one_slot = self.alike = self.merged = self.tiny = 0
         self.model = model
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from objectwise.data.example import Example
-from objectwise.models import SegmentationModel
+from objectwise.models import Model, SegmentationModel
 from objectwise.runner.reporting import output_folder, predicting
 from objectwise.runner.tasks.base import Tag
 from objectwise.runner.tasks.segmentation import _doubts, _writers
@@ -46,7 +46,7 @@ def _results(
     return ((tag, _as_result(found, model, class_names)) for tag, found in segment(model, tagged))
 
 
-def _as_result(found: Segmented, model: Any, class_names: Sequence[str] = ()) -> SegmentationResult:
+def _as_result(found: Segmented, model: Model, class_names: Sequence[str] = ()) -> SegmentationResult:
     outputs, masks, named = found.outputs, found.outputs["masks"], dict[str, Any]()
     if class_names:
         named["classes"] = dict(zip(class_names, predicting.rounded(outputs["classes"]), strict=True))
