@@ -3,6 +3,7 @@
 import json
 import statistics
 
+import tensorflow as tf
 from absl import logging
 
 from objectwise.runner.training._stretches import Stretches
@@ -33,12 +34,21 @@ def faster_compiler(stepper: Stepper, feed: Feed, steps: int, accumulation_steps
 
     logging.info("Compiling the training step without XLA, to time it.")
     compiling = seconds(xla=False)
-    if min(seconds(xla=False) for _ in range(3)) * steps < max(_SHORT_RUN_SECONDS, 2 * compiling):
-        return "plain"  # The run will have ended before XLA could pay for its compiling.
+    if _is_short(min(seconds(xla=False) for _ in range(3)) * steps, compiling):
+        return "plain"
     logging.info("Compiling it with XLA.")
-    seconds(xla=True)
+    try:
+        seconds(xla=True)
+    except (tf.errors.InvalidArgumentError, tf.errors.UnimplementedError):
+        logging.warning("XLA cannot compile this step, so it runs without. --compiler=xla shows why.")
+        return "plain"
     # In turns, so that other work on the machine slows both alike.
     rounds = [(seconds(xla=True), seconds(xla=False)) for _ in range(_ROUNDS)]
     compiled, plain = (1000 * statistics.median(times) for times in zip(*rounds, strict=True))
     logging.info("A step takes %.3g ms with XLA, and %.3g ms without.", compiled, plain)
     return "xla" if compiled < plain else "plain"
+
+
+def _is_short(run_seconds: float, compiling_seconds: float) -> bool:
+    """Whether a run would end before XLA, which compiles for about twice as long, could pay for that."""
+    return run_seconds < max(_SHORT_RUN_SECONDS, 2 * compiling_seconds)

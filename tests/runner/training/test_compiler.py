@@ -45,6 +45,19 @@ def test_the_faster_compiler_is_kept_for_the_run_and_the_trial_changes_no_weight
     assert_same_weights(tmp_path / "auto", tmp_path / "forced")
 
 
+def test_a_step_that_xla_fails_on_runs_without_it(tmp_path, monkeypatch):
+    def objective(self, batch, noise, step):
+        one = tf.strings.to_number(tf.strings.as_string(tf.minimum(step + 1, 1)))
+        return {"loss": one * original(self, batch, noise, step)["loss"]}
+
+    original = models.ReconstructionClustering.objective
+    monkeypatch.setattr(models.ReconstructionClustering, "objective", objective)
+    monkeypatch.setattr(_compiler, "_FEWEST_STEPS", 0)
+    monkeypatch.setattr(_compiler, "_is_short", lambda *_: False)
+    assert "XLA cannot compile this step" in train(rc.APP, tmp_path, preset="superposition").stderr
+    assert compiler_of(tmp_path) == "plain"
+
+
 def test_xla_is_refused_for_a_model_that_it_cannot_compile(tmp_path, monkeypatch):
     monkeypatch.setattr(models.Model, "supports_xla", False)
     assert_refused(train(rc.APP, tmp_path, "--compiler=xla", **SETTINGS), "--compiler=xla")
