@@ -25,6 +25,7 @@ def results(folder):
     return [json.loads(line) for line in (folder / "results.jsonl").read_text().splitlines()]
 
 
+@pytest.mark.slow
 def test_snr_falls_with_k_and_rises_with_m(tmp_path):
     slopes = run(iwae.APP, "snr", f"--output={tmp_path}", "--particles=3,30", "--estimates=30").json["slopes"]
     assert slopes["iwae/inference"] == pytest.approx(-0.5, abs=0.1)
@@ -33,6 +34,7 @@ def test_snr_falls_with_k_and_rises_with_m(tmp_path):
     assert_refused(run(iwae.APP, "snr", f"--output={tmp_path}", "--particles=3"), "two --particles")
 
 
+@pytest.mark.slow
 def test_a_sweep_resumes_to_the_same_results(tmp_path, monkeypatch):
     shrunk = [flag for flag in small(rws.APP, "gmm", validate_every=4) if ".particles" not in flag]
     command = ("sweep", f"--output={tmp_path}", "--estimators=ww", "--particles=3", "--seeds=3", *shrunk)

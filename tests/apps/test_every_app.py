@@ -83,12 +83,12 @@ def cases(every_task=False, quick=(), slow=(), others=EXHAUSTIVE):
 
 for_every_app = pytest.mark.parametrize("case", cases(quick=["rc"]), indirect=True, scope="module")
 for_every_family = pytest.mark.parametrize(
-    "case", cases(quick=["rc", "iwae"], slow=["air", "hart", "ccae"]), indirect=True, scope="module"
+    "case", cases(quick=["rc"], slow=["iwae", "air", "hart", "ccae"]), indirect=True, scope="module"
 )
 for_every_task = pytest.mark.parametrize("case", cases(every_task=True, quick=["rc"]), indirect=True, scope="module")
 
 
-@pytest.fixture(scope="module", params=cases(quick=["rc", "iwae", "rws"], others=[pytest.mark.slow]))
+@pytest.fixture(scope="module", params=cases(quick=["rc", "rws"], others=[pytest.mark.slow]))
 def case(request):
     return request.param
 

@@ -24,7 +24,7 @@ def evaluate(name, *flags):
 
 
 SERVABLE = exported._servable_names()  # The others are tested in tests/apps/test_affinity.py.
-QUICK = ("beta_vae", "iwae", "rc", "rws", "slot_attention_tetrominoes")  # The others' inference takes long to trace.
+QUICK = ("rc_bars", "rc_shapes", "rws_gmm")  # The others take long to trace or to score.
 
 
 @pytest.mark.parametrize(

@@ -155,6 +155,7 @@ def test_salt_and_pepper_flips_half_its_rate():
     assert flipped == pytest.approx(0.2, abs=4 * np.sqrt(0.2 * 0.8 / 40_000))
 
 
+@pytest.mark.slow
 def test_a_users_functional_model_learns_around_slot_attention():
     keras.utils.set_random_seed(0)
     rng = np.random.default_rng(0)

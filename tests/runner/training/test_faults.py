@@ -44,6 +44,7 @@ def resume(run_dir):
     return run(APP, "train", f"--run_dir={run_dir}", *FLAGS)
 
 
+@pytest.mark.slow
 def test_sigterm_saves_and_a_kill_resumes_to_the_same_weights(reference, tmp_path):
     for step, number, code in ((20, signal.SIGTERM, 143), (200, signal.SIGKILL, -9)):
         with process(APP, "train", f"--run_dir={tmp_path}", *FLAGS) as child:
