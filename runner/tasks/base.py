@@ -28,11 +28,10 @@ class Review(NamedTuple):
     trusted_from: int | None = None  # The step from which its warnings count, if that is before a quarter of the run.
 
 
-class Task(abc.ABC, Generic[ModelT, ConfigT]):
-    """A subclass owes `input_keys` and the abstract methods. It has no state, and is made anew for each command."""
+class Inputs(abc.ABC, Generic[ConfigT]):
+    """The reading half of a task, which tasks on one kind of data share. A subclass owes `input_keys` too."""
 
     input_keys: tuple[str, ...]  # All that training sees of an example.
-    takes_boxes = False  # Whether `track` follows boxes that the user gives.
 
     @abc.abstractmethod
     def open(self, path: Path, training: bool, config: ConfigT | None = None) -> Source:
@@ -49,6 +48,16 @@ class Task(abc.ABC, Generic[ModelT, ConfigT]):
     @abc.abstractmethod
     def model_inputs(self, example: Example, config: ConfigT) -> Example:
         """Returns the `input_keys` of an example, in shapes that are the same for all examples."""
+
+    def open_clips(self, path: Path, training: bool, config: ConfigT) -> Source:
+        """What version 1 called `open` for video."""
+        return self.open(path, training, config)
+
+
+class Task(Inputs[ConfigT], Generic[ModelT, ConfigT]):
+    """A subclass owes the abstract methods. It has no state, and is made anew for each command."""
+
+    takes_boxes = False  # Whether `track` follows boxes that the user gives.
 
     @abc.abstractmethod
     def review(self, model: ModelT, examples: Sequence[Example], config: ConfigT) -> Review:
@@ -73,10 +82,6 @@ class Task(abc.ABC, Generic[ModelT, ConfigT]):
     ) -> Iterator[Result]:
         """Yields the result for each uint8 frame [H,W,C] as it comes. Only a task that `takes_boxes` is given any."""
         raise UserError("This model does not take video. Call `model(frame)` for each frame, or load one that does.")
-
-    def open_clips(self, path: Path, training: bool, config: ConfigT) -> Source:
-        """What version 1 called `open` for video."""
-        return self.open(path, training, config)
 
 
 def loaded(source: Source, unit: str = "examples") -> Iterator[Example]:

@@ -13,7 +13,7 @@ from objectwise.data.readers import images, sources
 from objectwise.data.reading import DEFAULT
 from objectwise.models.core.images import ImageModel
 from objectwise.runner.config import Config
-from objectwise.runner.tasks.base import ModelT, Tag, Task
+from objectwise.runner.tasks.base import Inputs, Tag
 from objectwise.runner.tasks.settings import ImageConfig
 from objectwise.runner.tracing import run_traced
 
@@ -64,7 +64,7 @@ def run_on_images(
         yield from run(waiting)
 
 
-class ImageInputs(Task[ModelT, ConfigT]):
+class ImageInputs(Inputs[ConfigT]):
     input_keys: tuple[str, ...] = ("image",)
     reads_labels = False
 

@@ -11,7 +11,7 @@ from objectwise.data.example import Example, Item, Source
 from objectwise.data.readers import images, sources, video
 from objectwise.data.reading import DEFAULT
 from objectwise.runner.config import Config
-from objectwise.runner.tasks.base import ModelT, Task
+from objectwise.runner.tasks.base import Inputs
 from objectwise.runner.tasks.image_inputs import fitted_to
 from objectwise.runner.tasks.settings import VideoConfig
 
@@ -23,7 +23,7 @@ def open_videos(path: Path, config: Config | None, labels: bool = False) -> list
     return video.open_videos(path, labels=labels, reading=config.reading if config else DEFAULT)
 
 
-class VideoInputs(Task[ModelT, _ConfigT]):
+class VideoInputs(Inputs[_ConfigT]):
     input_keys: tuple[str, ...] = ("frames",)
 
     def open(self, path: Path, training: bool, config: _ConfigT | None = None) -> Source:

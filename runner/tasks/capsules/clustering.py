@@ -15,7 +15,7 @@ from objectwise.models.core.images import ImageModel
 from objectwise.runner.reporting import drawing, predicting, report
 from objectwise.runner.reporting.outputs import Outputs
 from objectwise.runner.tasks import _familiarity
-from objectwise.runner.tasks.base import Review, Tag, loaded
+from objectwise.runner.tasks.base import Review, Tag, Task, loaded
 from objectwise.runner.tasks.capsules import pictures
 from objectwise.runner.tasks.capsules.results import ClusterResult
 from objectwise.runner.tasks.capsules.settings import ClusterConfig
@@ -24,7 +24,7 @@ from objectwise.runner.tasks.image_inputs import ImageInputs, open_images, run_o
 _TAKEN_APART, _MEMBERS = 8, 12
 
 
-class Clustering(ImageInputs[ImageModel, ClusterConfig]):
+class Clustering(ImageInputs[ClusterConfig], Task[ImageModel, ClusterConfig]):
     """For a model that returns `object_presence`. A user's true classes are the names of the subfolders."""
 
     def open(self, path: Path, training: bool, config: ClusterConfig | None = None) -> Source:

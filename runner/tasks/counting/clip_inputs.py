@@ -10,14 +10,13 @@ import numpy as np
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Source
 from objectwise.data.readers import cctv, images, sequences, sources, track_clips, video
-from objectwise.models.core.canvas import CanvasModel
 from objectwise.runner.tasks.counting.settings import ClipConfig
 from objectwise.runner.tasks.video_inputs import VideoInputs, open_videos
 
 _CLIPS_A_FRAME = 20
 
 
-class ClipInputs(VideoInputs[CanvasModel, ClipConfig]):
+class ClipInputs(VideoInputs[ClipConfig]):
     """Boxes beside a video are read to score it, and never to train."""
 
     def open(self, path: Path, training: bool, config: ClipConfig | None = None) -> Source:

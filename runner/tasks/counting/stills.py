@@ -18,7 +18,7 @@ from objectwise.runner.tasks.counting.task import CanvasTask, Explained, tiles
 from objectwise.runner.tasks.image_inputs import ImageInputs, open_images, run_on_images
 
 
-class Counting(ImageInputs[CanvasModel, CanvasConfig], CanvasTask[CanvasConfig]):
+class Counting(ImageInputs[CanvasConfig], CanvasTask[CanvasConfig]):
     """The true objects of a user's image are the values of its label PNG."""
 
     reads_labels = True

@@ -14,7 +14,7 @@ from objectwise.runner.tasks.image_inputs import ImageInputs
 from objectwise.runner.tracing import run_traced
 
 
-class ImageDensity(ImageInputs[LatentModel, ImageDensityConfig], Density[ImageDensityConfig]):
+class ImageDensity(ImageInputs[ImageDensityConfig], Density[ImageDensityConfig]):
     """For an `ImageDensityModel`."""
 
     def describe(self, model: LatentModel, result: Explained) -> dict[str, Any]:

@@ -30,7 +30,7 @@ def far_narrower(blots: np.ndarray, object_size: float) -> bool:
     return bool(object_size and blots.any() and _areas(blots).max() < (object_size / 4) ** 2)
 
 
-def cure(model: Model) -> str:
+def cure(model: Model | None) -> str:
     if size := getattr(model, "object_size", None):
         asked = f"--config.object_size, now {size:g}, near your objects' width in pixels of the resized image"
         return f"Train with {asked}. Enlarge objects under 5 pixels wide with --config.image_height."

@@ -17,7 +17,7 @@ from objectwise.models.core.images import ImageModel
 from objectwise.runner.reporting import _overlays, drawing, predicting, report
 from objectwise.runner.reporting.outputs import Outputs
 from objectwise.runner.tasks import _familiarity
-from objectwise.runner.tasks.base import ModelT, Review, Tag, loaded
+from objectwise.runner.tasks.base import Review, Tag, Task, loaded
 from objectwise.runner.tasks.image_inputs import ImageInputs, open_images, run_on_images
 from objectwise.runner.tasks.segmentation import predictions, task
 from objectwise.runner.tasks.segmentation.inference import Segmented
@@ -26,7 +26,7 @@ from objectwise.runner.tasks.segmentation.scores import Scores
 from objectwise.runner.tasks.segmentation.settings import ClassConfig
 
 
-class ClassInputs(ImageInputs[ModelT, ClassConfig]):
+class ClassInputs(ImageInputs[ClassConfig]):
     """A user's classes are the names of the subfolders."""
 
     input_keys = ("image", "classes")
@@ -58,7 +58,7 @@ class Errors:
         return {"error": float(np.mean(self.missed))} if self.missed else {}
 
 
-class Classification(ClassInputs[ImageModel]):
+class Classification(ClassInputs, Task[ImageModel, ClassConfig]):
     """For a model that returns `classes`."""
 
     def _assess(self, model: ImageModel, examples: Iterable[Example], config: ClassConfig) -> dict[str, Any]:
@@ -99,7 +99,7 @@ class Classification(ClassInputs[ImageModel]):
         return outputs.failures
 
 
-class NamedSegmentation(ClassInputs[SegmentationModel]):
+class NamedSegmentation(ClassInputs, Task[SegmentationModel, ClassConfig]):
     """For a `SegmentationModel` that also returns `classes` and `slot_classes`."""
 
     reads_labels = True

@@ -46,7 +46,7 @@ def _results(
     return ((tag, _as_result(found, model, class_names)) for tag, found in segment(model, tagged))
 
 
-def _as_result(found: Segmented, model: Model, class_names: Sequence[str] = ()) -> SegmentationResult:
+def _as_result(found: Segmented, model: Model | None, class_names: Sequence[str] = ()) -> SegmentationResult:
     outputs, masks, named = found.outputs, found.outputs["masks"], dict[str, Any]()
     if class_names:
         named["classes"] = dict(zip(class_names, predicting.rounded(outputs["classes"]), strict=True))

@@ -10,7 +10,7 @@ from absl import logging
 from objectwise.data.example import Example, Source
 from objectwise.models import SegmentationModel
 from objectwise.runner.reporting import drawing
-from objectwise.runner.tasks.base import Review, Tag, loaded
+from objectwise.runner.tasks.base import Review, Tag, Task, loaded
 from objectwise.runner.tasks.image_inputs import ImageInputs
 from objectwise.runner.tasks.segmentation import pictures, predictions
 from objectwise.runner.tasks.segmentation.collapse import CollapseCheck
@@ -58,7 +58,7 @@ def assess(
     return Assessment(means, {"examples": count, "labelled_examples": scores.labelled}, tiles, collapse.warnings())
 
 
-class Segmentation(ImageInputs[SegmentationModel, ImageConfig]):
+class Segmentation(ImageInputs[ImageConfig], Task[SegmentationModel, ImageConfig]):
     reads_labels = True
 
     def review(self, model: SegmentationModel, examples: Sequence[Example], config: ImageConfig) -> Review:

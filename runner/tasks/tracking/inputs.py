@@ -15,7 +15,7 @@ from objectwise.data.generators import wanderers
 from objectwise.data.readers import sequences, sources, track_clips
 from objectwise.data.readers.annotations import Sighting
 from objectwise.data.readers.sequences import Annotated
-from objectwise.runner.tasks.base import ModelT, Task
+from objectwise.runner.tasks.base import Inputs
 from objectwise.runner.tasks.tracking.settings import TrackingConfig
 
 _CLIPS_A_FRAME = 20  # More would mostly repeat each other.
@@ -119,7 +119,7 @@ def scored_windows(path: Path, config: TrackingConfig) -> Source:
     return items
 
 
-class TrackingInputs(Task[ModelT, TrackingConfig]):
+class TrackingInputs(Inputs[TrackingConfig]):
     input_keys: tuple[str, ...] = ("frames", "boxes")
 
     def open(self, path: Path, training: bool, config: TrackingConfig | None = None) -> Source:

@@ -15,7 +15,7 @@ from objectwise.models import TrackingModel
 from objectwise.runner.reporting import drawing, tracks_output
 from objectwise.runner.reporting.progress import progress_bar
 from objectwise.runner.reporting.results import Result, boxes_result
-from objectwise.runner.tasks.base import Review, loaded
+from objectwise.runner.tasks.base import Review, Task, loaded
 from objectwise.runner.tasks.tracking import following, predictions, scores
 from objectwise.runner.tasks.tracking.follower import follow
 from objectwise.runner.tasks.tracking.inputs import TrackingInputs
@@ -38,7 +38,7 @@ def _column(model: TrackingModel, clip: Example) -> dict[str, np.ndarray]:
     }
 
 
-class Tracking(TrackingInputs[TrackingModel]):
+class Tracking(TrackingInputs, Task[TrackingModel, TrackingConfig]):
     """For a `models.TrackingModel` with a `TrackingConfig`."""
 
     takes_boxes = True

@@ -1,3 +1,4 @@
+import pkgutil
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,20 @@ from objectwise.runner.tasks.segmentation.video.task import VideoSegmentation
 def test_a_task_that_owes_a_method_cannot_be_made():
     with pytest.raises(TypeError, match="predict"):
         type("Unfinished", (Task,), {})()
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "image_inputs:ImageInputs",
+        "video_inputs:VideoInputs",
+        "classification:ClassInputs",
+        "counting.clip_inputs:ClipInputs",
+        "tracking.inputs:TrackingInputs",
+    ],
+)
+def test_the_reading_halves_of_version_1_still_work_alone(name):
+    assert pkgutil.resolve_name(f"objectwise.runner.{name}")().input_keys
 
 
 def test_tasks_written_for_version_1_still_open_their_own_data():

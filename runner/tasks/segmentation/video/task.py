@@ -11,7 +11,7 @@ from objectwise.data.example import Example, Source
 from objectwise.data.readers.annotations import Sighting
 from objectwise.models import VideoSegmentationModel
 from objectwise.runner.reporting import drawing
-from objectwise.runner.tasks.base import Review, loaded
+from objectwise.runner.tasks.base import Review, Task, loaded
 from objectwise.runner.tasks.segmentation import pictures
 from objectwise.runner.tasks.segmentation.collapse import CollapseCheck
 from objectwise.runner.tasks.segmentation.results import SegmentationResult
@@ -46,7 +46,7 @@ def assess(model: VideoSegmentationModel, clips: Iterable[Example], length: int)
     return Assessment(scores | {"log_likelihood": float(np.mean(log_likelihoods))}, counts, tiles, collapse.warnings())
 
 
-class VideoSegmentation(VideoInputs[VideoSegmentationModel, VideoConfig]):
+class VideoSegmentation(VideoInputs[VideoConfig], Task[VideoSegmentationModel, VideoConfig]):
     def review(self, model: VideoSegmentationModel, examples: Sequence[Example], config: VideoConfig) -> Review:
         assessment = assess(model, examples, config.test_frames)
         return Review(assessment.scores, drawing.sheet(assessment.tiles), assessment.warnings)
