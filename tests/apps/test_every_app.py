@@ -190,6 +190,12 @@ def test_a_finished_run_is_left_alone_and_another_is_refused(app, flags, referen
     assert before == {path: path.read_bytes() for path in reference.rglob("*") if path.is_file()}
 
 
+@pytest.mark.parametrize(  # In CI, the shipped exports of the other apps are compared with their Keras models.
+    "case",
+    cases(quick=["rc", "rws"], slow=["affinity", "air", "ccae", "nem", "pursuit"]),
+    indirect=True,
+    scope="module",
+)
 def test_its_export_serves_and_scores_as_the_run_does(app, case, flags, reference, tmp_path):
     assert run(app, "export", f"--run_dir={reference}", f"--output={tmp_path}").stdout == f"{tmp_path / '1'}\n"
     check_export(tmp_path / "1")

@@ -13,6 +13,7 @@ from objectwise import exported
 from objectwise.exported import saved_model
 
 pytestmark = pytest.mark.slow
+IN_CI = ("rc_shapes", "air_multi_mnist", "pursuit_general", "scae_mnist", "rws_pcfg")  # One of each family.
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +35,9 @@ def serve(program, folder, request, scratch):
     return subprocess.run(list(map(str, command)), capture_output=True, text=True, env={})
 
 
-@pytest.mark.parametrize("name", exported._servable_names())
+@pytest.mark.parametrize(
+    "name", [pytest.param(x, marks=[pytest.mark.exhaustive] * (x not in IN_CI)) for x in exported._servable_names()]
+)
 def test_c_matches_python_and_names_the_shape_that_it_expects(name, program, tmp_path):
     folder = saved_model.locate(name)
     request = default_request(folder)
