@@ -14,6 +14,7 @@ from helpers import ROOT
 from objectwise import exported
 
 pytestmark = pytest.mark.slow
+SLOW_ON_JAX = "mixed_precision or fit_moves or equal_scipy"  # It compiles each operation anew for each shape and type.
 
 
 def output(*command, **options):
@@ -52,8 +53,9 @@ def test_an_install_outside_the_checkout_runs_the_demo(kind, tmp_path):
     shutil.rmtree(tmp_path / "venv")
 
 
-def test_the_layers_pass_on_jax():
-    command = (sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/layers")
+@pytest.mark.parametrize("chosen", [f"not ({SLOW_ON_JAX})", pytest.param(SLOW_ON_JAX, marks=pytest.mark.exhaustive)])
+def test_the_layers_pass_on_jax(chosen):
+    command = (sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/layers", "-k", chosen)
     assert " passed" in output(*command, cwd=ROOT, env=os.environ | {"KERAS_BACKEND": "jax"})
 
 
@@ -63,6 +65,8 @@ def test_bazel_runs_an_app_and_tests(tmp_path):
     no_links = "--experimental_convenience_symlinks=ignore"
     arguments = ("evaluate", "--model=rc_superposition")
     assert '"ami"' in output(*bazel, "run", no_links, "//apps:rc", "--", *arguments, **options)
-    # `make test` runs every test already, so here one file runs and the others only load.
-    assert "PASSED" in output(*bazel, "test", no_links, "//tests:test_compatibility", **options)
-    assert "PASSED" in output(*bazel, "test", no_links, "//tests/...", "--test_arg=--collect-only", **options)
+    # `make test` runs every test already, so here one file runs, two that need data load, and the others only build.
+    output(*bazel, "build", no_links, "//tests/...", **options)
+    assert "PASSED" in output(*bazel, "test", no_links, "//tests:runner/tasks/test_contract", **options)
+    loaded = ("//tests:test_compatibility", "//tests:test_docs", "--test_arg=--collect-only")
+    assert "PASSED" in output(*bazel, "test", no_links, *loaded, **options)
