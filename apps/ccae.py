@@ -31,6 +31,9 @@ class CapsuleConfig(Config):
     posterior_within: float = 0.0
     posterior_between: float = 0.0
     running_usage: bool = True
+    bottleneck_size: int = dataclasses.field(default=0, kw_only=True)
+    absence_penalty: float = dataclasses.field(default=0.0, kw_only=True)
+    plain_pooling: bool = dataclasses.field(default=False, kw_only=True)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,6 +49,7 @@ class CcaeConfig(CapsuleConfig, PointConfig):
     sum_winner_losses: bool = False
     offset_range: float = 0.0
     pose_gain: float = 0.02
+    point_range: float = dataclasses.field(default=0.0, kw_only=True)
 
     def make_model(self, **keras_arguments: Any) -> "Model":
         from objectwise.models import Ccae
@@ -58,6 +62,12 @@ class CcaeConfig(CapsuleConfig, PointConfig):
 def paper_schedule(batch_size: int) -> dict[str, Any]:
     optimizer = {"optimizer": "rmsprop", "momentum": 0.9, "warmup_steps": 1000, "decay": "none"}
     return optimizer | {"steps": 300_000, "batch_size": batch_size, "learning_rate": 1e-5, "running_usage": False}
+
+
+def released_settings(batch_size: int) -> dict[str, Any]:
+    """What the authors' code has for both capsule models, and their paper leaves out or states otherwise."""
+    networks = {"bottleneck_size": 32, "absence_penalty": 1e32, "plain_pooling": True}
+    return networks | {"batch_size": batch_size, "rmsprop_epsilon": 0.01 / batch_size**2}
 
 
 _GENERAL = CcaeConfig(
@@ -85,13 +95,46 @@ _FORMER_PAPER = CcaeConfig(
     **_DATA,
     **paper_schedule(64),
 )
-_PAPER = dataclasses.replace(_FORMER_PAPER, set_size=128, sum_winner_losses=True, offset_range=0.45, pose_gain=1.0)
+_PAPER = dataclasses.replace(
+    _FORMER_PAPER,
+    train_split="train_fresh",
+    point_range=1.0,
+    set_size=128,
+    sum_winner_losses=True,
+    offset_range=0.45,
+    pose_gain=1.0,
+    # In the authors' code, these two losses see only rounded presences, and so have no gradient.
+    prior_within=0.0,
+    prior_between=0.0,
+    learning_rate=1e-4,
+    **released_settings(32),
+)
+_PAPER_SMALL = CcaeConfig(
+    train_examples=300_000,
+    point_range=1.0,
+    heads=2,
+    min_scale=0.025,
+    winner_weight=10.0,
+    sum_winner_losses=True,
+    offset_range=0.15,
+    pose_gain=0.2,
+    running_usage=False,
+    steps=20_000,
+    batch_size=64,
+    learning_rate=3e-3,
+    warmup_steps=100,
+    clip_norm=20.0,
+    validate_every=2000,
+    validation_examples=1000,
+    **_DATA,
+)
 
 PRESETS = {
     "constellations": _GUIDED,
     "constellations_unguided": _UNGUIDED,
     "constellations_baseline": dataclasses.replace(_UNGUIDED, decoder_kind="direct"),
     "general": _GENERAL,
+    "constellations_paper_small": _PAPER_SMALL,
     "constellations_paper": _PAPER,
     "constellations_baseline_paper": dataclasses.replace(_PAPER, decoder_kind="direct"),
 }
@@ -106,7 +149,12 @@ APP = App(
         "constellations_baseline_paper": [dataclasses.replace(_FORMER_PAPER, decoder_kind="direct")],
     },
     kinds={
-        Kind.PUBLISHED: ("constellations_baseline", "constellations_paper", "constellations_baseline_paper"),
+        Kind.PUBLISHED: (
+            "constellations_baseline",
+            "constellations_paper_small",
+            "constellations_paper",
+            "constellations_baseline_paper",
+        ),
         Kind.ADAPTED: ("constellations_unguided",),
         Kind.OUR_OWN: ("constellations", "general"),
     },

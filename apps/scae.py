@@ -3,7 +3,7 @@
 import dataclasses
 from typing import TYPE_CHECKING, Any
 
-from objectwise.apps.ccae import CapsuleConfig, paper_schedule
+from objectwise.apps.ccae import CapsuleConfig, paper_schedule, released_settings
 from objectwise.runner import App, Config, Kind, cli
 from objectwise.runner.tasks.settings import ImageConfig
 
@@ -32,6 +32,10 @@ class ScaeConfig(CapsuleConfig, ImageConfig):
     centred: bool = False
     object_weight: float = 1.0
     object_delay: int = 0
+    padding: str = dataclasses.field(default="same", kw_only=True)
+    mixing: str = dataclasses.field(default="bounded", kw_only=True)
+    alpha: bool = dataclasses.field(default=True, kw_only=True)
+    max_shift: int = dataclasses.field(default=0, kw_only=True)
 
     inference_fields = (*ImageConfig.inference_fields, "num_classes")
 
@@ -114,10 +118,7 @@ _SVHN = dataclasses.replace(
     decay="exponential",
     half_life=17_000,  # 0.96 for every 1,000 steps.
 )
-
-PRESETS = {
-    "mnist": dataclasses.replace(_GENERAL, dataset="shifted_mnist", train_examples=50_000, window=24),
-    "general": dataclasses.replace(_GENERAL, max_pixels=28 * 28),
+_FORMER = {
     "mnist_28_paper": _PAPER,
     "mnist_paper": dataclasses.replace(
         _PAPER,
@@ -143,12 +144,23 @@ PRESETS = {
         half_life=51_000,
     ),
 }
+_RELEASED = {
+    name: x.replaced(padding="valid", mixing="unbounded", **released_settings(128)) for name, x in _FORMER.items()
+}
+
+PRESETS = {
+    "mnist": dataclasses.replace(_GENERAL, dataset="shifted_mnist", train_examples=50_000, window=24),
+    "general": dataclasses.replace(_GENERAL, max_pixels=28 * 28),
+    **_RELEASED,
+    "mnist_paper": _RELEASED["mnist_paper"].replaced(train_split="train_centred", max_shift=6),
+}
 
 APP = App(
     name="scae",
     summary="Stacked capsule autoencoders find parts and wholes, and sort images into classes without labels.",
     task_name="objectwise.runner.tasks.capsules.clustering:Clustering",
     presets=PRESETS,
+    former_presets={name: [config] for name, config in _FORMER.items()},
     kinds={
         Kind.PUBLISHED: ("mnist_28_paper", "mnist_paper", "svhn_paper", "cifar10_paper"),
         Kind.ADAPTED: ("mnist", "general"),

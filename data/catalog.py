@@ -24,6 +24,7 @@ from objectwise.data.readers import mnist, public
 _OWN_TERMS = "Objectwise generates this data, and it is under its licence, Apache-2.0."
 _MNIST = "MNIST (LeCun, Cortes and Burges), which states no terms."
 _FROM_MNIST = f"Objectwise generates these scenes from {_MNIST}"
+_Draw = Callable[[np.random.Generator, int], Iterator[Example]]
 
 
 class DataSet(NamedTuple):
@@ -44,16 +45,19 @@ def _scenes(name: str, scenes: generated.GeneratedSet) -> DataSet:
     return DataSet(scenes.description, terms, scenes.input_key, sizes, examples, scenes.needs_digits)
 
 
-def _drawn(
-    description: str, input_key: str, draw: Callable[[np.random.Generator, int], Iterator[Example]], train_size: int
-) -> DataSet:
+def _drawn(description: str, input_key: str, draw: _Draw, train_size: int, **more: tuple[_Draw, int]) -> DataSet:
     """The splits are independent draws. They may share an example, as the commonest sentences must be in each."""
-    sizes = {"train": train_size, "validation": 2_000, "test": 10_000}
+    splits = {"train": (draw, train_size), "validation": (draw, 2_000), "test": (draw, 10_000)} | more
+    sizes = {split: size for split, (_, size) in splits.items()}
 
     def examples(split: str, seed: int, mnist_dir: str | Path | None) -> Iterator[Example]:
-        return draw(np.random.default_rng([seed, *f"{input_key}/{split}".encode()]), sizes[split])
+        return splits[split][0](np.random.default_rng([seed, *f"{input_key}/{split}".encode()]), sizes[split])
 
     return DataSet(description, _OWN_TERMS, input_key, sizes, examples)
+
+
+def _each(draw: Callable[[np.random.Generator], Example]) -> _Draw:
+    return lambda rng, count: (draw(rng) for _ in range(count))
 
 
 def _clips(description: str, draws: Mapping[str, Callable[[np.random.Generator], Example]]) -> DataSet:
@@ -133,8 +137,10 @@ SETS = {name: _scenes(name, scenes) for name, scenes in generated.SETS.items()} 
     "constellations": _drawn(
         "The corners of up to two squares and a triangle, after Kosiorek et al. (2019).",
         "points",
-        lambda rng, count: (constellations.scene(rng) for _ in range(count)),
+        _each(constellations.scene),
         1_000_000,
+        train_fresh=(_each(constellations.scene), 10_000_000),  # The published schedule meets none of them twice.
+        test_noisy=(_each(constellations.noisy_scene), 10_000),
     ),
     "multi_mnist": _few_digits(
         "Up to two MNIST digits, 50×50, after Eslami et al. (2016).",

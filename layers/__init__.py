@@ -18,7 +18,7 @@ from objectwise.layers.set_attention import SetAttention
 from objectwise.layers.set_transformer import SetAttentionBlock, SetTransformer
 from objectwise.layers.slot_attention import SlotAttention
 from objectwise.layers.spatial_transformer import InverseSpatialTransformer, SpatialTransformer
-from objectwise.layers.template_decoder import TemplateDecoder
+from objectwise.layers.template_decoder import TemplateDecoder, UnboundedTemplateDecoder
 from objectwise.layers.zoneout import ZoneoutLSTMCell
 
 __all__ = [
@@ -46,5 +46,6 @@ __all__ = [
     "SlotAttention",
     "SpatialTransformer",
     "TemplateDecoder",
+    "UnboundedTemplateDecoder",
     "ZoneoutLSTMCell",
 ]

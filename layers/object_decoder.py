@@ -45,6 +45,7 @@ class ObjectDecoder(keras.Layer):
         hidden_size: of the MLPs.
         similarity: whether poses only turn, scale and shift, or are affine.
         deformations: whether the code may change where the parts lie within the object.
+        bottleneck_size: unless it is 0, another MLP first turns the code into so many features, as the authors' does.
 
     Call shapes: `codes` [B,K,D] in; optional `placed` [B,K,2,3] replaces the objects' poses. Out, in float32: `poses`
     [B,K,2,3], `logits` [B,K] of the objects' presence, `votes` [B,K,N,2,3], their `vote_logits` and `scales` [B,K,N],
@@ -58,12 +59,22 @@ class ObjectDecoder(keras.Layer):
     """
 
     def __init__(
-        self, num_votes: int, hidden_size: int = 128, similarity: bool = False, deformations: bool = True, **kwargs: Any
+        self,
+        num_votes: int,
+        hidden_size: int = 128,
+        similarity: bool = False,
+        deformations: bool = True,
+        bottleneck_size: int = 0,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs | {"autocast": False})
         check_positive_integers(num_votes=num_votes, hidden_size=hidden_size)
         self.num_votes, self.hidden_size, policy = num_votes, hidden_size, self.dtype_policy
-        self.similarity, self.deformations = similarity, deformations
+        self.similarity, self.deformations, self.bottleneck_size = similarity, deformations, bottleneck_size
+        if bottleneck_size:
+            check_positive_integers(bottleneck_size=bottleneck_size)
+            self.widen = CapsuleDense(hidden_size, gain=math.sqrt(2), dtype=policy, name="widen")
+            self.narrow = CapsuleDense(bottleneck_size, dtype=policy, name="narrow")
         self.hidden = CapsuleDense(hidden_size, dtype=policy, name="hidden")
         self.heads = [CapsuleDense(7 + 2 * num_votes, gain=0.1, dtype=policy, name="head")]
         if deformations:
@@ -71,7 +82,7 @@ class ObjectDecoder(keras.Layer):
 
     def build(self, codes_shape: Shape) -> None:
         check_axes(self, codes_shape, "batch", "capsules", "features")
-        self.hidden.build(codes_shape)
+        build_in_order([self.widen, self.narrow, self.hidden] if self.bottleneck_size else [self.hidden], codes_shape)
         for head in self.heads:
             head.build((*codes_shape[:2], self.hidden_size))
         shape, spread = (codes_shape[1], self.num_votes, 6), keras.initializers.RandomNormal(stddev=0.05)
@@ -82,7 +93,7 @@ class ObjectDecoder(keras.Layer):
         return poses.matrices(self.relations)[..., 2]
 
     def call(self, codes: Tensor, placed: Tensor = None) -> dict[str, Tensor]:
-        hidden = ops.relu(self.hidden(codes))
+        hidden = ops.relu(self.hidden(self.narrow(ops.relu(self.widen(codes))) if self.bottleneck_size else codes))
         outputs, *changes = (ops.cast(head(hidden), "float32") for head in self.heads)
         viewed, logits, vote_logits, scales = ops.split(outputs, [6, 7, 7 + self.num_votes], axis=-1)
         change = ops.reshape(changes[0], (-1, *self.relations.shape)) if changes else 0 * logits[..., None]
@@ -102,7 +113,7 @@ class ObjectDecoder(keras.Layer):
         return {key: keras.KerasTensor(x) for key, x in (shapes | {"vote_logits": votes, "scales": votes}).items()}
 
     def get_config(self) -> dict[str, Any]:
-        names = ("num_votes", "hidden_size", "similarity", "deformations")
+        names = ("num_votes", "hidden_size", "similarity", "deformations", "bottleneck_size")
         return super().get_config() | {name: getattr(self, name) for name in names}
 
 

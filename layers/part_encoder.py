@@ -66,18 +66,27 @@ class PartEncoder(keras.Layer):
     """Takes [B,H,W,C] through 3×3 convolutions to float32 [B,num_parts,units].
 
     `pooling` is "attention", "linear" for a dense layer over the whole map, or "average".
+    `padding` is "same" or "valid".
     """
 
     def __init__(
-        self, num_parts: int, units: int, filters: Sequence[int], strides: Sequence[int], pooling: str, **kwargs: Any
+        self,
+        num_parts: int,
+        units: int,
+        filters: Sequence[int],
+        strides: Sequence[int],
+        pooling: str,
+        padding: str = "same",
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         check_choice("pooling", pooling, ("attention", "linear", "average"))
+        check_choice("padding", padding, ("same", "valid"))
         if len(filters) != len(strides):
             raise ValueError(f"filters and strides must be equally many, not {len(filters)} and {len(strides)}.")
         self.shape, policy = (num_parts, units), self.dtype_policy
         self.stack = [
-            keras.layers.Conv2D(count, 3, stride, "same", activation="relu", dtype=policy, name=f"conv_{index}")
+            keras.layers.Conv2D(count, 3, stride, padding, activation="relu", dtype=policy, name=f"conv_{index}")
             for index, (count, stride) in enumerate(zip(filters, strides, strict=True))
         ]
         if pooling == "attention":

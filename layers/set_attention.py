@@ -16,6 +16,7 @@ class SetAttention(keras.Layer):
     Args:
         units: of the output, which the heads share equally.
         heads: how many attend side by side.
+        absence_penalty: unless it is 0, a member's logit loses this times (1 - presence), in place of -log presence.
 
     Call shapes: `queries` [B,Q,F], `members` [B,M,G] and `presence` [B,M] from 0 to 1 in; [B,Q,units] out, which is 0
     for an empty set. Optional `pairs` [B,Q,M,E], such as offsets, shift each pair's weight and scale its value.
@@ -28,12 +29,12 @@ class SetAttention(keras.Layer):
     References: Vaswani et al., "Attention Is All You Need", 2017; Lee et al., "Set Transformer", 2019.
     """
 
-    def __init__(self, units: int, heads: int = 4, **kwargs: Any) -> None:
+    def __init__(self, units: int, heads: int = 4, absence_penalty: float = 0.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         check_positive_integers(units=units, heads=heads)
         if units % heads:
             raise ValueError(f"heads must divide the {units} units evenly, which {heads} does not.")
-        self.units, self.heads = units, heads
+        self.units, self.heads, self.absence_penalty = units, heads, absence_penalty
         self.query, self.key, self.value = (
             keras.layers.Dense(units, dtype=self.dtype_policy, name=name) for name in ("query", "key", "value")
         )
@@ -58,7 +59,7 @@ class SetAttention(keras.Layer):
             shifts, gains = ops.split(self.of_pairs(pairs), [self.heads], axis=-1)
             logits += ops.cast(ops.moveaxis(shifts, -1, 1), "float32")
         presence = ops.cast(presence, "float32")[:, None, None]
-        logits = ops.where(presence > 0, logits + ops.log(ops.maximum(presence, 1e-20)), -1e9)
+        logits = ops.where(presence > 0, logits + self._bias(presence), -1e9)
         weights = ops.cast(ops.where(presence > 0, ops.softmax(logits), 0), values.dtype)
         if pairs is None:
             read = ops.matmul(weights, values)
@@ -66,8 +67,14 @@ class SetAttention(keras.Layer):
             read = ops.sum(weights[..., None] * values[:, :, None] * (1 + by_head(gains)), axis=3)
         return ops.concatenate(ops.unstack(read, self.heads, axis=1), axis=-1)
 
+    def _bias(self, presence: Tensor) -> Tensor:
+        if not self.absence_penalty:
+            return ops.log(ops.maximum(presence, 1e-20))
+        # From the most present member, or a large penalty would round the logits away.
+        return self.absence_penalty * (presence - ops.max(presence, axis=-1, keepdims=True))
+
     def compute_output_shape(self, queries_shape: Shape) -> Shape:
         return (*queries_shape[:-1], self.units)
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"units": self.units, "heads": self.heads}
+        return super().get_config() | {name: getattr(self, name) for name in ("units", "heads", "absence_penalty")}

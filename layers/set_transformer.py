@@ -15,7 +15,7 @@ class SetAttentionBlock(keras.Layer):
 
     Args:
         units: of the queries and the output.
-        heads: how many attend side by side.
+        heads, absence_penalty: see `SetAttention`.
 
     Call shapes: `queries` [B,Q,units], `members` [B,M,G] and `presence` [B,M] in; [B,Q,units] out.
 
@@ -27,10 +27,10 @@ class SetAttentionBlock(keras.Layer):
     Reference: see `SetTransformer`.
     """
 
-    def __init__(self, units: int, heads: int = 1, **kwargs: Any) -> None:
+    def __init__(self, units: int, heads: int = 1, absence_penalty: float = 0.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.units, self.heads, policy = units, heads, self.dtype_policy
-        self.attention = SetAttention(units, heads, dtype=policy, name="attention")
+        self.attention = SetAttention(units, heads, absence_penalty, dtype=policy, name="attention")
         self.mlp = Mlp([2 * units, units], dtype=policy, name="mlp")
         self.norms = [keras.layers.LayerNormalization(dtype=policy, name=f"norm_{index}") for index in range(2)]
 
@@ -49,7 +49,24 @@ class SetAttentionBlock(keras.Layer):
         return queries_shape
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"units": self.units, "heads": self.heads}
+        sizes = {"units": self.units, "heads": self.heads}
+        return super().get_config() | sizes | {"absence_penalty": self.attention.absence_penalty}
+
+
+class _ProjectedAttention(keras.Layer):
+    """`SetAttention` and a linear map, with the arguments of a `SetAttentionBlock`."""
+
+    def __init__(self, units: int, heads: int, absence_penalty: float, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.attention = SetAttention(units, heads, absence_penalty, dtype=self.dtype_policy, name="attention")
+        self.projection = keras.layers.Dense(units, dtype=self.dtype_policy, name="projection")
+
+    def build(self, queries_shape: Shape, members_shape: Shape) -> None:
+        self.attention.build(queries_shape, members_shape)
+        self.projection.build(queries_shape)
+
+    def call(self, queries: Tensor, members: Tensor, presence: Tensor) -> Tensor:
+        return self.projection(self.attention(queries, members, presence))
 
 
 @keras.saving.register_keras_serializable("objectwise")
@@ -59,6 +76,8 @@ class SetTransformer(keras.Layer):
     Args:
         num_outputs, output_size: how many learned queries pool the set, and their size.
         units, heads, depth: of the blocks in which the members attend to each other.
+        absence_penalty: see `SetAttention`.
+        plain_pooling: whether the queries only attend and project, as the SCAE's do. Otherwise they have a whole block.
 
     Call shapes: `members` [B,M,F] and `presence` [B,M] from 0 to 1 in; [B,num_outputs,output_size] out.
 
@@ -70,16 +89,29 @@ class SetTransformer(keras.Layer):
     """
 
     def __init__(
-        self, num_outputs: int, output_size: int, units: int = 16, heads: int = 1, depth: int = 3, **kwargs: Any
+        self,
+        num_outputs: int,
+        output_size: int,
+        units: int = 16,
+        heads: int = 1,
+        depth: int = 3,
+        absence_penalty: float = 0.0,
+        plain_pooling: bool = False,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         check_positive_integers(num_outputs=num_outputs, output_size=output_size, depth=depth)
         self.num_outputs, self.output_size = num_outputs, output_size
         self.units, self.heads, self.depth, policy = units, heads, depth, self.dtype_policy
-        self.blocks = [SetAttentionBlock(units, heads, dtype=policy, name=f"block_{index}") for index in range(depth)]
+        self.absence_penalty, self.plain_pooling = absence_penalty, plain_pooling
+        self.blocks = [
+            SetAttentionBlock(units, heads, absence_penalty, dtype=policy, name=f"block_{index}")
+            for index in range(depth)
+        ]
         self.embedding = keras.layers.Dense(units, dtype=policy, name="embedding")
         self.widening = keras.layers.Dense(output_size, dtype=policy, name="widening")
-        self.pooling = SetAttentionBlock(output_size, heads, dtype=policy, name="pooling")
+        pooling = _ProjectedAttention if plain_pooling else SetAttentionBlock
+        self.pooling = pooling(output_size, heads, absence_penalty, dtype=policy, name="pooling")
 
     def build(self, members_shape: Shape) -> None:
         check_axes(self, members_shape, "batch", "members", "features")
@@ -102,5 +134,5 @@ class SetTransformer(keras.Layer):
         return members_shape[0], self.num_outputs, self.output_size
 
     def get_config(self) -> dict[str, Any]:
-        names = ("num_outputs", "output_size", "units", "heads", "depth")
+        names = ("num_outputs", "output_size", "units", "heads", "depth", "absence_penalty", "plain_pooling")
         return super().get_config() | {name: getattr(self, name) for name in names}

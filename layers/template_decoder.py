@@ -57,18 +57,29 @@ class TemplateDecoder(keras.Layer):
         """Returns [M,side,side,C], from 0 to 1."""
         return ops.moveaxis(self._planes()[:, : self.channels], 1, -1)
 
+    def _tints(self, features: Tensor) -> Tensor:
+        return ops.sigmoid(ops.cast(self.tint(features), "float32") + 3)
+
+    def _ground(self) -> tuple[Tensor, Tensor]:
+        """Returns the background's colour and its logit."""
+        return ops.sigmoid(_GAIN * self.background - 2), _BACKGROUND_LOGIT
+
+    def _logits(self, drawn: Tensor) -> Tensor:
+        """Takes each part's alpha or, without one, its brightness."""
+        return _CONTRAST * (2 * drawn - 1)
+
     def call(self, poses: Tensor, presence: Tensor, points: Tensor, features: Tensor = None) -> dict[str, Tensor]:
         poses, presence, points = (ops.cast(x, "float32") for x in (poses, presence, points))
         drawn = write_points(self._planes() + 0 * presence[..., None, None, None], poses, points)
         means = ops.moveaxis(drawn[:, :, : self.channels], 2, -1)
-        logits = _CONTRAST * (2 * (drawn[:, :, -1] if self.alpha else ops.max(means, axis=-1)) - 1)
+        logits = self._logits(drawn[:, :, -1] if self.alpha else ops.max(means, axis=-1))
         logits += ops.where(presence > 0, ops.log(ops.maximum(presence, 1e-20)), -1e9)[..., None]
         if features is not None:
-            means *= ops.sigmoid(ops.cast(self.tint(features), "float32") + 3)[:, :, None]
-        colour = ops.sigmoid(_GAIN * self.background - 2)
+            means *= self._tints(features)[:, :, None]
+        colour, ground_logit = self._ground()
         return {
             "means": ops.concatenate([colour + 0 * means[:, :1], means], axis=1),
-            "logits": ops.concatenate([_BACKGROUND_LOGIT + ops.zeros_like(logits[:, :1]), logits], axis=1),
+            "logits": ops.concatenate([ground_logit + ops.zeros_like(logits[:, :1]), logits], axis=1),
         }
 
     def compute_output_spec(self, poses: Tensor, presence: Tensor, points: Tensor, features: Tensor = None) -> Any:
@@ -77,3 +88,43 @@ class TemplateDecoder(keras.Layer):
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {name: getattr(self, name) for name in ("template_size", "channels", "alpha")}
+
+
+@keras.saving.register_keras_serializable("objectwise")
+class UnboundedTemplateDecoder(TemplateDecoder):
+    """The authors' `TemplateDecoder`, with the same arguments and shapes. Its templates start as noise.
+
+    A part's logits have no bound, and are 0 outside its template. So a present part dilutes every pixel, and spare
+    parts learn to be absent. The background's logit is learned, and so is the contrast of templates without `alpha`.
+
+    Example:
+        >>> poses, points = keras.ops.ones((2, 3, 2, 3)), keras.ops.zeros((2, 10, 2))
+        >>> tuple(UnboundedTemplateDecoder()(poses, keras.ops.ones((2, 3)), points)["logits"].shape)
+        (2, 4, 10)
+
+    Reference: see `TemplateDecoder`.
+    """
+
+    def build(self, poses_shape: Shape, features_shape: Shape | None = None) -> None:
+        super().build(poses_shape, features_shape)
+        name = "ground_logit" if self.alpha else "temperature"
+        self.mixing = self.add_weight(shape=(), initializer="zeros", name=name, autocast=False)
+        parts, side = poses_shape[1], self.template_size
+        rows = keras.initializers.Orthogonal()((parts, self.channels * side * side), "float32")
+        colours = ops.reshape((rows - ops.min(rows)) / (ops.max(rows) - ops.min(rows) + 1e-8), (parts, -1, side, side))
+        self.planes.assign(ops.pad(colours, ((0, 0), (0, int(self.alpha)), (0, 0), (0, 0))))
+
+    def _planes(self) -> Tensor:
+        return ops.where(
+            ops.arange(self.planes.shape[1])[:, None, None] < self.channels, ops.sigmoid(self.planes), self.planes
+        )
+
+    def _tints(self, features: Tensor) -> Tensor:
+        return ops.sigmoid(ops.cast(self.tint(features), "float32"))
+
+    def _ground(self) -> tuple[Tensor, Tensor]:
+        colour = ops.sigmoid(self.background)
+        return colour, ops.softplus(self.mixing) if self.alpha else self._logits(ops.max(colour))
+
+    def _logits(self, drawn: Tensor) -> Tensor:
+        return drawn if self.alpha else drawn / (ops.softplus(self.mixing + 0.5) + 1e-4)

@@ -3,11 +3,12 @@
 import warnings
 
 import numpy as np
-from sklearn import cluster, exceptions, linear_model, model_selection, pipeline, preprocessing
+from sklearn import cluster, exceptions, linear_model, metrics, model_selection, pipeline, preprocessing
 
 from objectwise.metrics.classes import matched_count
 
 _FOLDS = 5
+_MOST_SILHOUETTES = 5000  # Their cost grows with the square of the number of vectors.
 
 
 def k_means(vectors: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -16,6 +17,16 @@ def k_means(vectors: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     distances = cluster.KMeans(count, n_init=10, random_state=0).fit_transform(vectors.astype(np.float64))
     nearest = distances.argmin(axis=1)
     return np.argsort(np.argsort(-np.bincount(nearest), kind="stable"))[nearest], distances.min(axis=1)
+
+
+def silhouette(vectors: np.ndarray, count: int) -> float:
+    """Returns how well `k_means` clusters vectors [N,K], from -1 to 1, with no labels. It is 0 without two clusters.
+
+    Reference: Rousseeuw, "Silhouettes", 1987.
+    """
+    vectors = vectors[:: -(-len(vectors) // _MOST_SILHOUETTES)]
+    clusters, _ = k_means(vectors, count)
+    return float(metrics.silhouette_score(vectors, clusters)) if 1 <= clusters.max() < len(vectors) - 1 else 0.0
 
 
 def accuracies(vectors: np.ndarray, truth: np.ndarray) -> dict[str, float]:

@@ -61,6 +61,7 @@ class Config:
     # Later fields are keywords only, so that those of subclasses keep their positions.
     adam_beta_1: float = dataclasses.field(default=0.9, kw_only=True)
     momentum: float = dataclasses.field(default=0.0, kw_only=True)
+    rmsprop_epsilon: float = dataclasses.field(default=1e-7, kw_only=True)
     invert: bool = dataclasses.field(default=False, kw_only=True)
     black_level: float = dataclasses.field(default=0.0, kw_only=True)
     white_level: float = dataclasses.field(default=0.0, kw_only=True)

@@ -9,6 +9,7 @@ _SQUARE = [(1, 1), (1, 3), (3, 1), (3, 3)]
 _CORNERS = np.array([*_SQUARE, *_SQUARE, (1, 2), (3, 1), (3, 3)], float)
 _OWNERS = np.repeat([0, 1, 2], [4, 4, 3])
 _LOWEST, _HIGHEST = -12.0, 28.25  # No point lies outside these.
+_NOISE = 0.01  # A tenth of the smallest square's side.
 
 
 def scene(rng: Rng) -> Example:
@@ -22,3 +23,10 @@ def scene(rng: Rng) -> Example:
         "presence": present.astype(np.float32)[order],
         "groups": np.where(present, _OWNERS, -1).astype(np.int32)[order],
     }
+
+
+def noisy_scene(rng: Rng) -> Example:
+    """A `scene` with Gaussian noise on each coordinate."""
+    drawn = scene(rng)
+    noise = rng.normal(0, _NOISE, drawn["points"].shape) * drawn["presence"][:, None]
+    return drawn | {"points": (drawn["points"] + noise).astype(np.float32)}

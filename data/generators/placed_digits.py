@@ -13,11 +13,16 @@ from objectwise.data.readers import mnist
 
 SIDE, SHIFT = 40, 6
 _PASSES = 4  # Over the training digits, each with new shifts.
-SIZES = {"train": _PASSES * 50_000, "validation": 10_000, "test": 10_000, "viewpoints": 10_000}
+SIZES = {"train": _PASSES * 50_000, "validation": 10_000, "test": 10_000, "viewpoints": 10_000, "train_centred": 50_000}
 
 
 def shifted(rng: Rng, digit: np.ndarray) -> np.ndarray:
     return np.roll(np.pad(digit, SHIFT), rng.integers(-SHIFT, SHIFT + 1, 2), axis=(0, 1))
+
+
+def _centred(rng: Rng, digit: np.ndarray) -> np.ndarray:
+    """For a model that draws its own shifts."""
+    return np.pad(digit, SHIFT)
 
 
 def transformed(rng: Rng, digit: np.ndarray) -> np.ndarray:
@@ -33,7 +38,8 @@ def transformed(rng: Rng, digit: np.ndarray) -> np.ndarray:
 
 
 def examples(split: str, seed: int, mnist_dir: str | Path | None) -> Iterator[Example]:
-    place, digits = (transformed, "test") if split == "viewpoints" else (shifted, split)
+    others = {"viewpoints": (transformed, "test"), "train_centred": (_centred, "train")}
+    place, digits = others.get(split, (shifted, split))
     pairs = list(zip(*mnist.load_digits(digits, mnist_dir), strict=True))
     rng = np.random.default_rng([seed, *f"shifted_mnist/{split}".encode()])
     for digit, label in itertools.chain(*[pairs] * (_PASSES if split == "train" else 1)):

@@ -51,6 +51,8 @@ class ObjectCapsules(Model):
             should be low within an example and high over all.
         running_usage: whether the `between` terms use running means, in place of the batch's. Training is then the
             same however a batch is split.
+        bottleneck_size: see `layers.ObjectDecoder`.
+        absence_penalty, plain_pooling: see `layers.SetTransformer`.
     """
 
     def __init__(
@@ -72,6 +74,9 @@ class ObjectCapsules(Model):
         posterior_within: float = 0.0,
         posterior_between: float = 0.0,
         running_usage: bool = True,
+        bottleneck_size: int = 0,
+        absence_penalty: float = 0.0,
+        plain_pooling: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -86,14 +91,17 @@ class ObjectCapsules(Model):
         self.num_classes, self.prior_within, self.prior_between = num_classes, prior_within, prior_between
         self.posterior_within, self.posterior_between = posterior_within, posterior_between
         self.min_scale, self.running_usage = min_scale, running_usage
+        self.bottleneck_size, self.absence_penalty, self.plain_pooling = bottleneck_size, absence_penalty, plain_pooling
 
     def build_set_encoder(self, member_size: int) -> None:
         sizes = self.num_objects, self.code_size, self.set_size, self.heads, self.depth
-        self.encoder = SetTransformer(*sizes, dtype=self.dtype_policy, name="encoder")
+        self.encoder = SetTransformer(
+            *sizes, self.absence_penalty, self.plain_pooling, dtype=self.dtype_policy, name="encoder"
+        )
         self.encoder.build((None, None, member_size))
 
     def make_decoder(self, num_votes: int) -> keras.Layer:
-        arguments = num_votes, self.hidden_size, self.similarity, self.deformations
+        arguments = num_votes, self.hidden_size, self.similarity, self.deformations, self.bottleneck_size
         return ObjectDecoder(*arguments, dtype=self.dtype_policy, name="decoder")
 
     def build_decoder(self, num_votes: int) -> None:
@@ -140,4 +148,5 @@ class ObjectCapsules(Model):
         names = ("num_objects", "code_size", "set_size", "heads", "depth", "hidden_size", "similarity", "deformations")
         weights = ("deformation_weight", "prior_within", "prior_between", "posterior_within", "posterior_between")
         others = ("min_scale", "object_noise", "num_classes", "running_usage")
-        return super().get_config() | {name: getattr(self, name) for name in (*names, *weights, *others)}
+        authors = ("bottleneck_size", "absence_penalty", "plain_pooling")
+        return super().get_config() | {name: getattr(self, name) for name in (*names, *weights, *others, *authors)}

@@ -34,5 +34,6 @@ def build_optimizer(config: Config) -> keras.Optimizer:
         return keras.optimizers.Adam(beta_1=config.adam_beta_1, epsilon=config.adam_epsilon, **shared)
     if config.optimizer == "adagrad":
         return keras.optimizers.Adagrad(**shared)
-    kind = keras.optimizers.RMSprop if config.optimizer == "rmsprop" else keras.optimizers.SGD
-    return kind(momentum=config.momentum, **shared)
+    if config.optimizer == "rmsprop":
+        return keras.optimizers.RMSprop(momentum=config.momentum, epsilon=config.rmsprop_epsilon, **shared)
+    return keras.optimizers.SGD(momentum=config.momentum, **shared)

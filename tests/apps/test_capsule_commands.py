@@ -79,6 +79,14 @@ def test_constellations_are_squares_and_a_triangle():
             np.testing.assert_allclose(sides / sides[0], squares, rtol=1e-4)
 
 
+def test_noisy_constellations_are_off_by_a_hundredth():
+    scenes = itertools.islice(catalog.SETS["constellations"].examples("test_noisy", 0, None), 600)
+    squares = np.array([x["points"][x["groups"] == 0] for x in scenes if (x["groups"] == 0).any()])
+    # Both diagonals of an exact square have the same middle.
+    misses = [min(np.array([[1, 1, -1, -1], [1, -1, 1, -1], [1, -1, -1, 1]]) @ x, key=np.linalg.norm) for x in squares]
+    assert np.std(misses) == pytest.approx(2 * 0.01, rel=0.1)
+
+
 def test_placed_digits_keep_their_ink_and_class(fake_mnist):
     digits, ink = mnist.load_digits("test", fake_mnist), {}
     for split in ("test", "viewpoints"):
@@ -113,6 +121,12 @@ def test_the_four_accuracies_on_a_worked_case():
     assert (scores["max_act"], scores["clust_nn"], scores["lin_match"]) == (7 / 20, 14 / 20, 13 / 20)
     rng = np.random.default_rng(0)
     assert clustering.accuracies(rng.random((60, 40)), rng.integers(2, size=60))["lin_pred"] < 0.7  # It is held out.
+
+
+def test_the_silhouette_on_a_worked_case():
+    vectors = np.array([[0.0], [1], [10], [11]])
+    assert clustering.silhouette(vectors, 2) == pytest.approx(np.mean([1 - 1 / 10.5, 1 - 1 / 9.5]))
+    assert [clustering.silhouette(x, 10) for x in (vectors, vectors[:1], 0 * vectors)] == [0, 0, 0]
 
 
 def test_ccae_groups_far_off_points_and_goes_on_past_a_bad_file(tmp_path):

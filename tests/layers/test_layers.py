@@ -34,6 +34,7 @@ CASES = {
     "SetTransformer": ({"num_outputs": 3, "output_size": 4, "units": 4, "depth": 1}, [(8, 6), (8,)]),
     "SlotAttention": ({"num_slots": 3, "slot_size": 8, "iterations": 2, "mlp_size": 8}, [(10, 5)]),
     "SpatialTransformer": ({"size": (3, 4)}, [(9, 7, 2), (2, 4)]),
+    "UnboundedTemplateDecoder": ({"template_size": 3, "channels": 2}, [(4, 2, 3), (4,), (9, 2), (4, 5)]),
     "TemplateDecoder": ({"template_size": 3, "channels": 2}, [(4, 2, 3), (4,), (9, 2), (4, 5)]),
     "ZoneoutLSTMCell": ({"units": 4}, [(5,), [(4,), (4,)]]),
 }

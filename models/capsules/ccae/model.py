@@ -20,8 +20,8 @@ _DECODERS_POSE_GAIN = 0.02  # With which `layers.ObjectDecoder` starts.
 class Ccae(ObjectCapsules):
     """Groups points into constellations whose shapes it learns, wherever they lie and however they are turned.
 
-    It takes `{"points": [B,M,2], "presence": [B,M]}`, for any M. Each set is first centred and scaled, so units do not
-    matter.
+    It takes `{"points": [B,M,2], "presence": [B,M]}`, for any M. Without a `point_range`, each set is first centred
+    and scaled, so units do not matter.
 
     Args:
         num_votes: the most points in a constellation.
@@ -32,6 +32,7 @@ class Ccae(ObjectCapsules):
         sum_winner_losses: sum that cross-entropy over the objects, as the authors do, rather than average it.
         offset_range: unless it is 0, the parts' offsets start uniform within this, before they are squashed.
         pose_gain: of the first weights that give an object's pose. The authors start with 0.45 and 1 for these two.
+        point_range: unless it is 0, all points lie within ± this, and are only divided by it, as the authors' are.
         **kwargs: see `ObjectCapsules`.
 
     Returns:
@@ -57,17 +58,20 @@ class Ccae(ObjectCapsules):
         sum_winner_losses: bool = False,
         offset_range: float = 0.0,
         pose_gain: float = _DECODERS_POSE_GAIN,
+        point_range: float = 0.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(**{"similarity": True} | kwargs)
         check_positive_integers(num_votes=num_votes)
         check_positive(pose_gain=pose_gain)
-        if not offset_range >= 0:
-            raise ValueError(f"offset_range must be 0 or more, not {offset_range}.")
+        for name, value in (("offset_range", offset_range), ("point_range", point_range)):
+            if not value >= 0:
+                raise ValueError(f"{name} must be 0 or more, not {value}.")
         check_choice("decoder_kind", decoder_kind, ("capsules", "direct"))
         self.num_votes, self.decoder_kind = num_votes, decoder_kind
         self.guided, self.winner_weight, self.poser = guided, winner_weight, restored(poser)
         self.sum_winner_losses, self.offset_range, self.pose_gain = sum_winner_losses, offset_range, pose_gain
+        self.point_range = point_range
         self._poser = self.poser or (SearchPoser() if guided else EncoderPoser())
         self._poser.check(self)
 
@@ -90,9 +94,19 @@ class Ccae(ObjectCapsules):
         check_axes(self, inputs_shape["points"] if isinstance(inputs_shape, dict) else inputs_shape, "batch", "M", "2")
         self._poser.build(self)
 
+    def _in_frame(self, points: tf.Tensor, presence: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """Returns the points within ±1, the place that became 0 [B,1,2], and the length that became 1 [B,1,1]."""
+        if not self.point_range:
+            return _standardised(points, presence)
+        return (
+            tf.where(presence > 0, points / self.point_range, 0),
+            tf.zeros((1, 1, 2)),
+            tf.fill((1, 1, 1), float(self.point_range)),
+        )
+
     def _infer(self, inputs: Tensors, noise: Tensors) -> tuple[Tensors, Explanation, Tensors]:
         presence = tf.cast(inputs["presence"], tf.float32)
-        points, centre, unit = _standardised(tf.cast(inputs["points"], tf.float32), presence[..., None])
+        points, centre, unit = self._in_frame(tf.cast(inputs["points"], tf.float32), presence[..., None])
         decoded = self._poser.decode(self, points, presence)
         votes, log_weights = decoded["votes"][..., 2], self.log_vote_presence(decoded, noise)
         densities = self.log_vote_density(points[:, None, None], votes[..., None, :], decoded["scales"][..., None])
@@ -140,6 +154,7 @@ class Ccae(ObjectCapsules):
             "sum_winner_losses",
             "offset_range",
             "pose_gain",
+            "point_range",
         )
         poser = {"poser": keras.saving.serialize_keras_object(self.poser)}
         return super().get_config() | poser | {name: getattr(self, name) for name in names}

@@ -60,7 +60,7 @@ class Scae(ImageModel):
         return self.parts.noise_spec(shapes) | self.objects.noise_spec(shapes)
 
     def objective(self, batch: Tensors, noise: Tensors, step: tf.Tensor) -> Tensors:
-        seen, _ = self.parts.look(batch["image"])
+        seen = self.parts.seen_in_training(batch["image"], noise)
         parts = self.parts.find(seen, noise)
         costs = self.parts.costs(seen, parts, noise, step) | self.objects.costs(parts, noise)
         upper = costs["regularisation"] - self.object_weight * costs["part_log_likelihood"]

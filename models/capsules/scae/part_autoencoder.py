@@ -10,10 +10,10 @@ import tensorflow as tf
 from tensorflow_probability import distributions as tfd
 
 from objectwise.layers import poses
-from objectwise.layers.common import Shape, check_positive, check_positive_integers
+from objectwise.layers.common import Shape, check_choice, check_positive, check_positive_integers
 from objectwise.layers.part_encoder import PartEncoder
 from objectwise.layers.spatial_transformer import read_boxes, unit_points
-from objectwise.layers.template_decoder import TemplateDecoder
+from objectwise.layers.template_decoder import TemplateDecoder, UnboundedTemplateDecoder
 from objectwise.models.capsules.base import jittered
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.images import ImageModel
@@ -21,6 +21,7 @@ from objectwise.models.core.noise import Noise
 from objectwise.models.core.spatial_mixture import SpatialMixture, normalize_logits
 
 _POSE_GAINS = (0.5, 0.5, 0.1, 0.1, 0.1, 0.1)  # `poses.matrices` is far steeper in the last four.
+_DECODERS = {"bounded": TemplateDecoder, "unbounded": UnboundedTemplateDecoder}
 
 
 def sobel_target(image: tf.Tensor) -> tf.Tensor:
@@ -47,6 +48,10 @@ class PartAutoencoder(ImageModel):
         pixel_stride: training scores one pixel, at random, of each square of this side.
         part_noise: the width of the uniform noise that training adds to the logits of presence.
         part_cost, annealing_steps: the nats that a present part costs, and the steps over which that rises from 0.
+        padding: of the convolutions, "same" or "valid".
+        mixing: "bounded" for our `layers.TemplateDecoder`, or "unbounded" for the authors'.
+        alpha: whether each template has a map of where it counts. If not, it counts where it is bright.
+        max_shift: training moves each image by up to so many pixels each way, anew at every step.
 
     Returns:
         `part_poses` [B,M,2,3], from a template's (x, y, 1) to the image's (x, y), which both lie within ±1;
@@ -75,18 +80,26 @@ class PartAutoencoder(ImageModel):
         part_noise: float = 4.0,
         part_cost: float = 0.0,
         annealing_steps: int = 1000,
+        padding: str = "same",
+        mixing: str = "bounded",
+        alpha: bool = True,
+        max_shift: int = 0,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         check_positive_integers(num_parts=num_parts, template_size=template_size)
         check_positive_integers(pixel_stride=pixel_stride, annealing_steps=annealing_steps)
         check_positive(pixel_scale=pixel_scale)
+        check_choice("mixing", mixing, tuple(_DECODERS))
+        if max_shift:
+            check_positive_integers(max_shift=max_shift)
+        self.padding, self.mixing, self.alpha, self.max_shift = padding, mixing, alpha, max_shift
         self.num_parts, self.template_size, self.feature_size = num_parts, template_size, feature_size
         self.filters, self.strides, self.pooling = tuple(filters), tuple(strides), pooling
         self.similarity, self.window, self.sobel, self.pixel_scale = similarity, window, sobel, pixel_scale
         self.pixel_stride, self.part_noise = pixel_stride, part_noise
         self.part_cost, self.annealing_steps = part_cost, annealing_steps
-        arguments = num_parts, 7 + feature_size, filters, strides, pooling
+        arguments = num_parts, 7 + feature_size, filters, strides, pooling, padding
         self.encoder = PartEncoder(*arguments, dtype=self.dtype_policy, name="encoder")
 
     def build(self, image_shape: Shape) -> None:
@@ -94,11 +107,23 @@ class PartAutoencoder(ImageModel):
         height, width, channels = self.image_shape
         self.seen_size = (self.window or height, self.window or width)
         self.encoder.build((None, *self.seen_size, channels))
-        self.decoder = TemplateDecoder(self.template_size, channels, dtype=self.dtype_policy, name="decoder")
+        self.decoder = _DECODERS[self.mixing](
+            self.template_size, channels, self.alpha, dtype=self.dtype_policy, name="decoder"
+        )
         self.decoder.build((None, self.num_parts, 2, 3), (None, self.feature_size) if self.feature_size else None)
 
     def noise_spec(self, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Noise]:
-        return {"parts": Noise("uniform", (self.num_parts,)), "pixels": Noise("uniform", (2,))}
+        shifts = {"shifts": Noise("uniform", (2,))} if self.max_shift else {}
+        return {"parts": Noise("uniform", (self.num_parts,)), "pixels": Noise("uniform", (2,))} | shifts
+
+    def seen_in_training(self, image: tf.Tensor, noise: Tensors) -> tf.Tensor:
+        """Returns the window's pixels, after any shift. What moves in from beyond the edge is black."""
+        pixels = self.checked_pixels(image)
+        if self.max_shift:
+            corners = tf.floor(noise["shifts"] * (2 * self.max_shift + 1)) - self.max_shift
+            boxes = tf.concat([corners, 0 * corners + self.image_shape[1::-1]], axis=-1)
+            pixels = read_boxes(pixels, boxes, self.image_shape[:2])
+        return self.look(pixels)[0]
 
     def look(self, image: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns the window's pixels, and its pose in the image [B,1,2,3]."""
@@ -147,7 +172,7 @@ class PartAutoencoder(ImageModel):
         return {"loss": price * used - log_likelihood, "log_likelihood": log_likelihood, "parts": used}
 
     def objective(self, batch: Tensors, noise: Tensors, step: tf.Tensor) -> Tensors:
-        seen, _ = self.look(batch["image"])
+        seen = self.seen_in_training(batch["image"], noise)
         return self.costs(seen, self.find(seen, noise), noise, step)
 
     def describe(self, parts: Tensors, view: tf.Tensor) -> Tensors:
@@ -162,7 +187,8 @@ class PartAutoencoder(ImageModel):
     def get_config(self) -> dict[str, Any]:
         networks = ("num_parts", "template_size", "feature_size", "filters", "strides", "pooling", "similarity")
         others = ("window", "sobel", "pixel_scale", "pixel_stride", "part_noise", "part_cost", "annealing_steps")
-        return super().get_config() | {name: getattr(self, name) for name in (*networks, *others)}
+        authors = ("padding", "mixing", "alpha", "max_shift")
+        return super().get_config() | {name: getattr(self, name) for name in (*networks, *others, *authors)}
 
 
 def _first_poses(count: int) -> np.ndarray:

@@ -11,6 +11,7 @@ from absl import logging
 from objectwise.data.example import Example, Source
 from objectwise.data.readers import classes, images
 from objectwise.metrics import clustering
+from objectwise.metrics.classes import matched_count
 from objectwise.models.core.images import ImageModel
 from objectwise.runner.reporting import drawing, predicting, report
 from objectwise.runner.reporting.outputs import Outputs
@@ -25,25 +26,34 @@ _TAKEN_APART, _MEMBERS = 8, 12
 
 
 class Clustering(ImageInputs[ClusterConfig], Task[ImageModel, ClusterConfig]):
-    """For a model that returns `object_presence`. A user's true classes are the names of the subfolders."""
+    """For a model that returns `object_presence` and `object_shares`. A user's classes are their subfolders."""
 
     def open(self, path: Path, training: bool, config: ClusterConfig | None = None) -> Source:
         source = super().open(path, training, config)
         return source if training else classes.with_folders(source)
 
-    def _scores(self, model: ImageModel, examples: Iterable[Example]) -> tuple[dict[str, Any], np.ndarray]:
+    def _scores(
+        self, model: ImageModel, examples: Iterable[Example], config: ClusterConfig
+    ) -> tuple[dict[str, Any], np.ndarray]:
         """Also returns the objects' presence in each example."""
         found = [
-            (outputs["object_presence"].copy(), str(example.get("class", example.get("folder", ""))))
+            (
+                outputs["object_presence"].copy(),
+                outputs["object_shares"].sum(axis=-1),
+                str(example.get("class", example.get("folder", ""))),
+            )
             for _, example, outputs in run_on_images(model, enumerate(examples))
         ]
-        vectors, truth = map(np.array, zip(*found, strict=True))
+        vectors, masses, truth = map(np.array, zip(*found, strict=True))
         known = truth != ""
-        scores = clustering.accuracies(vectors[known], truth[known]) if len(set(truth[known])) > 1 else {}
+        scores = {"silhouette": clustering.silhouette(vectors, config.num_classes)}
+        if (count := len(set(truth[known]))) > 1:
+            by_mass = matched_count(truth[known], clustering.k_means(masses[known], count)[0]) / int(known.sum())
+            scores = clustering.accuracies(vectors[known], truth[known]) | {"posterior_lin_match": by_mass} | scores
         return scores | {"examples": len(truth), "labelled_examples": int(known.sum())}, vectors
 
     def review(self, model: ImageModel, examples: Sequence[Example], config: ClusterConfig) -> Review:
-        scores, vectors = self._scores(model, examples)
+        scores, vectors = self._scores(model, examples, config)
         shown = pictures.taken_apart(model, [example["image"] for example in examples[:_TAKEN_APART]])
         warnings = []
         if len(vectors) >= _TAKEN_APART and vectors.std(axis=0).max() < 0.01:
@@ -53,9 +63,9 @@ class Clustering(ImageInputs[ClusterConfig], Task[ImageModel, ClusterConfig]):
         return Review(scores, drawing.sheet(list(map(pictures.overview, shown))), warnings)
 
     def evaluate(self, model: ImageModel, source: Source, config: ClusterConfig) -> dict[str, Any]:
-        scores, _ = self._scores(model, loaded(source, "images"))
+        scores, _ = self._scores(model, loaded(source, "images"), config)
         if "lin_match" not in scores:
-            logging.warning("There is no score without two classes. Put each class's images in a subfolder.")
+            logging.warning("There is no accuracy without two classes. Put each class's images in a subfolder.")
         return scores
 
     def results(

@@ -1,4 +1,6 @@
 import numpy as np
+import pytest
+import tensorflow as tf
 from scipy import special
 from small_models import normal
 
@@ -29,8 +31,26 @@ def test_votes_move_with_their_objects():
     np.testing.assert_allclose(square(decoder(codes, placed)["votes"].numpy()), expected, atol=1e-6)
 
 
-def test_a_set_transformer_ignores_order_and_absent_members():
-    layer, members = layers.SetTransformer(3, 8, heads=2), normal(2, 6, 4)
+def test_a_bottleneck_is_all_that_a_capsule_knows_of_its_code():
+    decoder, codes = layers.ObjectDecoder(4, 16, bottleneck_size=2), tf.constant(normal(1, 1, 8))
+    with tf.GradientTape(persistent=True) as tape:
+        tape.watch(codes)
+        logits = decoder(codes)["vote_logits"]
+    assert (
+        np.linalg.matrix_rank(tape.jacobian(logits, codes, experimental_use_pfor=False).numpy().reshape(4, 8), 1e-6)
+        == 2
+    )
+
+
+def test_the_authors_penalty_makes_attention_read_only_the_most_present():
+    layer, members = layers.SetAttention(4, 2, absence_penalty=1e32), normal(2, 4, 3)
+    found = layer(members, members, np.float32([[0.9, 0.8, 0.9, 0]] * 2))
+    np.testing.assert_allclose(found, layer(members, members[:, ::2], np.ones((2, 2), "float32")), atol=1e-6)
+
+
+@pytest.mark.parametrize("settings", [{}, {"plain_pooling": True, "absence_penalty": 3.0}], ids=str)
+def test_a_set_transformer_ignores_order_and_absent_members(settings):
+    layer, members = layers.SetTransformer(3, 8, heads=2, **settings), normal(2, 6, 4)
     presence, order = np.float32([[1, 0.5, 1, 0.2, 0, 0]] * 2), [4, 2, 0, 5, 3, 1]
     found = layer(members, presence)
     np.testing.assert_allclose(layer(members[:, order], presence[:, order]), found, atol=1e-5)
@@ -54,3 +74,16 @@ def test_a_template_at_rest_is_drawn_as_it_is_and_an_absent_one_is_not():
     np.testing.assert_allclose(found["means"][0, 1:], decoder.templates().numpy().reshape(2, 25, 1), atol=1e-5)
     shares = special.softmax(found["logits"][0], axis=0)
     assert (shares[1, 12] > 0.5, shares[2].max()) == (True, 0)
+
+
+@pytest.mark.parametrize("alpha", [True, False])
+def test_unbounded_templates_mix_as_the_authors_do(alpha):
+    decoder, rest = layers.UnboundedTemplateDecoder(3, alpha=alpha), np.float32([[np.eye(2, 3)] * 2])
+    inputs = rest, np.float32([[1, 0.25]]), np.concatenate([unit_points((3, 3)), [[[5, 5]]]], axis=1, dtype="float32")
+    decoder(*inputs)
+    planes = 10 * normal(*decoder.planes.shape)
+    decoder.set_weights([planes, np.float32([-1]), np.float32(0.3)])
+    drawn = planes[:, 1] if alpha else special.expit(planes[:, 0]) / np.log1p(np.exp(0.8))
+    ground = np.log1p(np.exp(0.3)) if alpha else special.expit(-1) / np.log1p(np.exp(0.8))
+    of_parts = np.pad(drawn.reshape(2, 9), ((0, 0), (0, 1))) + np.log([[1], [0.25]])  # The last point is outside both.
+    np.testing.assert_allclose(decoder(*inputs)["logits"][0], [[ground] * 10, *of_parts], atol=1e-3)

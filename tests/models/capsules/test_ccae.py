@@ -41,6 +41,17 @@ def test_the_authors_sum_the_winners_losses_where_the_default_averages_them():
 def test_the_paper_preset_starts_from_the_authors_scales():
     model = ccae.PRESETS["constellations_paper"].make_model()
     model.build((None, 11, 2))
+    assert (model.prior_within, model.prior_between, model.point_range) == (0, 0, 1)
+    assert model.decoder.narrow.kernel.shape == (3, 128, 32)
     assert 0.35 < abs(model.decoder.relations.numpy()[..., 4:]).max() <= 0.45
     # `ObjectDecoder` takes a fifth of what its head gives for a pose.
     assert 0.2 * model.decoder.heads[0].kernel.numpy()[..., :6].std() == pytest.approx(128**-0.5, rel=0.1)
+
+
+def test_a_point_range_scales_every_scene_alike():
+    model, wider = (make("Ccae", point_range=x) for x in (1.0, 20.0))
+    wider.set_weights(model.get_weights())
+    points, presence = np.tanh(normal(2, 7, 2)), np.ones((2, 7), "float32")
+    found = model.group(points, presence)
+    np.testing.assert_allclose(wider.group(20 * points, presence)["votes"], 20 * found["votes"], atol=1e-3)
+    assert abs(model.group(points / 2, presence)["object_presence"] - found["object_presence"]).numpy().max() > 1e-4

@@ -1,3 +1,5 @@
+import itertools
+
 import keras
 import numpy as np
 import pytest
@@ -35,6 +37,16 @@ def test_a_window_follows_the_ink():
     np.testing.assert_allclose(*found["part_presence"], atol=1e-3)
     moved = (found["part_poses"][1] - found["part_poses"][0]).numpy()
     np.testing.assert_allclose(moved, [[[0, 0, 2 * 15 / 30], [0, 0, 2 * 5 / 20]]] * 3, atol=1e-3)
+
+
+def test_training_draws_every_whole_shift():
+    model, image = models.PartAutoencoder(num_parts=2, max_shift=2), np.zeros((400, 9, 7, 1), np.uint8)
+    image[:, 4, 3] = 255
+    model.build(image.shape)
+    seen = model.seen_in_training(tf.constant(image), draw_noise(model.noise_spec({}), 400, tf.constant([0, 0])))
+    _, rows, columns, _ = np.nonzero(seen.numpy() > 0.999)
+    assert len(rows) == 400
+    assert set(zip(rows - 4, columns - 3, strict=True)) == set(itertools.product(range(-2, 3), repeat=2))
 
 
 def test_the_sobel_target_equals_scipys():
@@ -120,6 +132,9 @@ def test_the_objects_reach_the_parts_only_through_special_features():
         {"encoder_kind": "mlp"},
         {"feature_size": 0},
         {"sobel": True},
+        {"alpha": False},
+        {"mixing": "unbounded"},
+        {"padding": "valid"},
     ],
     ids=str,
 )
