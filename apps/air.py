@@ -71,7 +71,31 @@ PAPER: dict[str, Any] = {
 }
 PAPER_OBJECTS: dict[str, Any] = {"guided": False, "what_size": 50, "hidden_size": 256, "depth": 2, "size_spread": 0.3}
 _DIGITS = AirConfig(dataset="multi_mnist", train_examples=30_000, test_examples=3000, **LAPTOP)
-_PAPER = AirConfig(dataset="multi_mnist", presence_prior=0.01, **PAPER, **PAPER_OBJECTS)
+_THESIS = AirConfig(dataset="multi_mnist", **PAPER, **PAPER_OBJECTS)
+_THESIS_BERNOULLI = _THESIS.replaced(pixel_distribution="bernoulli", estimator="ww", test_particles=5000)
+_THESIS_MOVING = _THESIS.replaced(dataset="moving_mnist_frames")
+# The count prior and the optimizer of Pyro's AIR, whose counts others have reproduced.
+_PAPER = _THESIS.replaced(
+    presence_prior=0.01, steps=200_000, batch_size=64, optimizer="adam", momentum=0.0, learning_rate=1e-4, decay="none"
+)
+_PAPER_SMALL = dataclasses.replace(
+    _DIGITS,
+    guided=False,
+    train_examples=0,
+    what_size=20,
+    hidden_size=192,
+    depth=2,
+    presence_prior=0.01,
+    object_cost=20.0,  # The paper's annealing of that prior, here to 2e-11.
+    annealing_steps=4000,
+    steps=10_000,
+    batch_size=16,
+    particles=3,
+    learning_rate=7e-4,
+    warmup_steps=200,
+    validate_every=2000,
+    validation_examples=256,
+)
 
 PRESETS = {
     "multi_mnist": _DIGITS,
@@ -80,11 +104,10 @@ PRESETS = {
         _DIGITS, dataset="moving_mnist_frames", test_examples=5000, likelihood_examples=500
     ),
     "general": dataclasses.replace(AirConfig(**LAPTOP), num_objects=5, size_spread=0.3, max_pixels=64 * 64, channels=0),
+    "multi_mnist_paper_small": _PAPER_SMALL,
     "multi_mnist_paper": _PAPER,
-    "multi_mnist_bernoulli_paper": dataclasses.replace(
-        _PAPER, pixel_distribution="bernoulli", estimator="ww", test_particles=5000
-    ),
-    "moving_mnist_paper": dataclasses.replace(_PAPER, dataset="moving_mnist_frames"),
+    "multi_mnist_bernoulli_paper": _THESIS_BERNOULLI,
+    "moving_mnist_paper": _THESIS_MOVING,
 }
 
 APP = App(
@@ -92,8 +115,18 @@ APP = App(
     summary="Attend, Infer, Repeat counts and locates bright objects without labels.",
     task_name="objectwise.runner.tasks.counting.stills:Counting",
     presets=PRESETS,
+    former_presets={
+        "multi_mnist_paper": [_THESIS.replaced(presence_prior=0.01)],
+        "multi_mnist_bernoulli_paper": [_THESIS_BERNOULLI.replaced(presence_prior=0.01)],
+        "moving_mnist_paper": [_THESIS_MOVING.replaced(presence_prior=0.01)],
+    },
     kinds={
-        Kind.PUBLISHED: ("multi_mnist_paper", "multi_mnist_bernoulli_paper", "moving_mnist_paper"),
+        Kind.PUBLISHED: (
+            "multi_mnist_paper_small",
+            "multi_mnist_paper",
+            "multi_mnist_bernoulli_paper",
+            "moving_mnist_paper",
+        ),
         Kind.ADAPTED: ("multi_mnist", "multi_mnist_bernoulli", "moving_mnist", "general"),
     },
     commands=generate.COMMANDS | {"sweep": sweep.COMMAND},
