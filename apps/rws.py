@@ -22,6 +22,7 @@ class DiscreteConfig(DensityConfig):
     first_temperature: float = 3.0
     last_temperature: float = 0.5
     control_size: int = 16
+    sharpness: float = dataclasses.field(default=10.0, kw_only=True)
 
     swept_particles = (2, 5, 10, 20)
 

@@ -14,7 +14,13 @@ from objectwise.estimators.diagnostics import (
     signal_to_noise,
 )
 from objectwise.estimators.filtering import Filtered, fivo_step
-from objectwise.estimators.relaxations import concrete, relax
+from objectwise.estimators.relaxations import (
+    concrete,
+    overlapping_exponentials,
+    overlapping_log_density,
+    relax,
+    spike_and_exponential,
+)
 from objectwise.estimators.reweighted import defensive_logits, defensive_wake_wake, wake_sleep, wake_wake
 from objectwise.estimators.score_function import Controlled, nvil, reinforce, vimco
 
@@ -36,10 +42,13 @@ __all__ = [
     "iwae",
     "miwae",
     "nvil",
+    "overlapping_exponentials",
+    "overlapping_log_density",
     "piwae",
     "reinforce",
     "relax",
     "signal_to_noise",
+    "spike_and_exponential",
     "vimco",
     "wake_sleep",
     "wake_wake",

@@ -35,7 +35,10 @@ class SigmoidBeliefNet(DiscreteModel, ImageDensityModel):
     References: Neal, "Connectionist Learning of Belief Networks", 1992; the sizes are Mnih and Rezende's, 2016.
     """
 
-    unsupported: Mapping[str, str] = {"relax": "needs latents that are independent given the image"}
+    unsupported: Mapping[str, str] = {
+        "relax": "needs latents that are independent given the image",
+        **dict.fromkeys(("dvae", "dvae_plus"), "is written only for the Gaussian mixture"),
+    }
 
     def __init__(self, depth: int = 3, width: int = 200, **kwargs: Any) -> None:
         super().__init__(**kwargs)

@@ -1,5 +1,6 @@
 """A mixture of Gaussians on a line, whose weights and inference network are learned."""
 
+import itertools
 from typing import Any
 
 import keras
@@ -124,6 +125,19 @@ class GaussianMixture(DiscreteModel):
 
         return estimators.relax(self._log_q(observed), tf.transpose(noise, (2, 0, 1, 3)), log_joint, control)
 
+    def smoothed_bound(self, observed: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
+        """A cluster is the first of C - 1 bits that is on, or else the last. Each bit is smoothed."""
+        prior, posterior = _stick_logits(self.log_prior()), _stick_logits(self._log_q(observed))
+        smooth = estimators.spike_and_exponential if self.estimator == "dvae" else estimators.overlapping_exponentials
+        bits = smooth(posterior, noise[:, :, 0, 1:], self.sharpness)  # [K,B,C-1]
+        index = tf.add_n(list(itertools.accumulate(tf.unstack(1 - bits, axis=-1), tf.multiply)))
+        log_values = self.clusters(index).log_prob(observed[:, 0])
+        if self.estimator == "dvae":
+            divergence = tfd.Bernoulli(posterior).kl_divergence(tfd.Bernoulli(prior))
+            return estimators.elbo(log_values) - tf.reduce_sum(divergence, axis=-1)
+        log_prior, log_q = (estimators.overlapping_log_density(x, bits, self.sharpness) for x in (prior, posterior))
+        return estimators.iwae(log_values + tf.reduce_sum(log_prior - log_q, axis=-1))
+
     def call(self, value: tf.Tensor) -> Tensors:
         observed = self.observe(value, {})
         posterior = tf.exp(self._log_q(observed))
@@ -140,3 +154,10 @@ class GaussianMixture(DiscreteModel):
     def get_config(self) -> dict[str, Any]:
         names = ("num_clusters", "lowest", "highest", "hidden_size", "adverse_start", "raw_inputs")
         return super().get_config() | {name: getattr(self, name) for name in names}
+
+
+def _stick_logits(log_probs: tf.Tensor) -> tf.Tensor:
+    """Returns the logit of each cluster but the last, given that it is none of those before: [...,C-1]."""
+    count = log_probs.shape[-1]
+    later = tf.where(np.arange(count) > np.arange(count - 1)[:, None], log_probs[..., None, :], -1e9)
+    return log_probs[..., :-1] - tf.reduce_logsumexp(later, axis=-1)

@@ -44,7 +44,9 @@ class Pcfg(DiscreteModel):
     """
 
     input_key = "words"
-    unsupported: Mapping[str, str] = dict.fromkeys(("concrete", "relax"), "cannot relax the choices that shape a tree")
+    unsupported: Mapping[str, str] = dict.fromkeys(
+        ("concrete", "relax", "dvae", "dvae_plus"), "cannot relax the choices that shape a tree"
+    )
 
     def __init__(
         self,

@@ -14,7 +14,8 @@ from objectwise.models.core.base import Tensors
 from objectwise.models.core.latent import LatentModel, swap_particles
 from objectwise.models.core.noise import Noise
 
-ESTIMATORS = ("reinforce", "nvil", "vimco", "concrete", "relax", "ws", "ww", "delta_ww")
+_SMOOTHED = ("dvae", "dvae_plus")
+ESTIMATORS = ("reinforce", "nvil", "vimco", "concrete", "relax", "ws", "ww", "delta_ww", *_SMOOTHED)
 _CONTROLLED = ("nvil", "relax")
 
 
@@ -29,14 +30,15 @@ class Particles(NamedTuple):
 class DiscreteModel(LatentModel):
     """A subclass gives `propose`, and ends its `build` with `build_control`.
 
-    Wake-sleep also needs `dream`, NVIL `summary`, Concrete `relaxed_log_weights`, and RELAX `relaxed_bound`. A subclass
-    lists the estimators that it cannot serve in `unsupported`.
+    Wake-sleep also needs `dream`, NVIL `summary`, Concrete `relaxed_log_weights`, RELAX `relaxed_bound`, and the
+    discrete VAEs `smoothed_bound`. A subclass lists the estimators that it cannot serve in `unsupported`.
 
     Args:
-        estimator: `reinforce`, `nvil`, `vimco`, `concrete`, `relax`, `ws`, `ww` or `delta_ww`.
+        estimator: `reinforce`, `nvil`, `vimco`, `concrete`, `relax`, `ws`, `ww`, `delta_ww`, `dvae` or `dvae_plus`.
         delta: the share of uniform choices in δ-WW's proposal.
         first_temperature, last_temperature, annealing_steps: Concrete's temperature, which changes linearly.
         control_size: the width of NVIL's baseline and RELAX's control variate.
+        sharpness: of the discrete VAEs' smoothing.
     """
 
     unsupported: Mapping[str, str] = {}  # Why, by estimator.
@@ -49,6 +51,7 @@ class DiscreteModel(LatentModel):
         last_temperature: float = 0.5,
         annealing_steps: int = 100_000,
         control_size: int = 16,
+        sharpness: float = 10.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -60,11 +63,11 @@ class DiscreteModel(LatentModel):
             raise ValueError("VIMCO needs at least 2 particles. With one, choose nvil.")
         if not 0 <= delta <= 1:
             raise ValueError(f"delta must be from 0 to 1, not {delta}.")
-        check_positive(first_temperature=first_temperature, last_temperature=last_temperature)
+        check_positive(first_temperature=first_temperature, last_temperature=last_temperature, sharpness=sharpness)
         check_positive_integers(annealing_steps=annealing_steps, control_size=control_size)
         self.estimator, self.delta, self.control_size = estimator, delta, control_size
         self.first_temperature, self.last_temperature = first_temperature, last_temperature
-        self.annealing_steps = annealing_steps
+        self.annealing_steps, self.sharpness = annealing_steps, sharpness
 
     @abc.abstractmethod
     def propose(self, observed: tf.Tensor, noise: tf.Tensor, delta: float = 0.0) -> Particles:
@@ -82,13 +85,16 @@ class DiscreteModel(LatentModel):
         raise NotImplementedError
 
     def relaxed_noise(self) -> Noise:
-        """Returns the noise of one particle for Concrete or RELAX."""
+        """Returns the noise of one particle for Concrete, RELAX or a discrete VAE."""
         return self.particle_noise()
 
     def relaxed_log_weights(self, observed: tf.Tensor, noise: tf.Tensor, temperature: tf.Tensor) -> tf.Tensor:
         raise NotImplementedError
 
     def relaxed_bound(self, observed: tf.Tensor, noise: tf.Tensor) -> estimators.Controlled:
+        raise NotImplementedError
+
+    def smoothed_bound(self, observed: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
         raise NotImplementedError
 
     def build_control(self, inputs: int) -> None:
@@ -106,8 +112,7 @@ class DiscreteModel(LatentModel):
         more = {
             "ws": {"dreams": self.dream_noise()},
             "delta_ww": {"defensive": self.particle_noise()},
-            "concrete": {"particles": self.relaxed_noise()},
-            "relax": {"particles": self.relaxed_noise()},
+            **{name: {"particles": self.relaxed_noise()} for name in ("concrete", "relax", *_SMOOTHED)},
         }.get(self.estimator, {})
         return super().noise_spec(shapes) | {name: self.for_each_particle(noise) for name, noise in more.items()}
 
@@ -121,6 +126,8 @@ class DiscreteModel(LatentModel):
         uniform = swap_particles(noise["particles"])
         if self.estimator == "relax":
             return self.relaxed_bound(observed, uniform)
+        if self.estimator in _SMOOTHED:
+            return self.smoothed_bound(observed, uniform)
         if self.estimator == "concrete":
             done = tf.minimum(tf.cast(step, tf.float32) / self.annealing_steps, 1)
             temperature = self.first_temperature + done * (self.last_temperature - self.first_temperature)
@@ -144,4 +151,4 @@ class DiscreteModel(LatentModel):
 
     def get_config(self) -> dict[str, Any]:
         names = ("estimator", "delta", "first_temperature", "last_temperature", "annealing_steps", "control_size")
-        return super().get_config() | {name: getattr(self, name) for name in names}
+        return super().get_config() | {name: getattr(self, name) for name in (*names, "sharpness")}

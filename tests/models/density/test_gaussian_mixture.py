@@ -1,4 +1,6 @@
 import numpy as np
+import pytest
+import tensorflow as tf
 from scipy import stats
 from small_models import evidence, make, uniform
 
@@ -22,3 +24,25 @@ def test_the_mixture_equals_scipy_and_its_data():
         model.dream(uniform(5000, 1, 2)).numpy(),
     )
     assert abs(dreamt.mean() - of_data.mean()) < 4 * np.sqrt((dreamt.var() + of_data.var()) / 5000)
+
+
+@pytest.mark.parametrize("estimator", ["dvae", "dvae_plus"])
+def test_a_discrete_vaes_bound_equals_an_integral_over_its_bits(estimator):
+    model = make("GaussianMixture", num_clusters=3, lowest=0.0, highest=20.0, estimator=estimator, sharpness=4.0)
+    model.theta.assign([1.0, -1.0, 0.5])
+    value = tf.constant([[12.0]])
+    prior, q = ([x[0], x[1] / (1 - x[0])] for x in (model(value)[key][0].numpy() for key in ("prior", "posterior")))
+    grid = (np.arange(400) + 0.5) / 400
+    on = np.exp(4 * grid) / np.exp(4 * grid).sum()
+
+    def log_density(first, second):
+        return stats.norm.logpdf(12, 10 * ((1 - first) + (1 - first) * (1 - second)), 5)
+
+    if estimator == "dvae":
+        places, masses = np.r_[0, grid], [np.r_[1 - x, x * on] for x in q]
+        divergence = sum(stats.entropy([a, 1 - a], [b, 1 - b]) for a, b in zip(q, prior, strict=True))
+        expected = masses[0] @ log_density(places[:, None], places) @ masses[1] - divergence
+    else:  # So many particles give the smoothed model's evidence.
+        masses = [(1 - x) * on[::-1] + x * on for x in prior]
+        expected = np.log(masses[0] @ np.exp(log_density(grid[:, None], grid)) @ masses[1])
+    assert float(model.smoothed_bound(value, uniform(40_000, 1, 1, 3))[0]) == pytest.approx(expected, abs=0.02)
