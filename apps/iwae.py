@@ -3,7 +3,7 @@
 import dataclasses
 from typing import TYPE_CHECKING, Any
 
-from objectwise.apps.commands import snr, sweep
+from objectwise.apps.commands import converge, snr, sweep
 from objectwise.runner import App, DensityConfig, ImageConfig, Kind, cli
 from objectwise.runner.tasks.density.settings import ImageDensityConfig
 
@@ -73,7 +73,7 @@ APP = App(
     kinds={
         Kind.PUBLISHED: ("mnist", "general", "mnist_paper"),
     },
-    commands={"snr": snr.COMMAND, "sweep": sweep.COMMAND},
+    commands={"snr": snr.COMMAND, "converge": converge.COMMAND, "sweep": sweep.COMMAND},
 )
 
 if __name__ == "__main__":

@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from helpers import assert_refused, run, small, train
+from scipy import stats
 
 from objectwise.apps import iwae, rws
+from objectwise.apps.commands.gaussian_gradients import GaussianProblem, drawn_data
 from objectwise.data.errors import UserError
 from objectwise.data.generators.grammar import ASTRONOMERS
 from objectwise.data.readers import text
@@ -32,6 +34,44 @@ def test_snr_falls_with_k_and_rises_with_m(tmp_path):
     assert slopes["vae/inference"] == pytest.approx(0.5, abs=0.1)
     assert (tmp_path / "snr.png").read_bytes().startswith(b"\x89PNG")
     assert_refused(run(iwae.APP, "snr", f"--output={tmp_path}", "--particles=3"), "two --particles")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("high_variance", [False, True])
+def test_the_vaes_rmse_equals_its_closed_form(high_variance, tmp_path):
+    flags = (f"--output={tmp_path}", "--particles=1,10", "--estimates=20", *["--high_variance"] * high_variance)
+    found, problem = run(iwae.APP, "snr", *flags).json["rmse"], GaussianProblem(0, high_variance)
+    data, mean, network = (x.numpy() for x in (problem.data, problem.mean, problem.network))
+    assert (mean - data.mean(0)).std() == pytest.approx(0.5 if high_variance else 0.01, rel=0.5)
+    # The VAE's gradient is the mean of z - μ, and x ~ N(μ, 2I).
+    bias = (data @ network[:-1] + network[-1]).mean(0) - mean - (data.mean(0) - mean) / 2
+    variance = 20 * (1 if high_variance else 2 / 3) / 1024 / np.array([1, 10])
+    np.testing.assert_allclose(found["vae"], np.sqrt(bias @ bias + variance), rtol=0.1)
+    assert found["iwae"][1] < found["iwae"][0]
+
+
+@pytest.mark.slow
+def test_converge_reaches_the_best_elbo(tmp_path):
+    flags = (f"--output={tmp_path}", "--particles=2", "--seeds=1", "--points=64", "--steps=1500")
+    _, vae = run(iwae.APP, "converge", *flags).json["results"]
+    data = drawn_data(np.random.default_rng(0), 64)
+    evidence = stats.norm.logpdf(data, data.mean(0), np.sqrt(2)).sum(1).mean()
+    gap = 20 * (4 / 3 - 1 - np.log(4 / 3)) / 2  # KL(q ‖ posterior), whose variances are 2/3 and 1/2.
+    assert vae["bound"] == pytest.approx(evidence - gap, abs=0.7)
+    assert max(vae["model_distance"], vae["inference_distance"]) < 1  # They start near 10 and 40.
+    assert (tmp_path / "converge.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.slow
+def test_evaluate_gives_the_likelihoods_standard_error(tmp_path):
+    (path := tmp_path / "values.txt").write_text("3\n52\n100\n170\n230\n")
+    scores = run(rws.APP, "evaluate", "--model=rws_gmm", f"--data={path}").json
+    exact = saved_model.read(saved_model.locate("rws_gmm")).rebuild()(np.loadtxt(path, "float32")[:, None])[
+        "log_likelihood"
+    ]
+    assert scores["log_likelihood_standard_error"] == pytest.approx(np.std(exact, ddof=1) / np.sqrt(5), rel=0.02)
+    path.write_text("3\n")
+    assert "log_likelihood_standard_error" not in run(rws.APP, "evaluate", "--model=rws_gmm", f"--data={path}").json
 
 
 @pytest.mark.slow

@@ -14,6 +14,7 @@ from objectwise.metrics import counting
 from objectwise.models.core.base import graph_function
 from objectwise.models.core.canvas import CanvasModel
 from objectwise.models.core.noise import draw_noise
+from objectwise.runner.tasks.density import likelihood
 
 _AT_ONCE = 50  # Particles.
 _FEWEST_TO_JUDGE = 16
@@ -62,6 +63,7 @@ class Scores:
 
     def result(self) -> dict[str, float]:
         found = {key: float(np.mean(values)) for key, values in self.values.items() if values}
+        found |= likelihood.standard_error(self.values["log_likelihood"])
         if self.counts:
             found["mean_count"] = sum(count * times for count, times in self.counts.items()) / self.counts.total()
         if self.true_counts:

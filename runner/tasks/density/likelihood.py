@@ -1,16 +1,24 @@
 """Estimates each example's log-likelihood, with noise that depends only on its place in the data."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import tensorflow as tf
+from scipy import stats
 
 from objectwise.models import LatentModel
 from objectwise.models.core.base import Tensors, graph_function
 from objectwise.runner.tracing import run_traced
 
 FEW_PARTICLES = 64
+
+
+def standard_error(log_likelihoods: Sequence[float]) -> dict[str, float]:
+    """Returns the score that says how far their mean may be from that of all the data. One example has none."""
+    if len(log_likelihoods) < 2:
+        return {}
+    return {"log_likelihood_standard_error": float(stats.sem(np.asarray(log_likelihoods, np.float64)))}
 
 
 def measure(model: LatentModel, inputs: np.ndarray, first_index: int, particles: int) -> dict[str, np.ndarray]:

@@ -55,20 +55,23 @@ class Density(Task[LatentModel, _ConfigT]):
     def scores(
         self, model: LatentModel, examples: Iterable[Example], config: _ConfigT, particles: int
     ) -> dict[str, float]:
-        """Returns the means, and the number of `examples`."""
+        """Returns the means, the likelihood's standard error, and the number of `examples`."""
         totals: dict[str, float] = collections.defaultdict(float)
-        count = 0
+        count, log_likelihoods = 0, list[float]()
         for batch in batches(examples):
             inputs = np.stack([self._input(example, config) for example in batch])
             found = likelihood.measure(model, inputs, count, particles) | self.own_scores(model, inputs, batch)
             for key, values in found.items():
                 totals[key] += float(values.sum(dtype=np.float64))
             count += len(batch)
-        return {key: total / count for key, total in totals.items()} | {"examples": count}
+            log_likelihoods += found["log_likelihood"].tolist()
+        means = {key: total / count for key, total in totals.items()}
+        return means | likelihood.standard_error(log_likelihoods) | {"examples": count}
 
     def review(self, model: LatentModel, examples: Sequence[Example], config: _ConfigT) -> Review:
         scores = self.scores(model, examples, config, likelihood.FEW_PARTICLES)
-        del scores["examples"], scores["log_likelihood"]  # With so few particles, that is iwae_64.
+        # With so few particles, the likelihood is iwae_64.
+        scores = {key: x for key, x in scores.items() if not key.startswith(("examples", "log_likelihood"))}
         shown = self._explain(model, [("", self._input(example, config)) for example in examples[:_REVIEWED]])
         return Review(scores, self.picture(model, [found for _, found in shown]), [])
 

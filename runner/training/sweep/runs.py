@@ -127,9 +127,8 @@ class _Seeds:
         return {"curve": curve, "scores": scores, "seconds": round(time.monotonic() - began, 1)}
 
     def _score(self, examples: Sequence[Example], particles: int) -> dict[str, float]:
-        return {
-            k: x for k, x in self.task.scores(self.model, examples, self.config, particles).items() if k != "examples"
-        }
+        scores = self.task.scores(self.model, examples, self.config, particles)
+        return {key: x for key, x in scores.items() if not key.endswith(("examples", "standard_error"))}
 
     def _train(self, seed: int, name: str) -> Iterator[tuple[int, float]]:
         """Yields the step and the recent loss at each validation."""
