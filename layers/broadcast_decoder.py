@@ -97,14 +97,15 @@ class BroadcastDecoder(keras.Layer):
         height, width = self.image_size
         slots = ops.reshape(slots, (-1, slot_size))
         if self.coordinates:
-            grid = ops.cast(2 * unit_grid(*self.grid_size) - 1, slots.dtype)[None]
-            slots, position = ops.pad(slots, [(0, 0), (0, 2)]), ops.pad(grid, [(0, 0)] * 3 + [(slot_size, 0)])
+            position = ops.cast(2 * unit_grid(*self.grid_size) - 1, slots.dtype)[None]
+            slots = ops.pad(slots, [(0, 0), (0, 2)])
         else:
             position = self.stack[0](ops.zeros((1, *self.grid_size, slot_size), slots.dtype))
         first, *others = self.stack[not self.coordinates :]
         if self.split_first_layer and not self.num_doublings:
             hidden = self._convolve_untiled(first, slots, position)
         else:
+            position = ops.pad(position, [(0, 0)] * 3 + [(slot_size * self.coordinates, 0)])
             hidden = first(slots[:, None, None] + position)  # [B*K,h,w,D] in.
         canvas = call_in_order(others, hidden)
         if tuple(canvas.shape[1:3]) != self.image_size:
@@ -115,7 +116,8 @@ class BroadcastDecoder(keras.Layer):
         """A convolution is linear. The position's share is the same for all slots, and a slot's share at a pixel
         depends only on which of the kernel's taps fall inside the grid."""
         kernel, bias = ops.cast(layer.kernel, slots.dtype), ops.cast(layer.bias, slots.dtype)
-        shared = ops.conv(position, kernel, padding=self.padding) + bias
+        # Only the position's own channels: with AVX2, oneDNN is a hundred times slower on 8n + 2 of them.
+        shared = ops.conv(position, kernel[:, :, -position.shape[-1] :], padding=self.padding) + bias
         if self.padding == "valid":
             return layer.activation(shared + ops.matmul(slots, ops.sum(kernel, axis=(0, 1)))[:, None, None])
         rows, columns = (ops.cast(_taps_inside(side, self.kernel_size), slots.dtype) for side in self.grid_size)
