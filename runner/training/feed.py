@@ -14,7 +14,8 @@ from objectwise.runner.config import Stage
 from objectwise.runner.training.example_store import ExampleStore
 
 _NUMBERS_IN_A_BLOCK = 2_000_000
-_MOST_STEPS_IN_A_BLOCK = 100
+_MOST_STEPS_IN_A_BLOCK = 400
+_STEPS_IN_A_TURN = 8  # Of the loop that draws noise. For a tiny model, a turn costs as much as a step's noise.
 _BLOCKS_AT_ONCE = 2  # Drawing noise is most of the pipeline's work, and needs no Python.
 
 
@@ -66,17 +67,21 @@ class Feed:
                 indices = self.spool.batch_indices(self.seed, first, self.batch_size, count).reshape(count, -1)
                 yield first, {key: x.reshape(*shape, *x.shape[2:]) for key, x in self._read_steps(indices[:, rows])}
 
-        def noise_of(seed: tf.Tensor) -> dict[str, tf.Tensor]:
-            return draw_noise(self.noise_spec, self.batch_size, seed)
+        in_a_turn = _STEPS_IN_A_TURN if count == _MOST_STEPS_IN_A_BLOCK else 1
+
+        def noise_of(seeds: tf.Tensor) -> dict[str, tf.Tensor]:
+            drawn = [draw_noise(self.noise_spec, self.batch_size, seed) for seed in tf.unstack(seeds)]
+            return {name: tf.stack([one[name] for one in drawn]) for name in self.noise_spec}
 
         def dealt(noise: tf.Tensor) -> tf.Tensor:
             whole = np.array_equal(rows.ravel(), np.arange(self.batch_size))  # Then nothing need be copied.
+            noise = tf.reshape(noise, (count, *noise.shape[2:]))
             return tf.reshape(noise, (*shape, *noise.shape[2:])) if whole else tf.gather(noise, rows, axis=1)
 
         def with_noise(first: tf.Tensor, batch: dict[str, tf.Tensor]) -> dict[str, Any]:
             kinds = dict.fromkeys(self.noise_spec, tf.float32)
             seeds = tf.stack([np.full(count, self.seed, np.int64), first + np.arange(count)], axis=1)
-            noise = kinds and tf.map_fn(noise_of, seeds, fn_output_signature=kinds)
+            noise = kinds and tf.map_fn(noise_of, tf.reshape(seeds, (-1, in_a_turn, 2)), fn_output_signature=kinds)
             return {"batch": batch, "noise": tf.nest.map_structure(dealt, noise), "weight": tf.constant(weight)}
 
         batch = {key: tf.TensorSpec((*shape, *spec.shape), spec.dtype) for key, spec in self.batch_spec.items()}
