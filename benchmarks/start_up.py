@@ -1,5 +1,6 @@
 """Compares a whole `predict` of one image, and of a tracker's first frame, with `import tensorflow` alone."""
 
+import os
 import statistics
 import tempfile
 from pathlib import Path
@@ -28,8 +29,9 @@ def main(_: list[str]) -> None:
             "slot_attention_tetrominoes": (*predict, "--model=slot_attention_tetrominoes", f"--input={image}"),
             _TRACKER.value: (*predict, f"--model={_TRACKER.value}", f"--input={frames}", "--box=200,150,90,90"),
         }
-        rounds = [[measure.python(*x).cpu_seconds for x in commands.values()] for _ in range(_REPEATS.value)]
-    seconds = list(map(statistics.median, zip(*rounds, strict=True)))
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # A first round writes the bytecode that pip would install.
+        rounds = [[measure.python(*x).cpu_seconds for x in commands.values()] for _ in range(1 + _REPEATS.value)]
+    seconds = list(map(statistics.median, zip(*rounds[1:], strict=True)))
     measure.print_heading("command", "CPU seconds", "times the import")
     for name, taken in zip(commands, seconds, strict=True):
         measure.print_row(f"`{name}`", f"{taken:.1f}", f"{taken / seconds[0]:.2f}")
