@@ -19,6 +19,8 @@ class DinosaurConfig(PhotoConfig):
     encoder_size: int = 768
     hidden_size: int = 2048
     top_k: int = 0
+    scored_patches: int = 0
+    smooth_places: bool = False
 
     inference_fields = (*PhotoConfig.inference_fields, "iterations", "top_k")
 
@@ -30,13 +32,15 @@ class DinosaurConfig(PhotoConfig):
 
 PRESETS = {
     "general": DinosaurConfig(
-        slot_size=64,
-        encoder_size=64,
-        hidden_size=128,
+        slot_size=96,
+        encoder_size=96,
+        hidden_size=192,
         top_k=3,
-        steps=30_000,
+        scored_patches=32,
+        smooth_places=True,
+        steps=40_000,
         batch_size=8,
-        learning_rate=2e-3,
+        learning_rate=1.5e-3,
         warmup_steps=200,
         clip_norm=1.0,
         validation_examples=32,

@@ -6,7 +6,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from objectwise.layers.common import Mlp, Shape, check_positive_integers
+from objectwise.layers.common import Mlp, Shape, call_in_order, check_positive_integers
+from objectwise.layers.geometry import unit_grid
 from objectwise.layers.slot_attention import SlotAttention
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.noise import Noise, fixed_batch
@@ -30,6 +31,8 @@ class Dinosaur(PhotoModel):
         encoder_size: hidden width of the MLP before Slot Attention.
         hidden_size: width of the decoder's three hidden layers.
         top_k: each patch is decoded only from this many slots, those that attend to it most. 0 uses all.
+        scored_patches: training estimates its loss from so many random patches of each image. 0 scores all.
+        smooth_places: start the places' vectors as slow waves over the grid, and not as faint noise.
         **kwargs: those of `PhotoModel`.
 
     Reference: Seitzer et al., "Bridging the Gap to Real-World Object-Centric Learning", 2023. `top_k` is from Didolkar
@@ -45,6 +48,8 @@ class Dinosaur(PhotoModel):
         encoder_size: int = 768,
         hidden_size: int = 2048,
         top_k: int = 0,
+        scored_patches: int = 0,
+        smooth_places: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(num_slots, patches=patches, **kwargs)
@@ -54,8 +59,10 @@ class Dinosaur(PhotoModel):
             raise ValueError(f"patches must be a square number, such as {self.side**2}, not {patches}.")
         if top_k < 0:
             raise ValueError(f"top_k must be 0 or more, not {top_k}.")
-        self.slot_size, self.iterations, self.top_k = slot_size, iterations, top_k
-        self.encoder_size, self.hidden_size = encoder_size, hidden_size
+        if not 0 <= scored_patches <= patches:
+            raise ValueError(f"scored_patches must be from 0 to patches, which is {patches}, not {scored_patches}.")
+        self.slot_size, self.iterations, self.top_k, self.scored_patches = slot_size, iterations, top_k, scored_patches
+        self.encoder_size, self.hidden_size, self.smooth_places = encoder_size, hidden_size, smooth_places
         policy = self.dtype_policy
         self.norm = keras.layers.LayerNormalization(dtype=policy, name="norm")
         self.encoder = Mlp([encoder_size, slot_size], dtype=policy, name="encoder")
@@ -63,13 +70,18 @@ class Dinosaur(PhotoModel):
 
     def build(self, image_shape: Shape) -> None:
         super().build(image_shape)
-        small = keras.initializers.RandomNormal(stddev=0.02)
-        self.places = self.add_weight(shape=(self.patches, self.slot_size), initializer=small, name="places")
+        first = self._waves if self.smooth_places else keras.initializers.RandomNormal(stddev=0.02)
+        self.places = self.add_weight(shape=(self.patches, self.slot_size), initializer=first, name="places")
         self.decoder = Mlp([*[self.hidden_size] * 3, self.feature_size + 1], dtype=self.dtype_policy, name="decoder")
         for layer in (self.norm, self.encoder):
             layer.build((None, None, self.feature_size))
         for layer in (self.attention, self.decoder):
             layer.build((None, None, self.slot_size))
+
+    def _waves(self, shape: Shape, dtype: str) -> tf.Tensor:
+        frequencies = keras.random.normal((2, shape[1]), stddev=1.5 * math.pi)
+        phases = keras.random.uniform(shape[1:], maxval=2 * math.pi)
+        return tf.cast(tf.cos(tf.reshape(unit_grid(self.side, self.side), (-1, 2)) @ frequencies + phases), dtype)
 
     def _features(self, pixels: tf.Tensor) -> tf.Tensor:
         features = self.describe(pixels, tf.constant([self.side, self.side]))["features"]
@@ -81,27 +93,42 @@ class Dinosaur(PhotoModel):
         return {"features": tf.cast(self._features(square), tf.float16)}
 
     def noise_spec(self, shapes: Any) -> dict[str, Noise]:
-        return {"slots": Noise("normal", (self.num_slots, self.slot_size))}
+        sample = {"patches": Noise("uniform", (self.patches,))} if self.scored_patches else {}
+        return {"slots": Noise("normal", (self.num_slots, self.slot_size))} | sample
 
-    def reconstruct(self, features: tf.Tensor, noise: tf.Tensor) -> Tensors:
-        """Returns `slots` [B,K,D], `masks` [B,N,K] and the `features` [B,N,C] that they decode to."""
+    def reconstruct(self, features: tf.Tensor, noise: tf.Tensor, patches: tf.Tensor | None = None) -> Tensors:
+        """Returns `slots` [B,K,D], `masks` [B,N,K] and the `features` [B,N,C] that they decode to.
+
+        With the indices of some `patches` [B,N], only those are decoded.
+        """
         found = self.attention(self.encoder(self.norm(features)), noise)
+        attention = _only(tf.transpose(found["attention"], (0, 2, 1)), patches)
         count = min(self.top_k or self.num_slots, self.num_slots)
-        chosen = tf.one_hot(tf.math.top_k(tf.transpose(found["attention"], (0, 2, 1)), count).indices, self.num_slots)
-        slots = tf.einsum("bnjk,bkd->bnjd", tf.cast(chosen, found["slots"].dtype), found["slots"])  # [B,N,count,D]
-        decoded = tf.cast(self.decoder(slots + tf.cast(self.places, slots.dtype)[:, None]), tf.float32)
-        alpha = tf.nn.softmax(decoded[..., -1])
-        return {
-            "slots": tf.cast(found["slots"], tf.float32),
-            "masks": tf.reduce_sum(alpha[..., None] * chosen, axis=2),
-            "features": tf.reduce_sum(alpha[..., None] * decoded[..., :-1], axis=2),
-        }
+        chosen = tf.one_hot(tf.math.top_k(attention, count).indices, self.num_slots)
+        alpha, features = self._decode(found["slots"], chosen, patches)
+        masks = tf.reduce_sum(alpha * chosen, axis=2)
+        return {"slots": tf.cast(found["slots"], tf.float32), "masks": masks, "features": features}
+
+    def _decode(self, slots: tf.Tensor, chosen: tf.Tensor, patches: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns alpha [B,N,J,1] of the J slots that are `chosen` [B,N,J,K] for each patch, and their mixed features.
+
+        The first and the last layer are linear, so they need not run for each pair of a slot and a patch.
+        """
+        first, *middle, last = self.decoder.stack
+        kernel, bias, places = (tf.cast(x, slots.dtype) for x in (first.kernel, first.bias, self.places))
+        own = tf.einsum("bnjk,bkh->bnjh", tf.cast(chosen, slots.dtype), slots @ kernel)
+        placed = places @ kernel + bias
+        placed = placed if patches is None else tf.gather(placed, patches)
+        hidden = call_in_order(middle, first.activation(own + placed[..., None, :]))
+        hidden, kernel, bias = (tf.cast(x, tf.float32) for x in (hidden, last.kernel, last.bias))
+        alpha = tf.nn.softmax(tf.reduce_sum(hidden * kernel[:, -1], axis=-1))[..., None]
+        return alpha, tf.tensordot(tf.reduce_sum(alpha * hidden, axis=2), kernel[:, :-1], 1) + bias[:-1]
 
     def objective(self, batch: Tensors, noise: Tensors, step: tf.Tensor) -> Tensors:
         features = tf.cast((batch if "features" in batch else self.patch_inputs(batch))["features"], tf.float32)
-        return {
-            "loss": tf.reduce_mean((self.reconstruct(features, noise["slots"])["features"] - features) ** 2, (1, 2))
-        }
+        patches = tf.math.top_k(noise["patches"], self.scored_patches).indices if self.scored_patches else None
+        decoded = self.reconstruct(features, noise["slots"], patches)["features"]
+        return {"loss": tf.reduce_mean((decoded - _only(features, patches)) ** 2, (1, 2))}
 
     def split(self, image: tf.Tensor) -> Tensors:
         noise = fixed_batch(self.noise_spec({})["slots"], 1, tf.shape(image)[0])[0]
@@ -114,5 +141,9 @@ class Dinosaur(PhotoModel):
         }
 
     def get_config(self) -> dict[str, Any]:
-        names = ("slot_size", "iterations", "encoder_size", "hidden_size", "top_k")
+        names = ("slot_size", "iterations", "encoder_size", "hidden_size", "top_k", "scored_patches", "smooth_places")
         return super().get_config() | {name: getattr(self, name) for name in names}
+
+
+def _only(values: tf.Tensor, patches: tf.Tensor | None) -> tf.Tensor:
+    return values if patches is None else tf.gather(values, patches, batch_dims=1)
