@@ -18,6 +18,9 @@ _THRESHOLD = 0.1  # Of `AffinityGrouping`, at a coarseness of 1.
 _OBJECTNESS_GAIN = 8.0
 _SAMPLED = 192  # Patches of an image that a training step reads.
 _PAIR_TEMPERATURE = 0.15
+_TAUGHT_SHIFT = 0.4  # How far a patch moves along the objects' direction, where labels overturn the judgement of it.
+_OBJECT_SHARE = 0.7  # Of the weight in that judgement. An object that joins the backdrop is lost.
+_RESTRAINT = 10.0  # On the squared change of a vector. Without it, a few labels do more harm than good.
 
 
 @keras.saving.register_keras_serializable("objectwise")
@@ -90,8 +93,9 @@ class Affinity(PhotoModel):
         logits = self._calibrated(tf.stop_gradient(along))
         misjudged = tf.nn.sigmoid_cross_entropy_with_logits(tf.cast(relative > 0, tf.float32), logits)
         terms["calibration_loss"] = tf.reduce_mean(misjudged, axis=1)
-        corrected, objectness = self._corrected(vectors, tf.stop_gradient(logits))
-        terms |= _label_losses(corrected, objectness, tf.cast(label, tf.int32))
+        change, objectness = self._taught(vectors, tf.stop_gradient(logits))
+        terms |= _label_losses(tf.nn.l2_normalize(vectors + change, -1), objectness, tf.cast(label, tf.int32))
+        terms["change_loss"] = _RESTRAINT * tf.reduce_mean(tf.reduce_sum(change**2, axis=-1), axis=1)
         centre_loss = tf.reduce_mean(tf.reduce_sum((features - self.centre) ** 2, axis=-1), axis=1) / 2
         return terms | {"loss": tf.add_n(list(terms.values())), "centre_loss": centre_loss}
 
@@ -111,10 +115,10 @@ class Affinity(PhotoModel):
     def _calibrated(self, along: tf.Tensor) -> tf.Tensor:
         return _OBJECTNESS_GAIN * ((0.5 + self.calibration[0]) * along + self.calibration[1])
 
-    def _corrected(self, vectors: tf.Tensor, logits: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def _taught(self, vectors: tf.Tensor, logits: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns what labels add to the vectors, and the objectness with what they add. Both start as nothing."""
         correction = tf.cast(self.correction(vectors), tf.float32)
-        corrected = tf.nn.l2_normalize(vectors + 0.1 * correction[..., 1:], -1)
-        return corrected, logits + correction[..., 0]
+        return 0.1 * correction[..., 1:], logits + correction[..., 0]
 
     def _look(self, image: tf.Tensor) -> _following.Patches:
         pixels = _pixels.rgb(image)
@@ -122,7 +126,11 @@ class Affinity(PhotoModel):
 
     def _patches(self, pixels: tf.Tensor, features: tf.Tensor) -> _following.Patches:
         vectors = self._centred(features)
-        return _following.Patches(pixels, *self._corrected(vectors, self._calibrated(self._along_direction(vectors))))
+        logits = self._calibrated(self._along_direction(vectors))
+        change, objectness = self._taught(vectors, logits)
+        overturned = tf.tanh(objectness / 2) - tf.tanh(logits / 2)
+        change += _TAUGHT_SHIFT * overturned[..., None] * tf.nn.l2_normalize(self.direction)
+        return _following.Patches(pixels, tf.nn.l2_normalize(vectors + change, -1), objectness)
 
     def _groups(self, patches: _following.Patches) -> tf.Tensor:
         return self.grouping(patches.vectors, patches.objectness)
@@ -214,7 +222,8 @@ def _label_losses(vectors: tf.Tensor, objectness: tf.Tensor, label: tf.Tensor) -
         return tf.math.divide_no_nan(tf.reduce_sum(values * weights, axis=1), tf.reduce_sum(weights, axis=1))
 
     # Small objects weigh nearly as much as large ones, as they do in the scores.
+    on_objects, on_backdrop = mean(judgement, is_object * tf.math.rsqrt(sizes + 1)), mean(judgement, known - is_object)
     return {
         "pair_loss": mean(pair, tf.math.divide_no_nan(1.0, tf.sqrt(sizes))),
-        "backdrop_loss": mean(judgement, known),
+        "backdrop_loss": _OBJECT_SHARE * on_objects + (1 - _OBJECT_SHARE) * on_backdrop,
     }

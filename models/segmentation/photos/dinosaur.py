@@ -57,10 +57,8 @@ class Dinosaur(PhotoModel):
         self.side = math.isqrt(patches)
         if self.side**2 != patches:
             raise ValueError(f"patches must be a square number, such as {self.side**2}, not {patches}.")
-        if top_k < 0:
-            raise ValueError(f"top_k must be 0 or more, not {top_k}.")
-        if not 0 <= scored_patches <= patches:
-            raise ValueError(f"scored_patches must be from 0 to patches, which is {patches}, not {scored_patches}.")
+        if min(top_k, scored_patches) < 0:
+            raise ValueError(f"top_k and scored_patches must be 0 or more, not {top_k} and {scored_patches}.")
         self.slot_size, self.iterations, self.top_k, self.scored_patches = slot_size, iterations, top_k, scored_patches
         self.encoder_size, self.hidden_size, self.smooth_places = encoder_size, hidden_size, smooth_places
         policy = self.dtype_policy
@@ -126,7 +124,8 @@ class Dinosaur(PhotoModel):
 
     def objective(self, batch: Tensors, noise: Tensors, step: tf.Tensor) -> Tensors:
         features = tf.cast((batch if "features" in batch else self.patch_inputs(batch))["features"], tf.float32)
-        patches = tf.math.top_k(noise["patches"], self.scored_patches).indices if self.scored_patches else None
+        count = min(self.scored_patches, self.patches)
+        patches = tf.math.top_k(noise["patches"], count).indices if count else None
         decoded = self.reconstruct(features, noise["slots"], patches)["features"]
         return {"loss": tf.reduce_mean((decoded - _only(features, patches)) ** 2, (1, 2))}
 

@@ -84,6 +84,18 @@ def test_top_k_decodes_each_patch_from_that_many_slots(backbone):
     np.testing.assert_allclose(found["features"], expected, atol=1e-5)
 
 
+def test_losses_on_samples_that_cover_the_patches_average_to_the_whole_loss(backbone):
+    model = models.Dinosaur(4, 9, slot_size=8, encoder_size=8, hidden_size=8, smooth_places=True, backbone=backbone)
+    model.build((None, None, None, 3))
+    batch = {"features": tf.repeat(tf.random.stateless_normal((1, 9, 16), (0, 0)), 3, axis=0)}
+    noise = {"slots": tf.repeat(tf.random.stateless_normal((1, 4, 8), (0, 1)), 3, axis=0)}
+    whole = model.objective(batch, noise, 0)["loss"][0]
+    model.scored_patches = 3
+    thirds = model.objective(batch, noise | {"patches": tf.tile(tf.eye(3), (1, 3))}, 0)["loss"]
+    assert np.std(thirds) > 0.01
+    np.testing.assert_allclose(np.mean(thirds), whole, rtol=1e-5)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "sizes"), [(models.Affinity, {}), (models.Dinosaur, {"slot_size": 8, "encoder_size": 8})]
