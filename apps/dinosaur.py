@@ -32,15 +32,14 @@ class DinosaurConfig(PhotoConfig):
 
 PRESETS = {
     "general": DinosaurConfig(
-        slot_size=96,
-        encoder_size=96,
-        hidden_size=192,
-        top_k=3,
+        slot_size=64,
+        encoder_size=64,
+        hidden_size=128,
         scored_patches=32,
         smooth_places=True,
-        steps=40_000,
+        steps=36_000,
         batch_size=8,
-        learning_rate=1.5e-3,
+        learning_rate=2e-3,
         warmup_steps=200,
         clip_norm=1.0,
         validation_examples=32,
