@@ -9,17 +9,15 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from objectwise import exported
 from objectwise.data import files
-from objectwise.data.errors import UserError, unknown_name
+from objectwise.data.errors import UserError
 from objectwise.exported import snapshot, warmup
+from objectwise.exported._folders import _EXTRAS, _OWN_WEIGHTS, _RECORD, _record_file, _versions
+from objectwise.exported._folders import locate as locate
 from objectwise.models.core._pretrained import StoredBackbone, backbone_of
 from objectwise.models.core.base import Endpoint, Model, Tensors, graph_function
 
 FORMAT_VERSION = 1
-_EXTRAS = "assets.extra"
-_RECORD = f"{_EXTRAS}/objectwise.json"
-_OWN_WEIGHTS = "weights.npz"  # What a shipped model with a backbone has in place of a SavedModel.
 
 
 def write(model: Model, record: Mapping[str, Any], base: Path) -> Path:
@@ -62,10 +60,6 @@ def _write_without_backbone(model: Model, record: Mapping[str, Any], folder: Pat
     files.write_json(folder / _RECORD, {**record, **_own_record(model)})
 
 
-def _holds_model(folder: Path) -> bool:
-    return (folder / "saved_model.pb").exists() or ((folder / _OWN_WEIGHTS).exists() and (folder / _RECORD).exists())
-
-
 def _signature(endpoint: Endpoint) -> Any:
     specs = {key: tf.TensorSpec((None, *x.shape[1:]), x.dtype, key) for key, x in endpoint.example.items()}
     specs |= {key: tf.TensorSpec(shape, specs[key].dtype, key) for key, shape in endpoint.free_shapes.items()}
@@ -78,32 +72,8 @@ def _signature(endpoint: Endpoint) -> Any:
     return serve.get_concrete_function(**specs)
 
 
-def _versions(base: Path) -> dict[int, Path]:
-    return {int(path.name): path for path in base.iterdir() if path.name.isdecimal()}
-
-
-def locate(name: str | Path) -> Path:
-    """Returns the version folder for a shipped model's name, a version folder, or the folder above one."""
-    folder = Path(name)
-    # A folder that merely shares a shipped model's name does not hide that model.
-    for candidate in (folder, *([exported.path(str(name))] if str(name) in exported.names() else [])):
-        if _holds_model(candidate):
-            return candidate
-        versions = _versions(candidate) if candidate.is_dir() else {}
-        if saved := [number for number, path in versions.items() if _holds_model(path)]:
-            return versions[max(saved)]
-    if (folder / "run.json").exists():
-        raise UserError(f"{folder}: a run folder, not an export. Export it first.")
-    if folder.exists() or len(folder.parts) > 1:
-        cause = "holds no model" if folder.exists() else "no such folder"
-        raise UserError(f"{folder}: {cause}. Give a run folder, an export, or one of {', '.join(exported.names())}.")
-    raise unknown_name("model or folder", str(name), exported.names())
-
-
 def read(folder: Path) -> snapshot.Snapshot:
-    if not (folder / _RECORD).exists():
-        raise UserError(f"{folder}: lacks {_RECORD}, so Objectwise did not export it. Give one of its exports.")
-    record = files.read_versioned_json(folder / _RECORD, FORMAT_VERSION, (*snapshot.RECORD_KEYS, "weights"))
+    record = files.read_versioned_json(_record_file(folder), FORMAT_VERSION, (*snapshot.RECORD_KEYS, "weights"))
     stored, backbone = record.pop("backbone", None), None
     try:
         if (folder / _OWN_WEIGHTS).exists():
