@@ -1,7 +1,6 @@
 """Scores the shipped models on the examples that their cards name, and fails if one differs from its card."""
 
 import json
-import math
 
 from absl import app
 
@@ -27,10 +26,11 @@ def main(argv: list[str]) -> None:
     different = set()
     for name in argv[1:] or exported.names():
         found = evaluate(name, cards.read_counts(name)["full"])
-        for key, stated in cards.read_scores(name)["full"].items():
-            measure.print_row(name, key, f"{stated:.4f}", f"{found[key]:.4f}")
-            if not math.isclose(stated, found[key], rel_tol=2e-3, abs_tol=2e-3):
-                different.add(name)
+        stated = cards.read_scores(name)["full"]
+        for key, score in stated.items():
+            measure.print_row(name, key, f"{score:.4f}", f"{found[key]:.4f}")
+        if cards._differences(stated, found, 2e-3):
+            different.add(name)
     if different:
         raise SystemExit(f"These differ from their cards: {', '.join(sorted(different))}.")
 

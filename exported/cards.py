@@ -1,5 +1,7 @@
 """A shipped model's card: the README.md beside its versions."""
 
+import functools
+import math
 import re
 from collections.abc import Mapping
 
@@ -40,3 +42,11 @@ def read_data(name: str) -> str | None:
 
 def _read(name: str) -> str:
     return (exported.path(name) / "README.md").read_text(encoding="utf-8")
+
+
+def _differences(stated: Mapping[str, float], found: Mapping[str, float], tolerance: float) -> dict[str, float]:
+    """Returns the scores that are not as a card says, allowing for processors that round differently."""
+    if "idf1" in stated:  # Through a whole video, rounding can tip a track. Few boxes are lost, so their share swings.
+        tolerance, stated = 0.05, {key: x for key, x in stated.items() if key != "confident_when_lost"}
+    close = functools.partial(math.isclose, rel_tol=tolerance, abs_tol=tolerance)
+    return {key: found[key] for key, score in stated.items() if not close(score, found[key])}

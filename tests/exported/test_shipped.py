@@ -41,7 +41,8 @@ class TestEveryShippedModel:
         elif catalog.SETS[saved_model.read(saved_model.locate(name)).record["config"]["dataset"]].needs_digits:
             flags.append(f"--mnist_dir={request.getfixturevalue('real_data') / 'mnist'}")
         found, stated = evaluate(name, *flags), cards.read_scores(name)["subset"]
-        assert {key: found[key] for key in stated} == pytest.approx(stated, abs=0.01, rel=0.01)
+        assert cards._differences(stated, found, 0.01) == {}
+        assert cards._differences({key: 2 * abs(x) + 1 for key, x in stated.items()}, found, 0.01)
 
 
 def test_sizes_and_the_model_server_config():
