@@ -1,0 +1,35 @@
+"""Scores shipped models of generated data with the weights that their training began from: `untrained NAME...`."""
+
+import json
+from pathlib import Path
+
+from absl import app, flags
+
+from objectwise.api import _apps
+from objectwise.runner.startup import start_tensorflow
+
+from . import measure
+
+_EXAMPLES = flags.DEFINE_integer("examples", 200, "Of the test split. A tenth as many clips.", lower_bound=10)
+
+
+def main(argv: list[str]) -> None:
+    start_tensorflow()
+    import keras
+
+    from objectwise.data.readers import sources
+    from objectwise.runner import datasets, trained
+
+    mnist_dir = Path(measure.MNIST_DIR.value) if measure.MNIST_DIR.value else None
+    for name in argv[1:]:
+        owner = _apps.of_model(name)
+        _, config, snapshot = trained.load(owner, name)
+        keras.utils.set_random_seed(snapshot.record["seed"])
+        model, task = trained.build_model(owner, config, seed=snapshot.record["seed"]), owner.task_for(config)
+        count = _EXAMPLES.value // (10 if "frames" in task.input_keys else 1)
+        source = sources.first(datasets.scored_source(task, config, None, mnist_dir), count)
+        print(name, json.dumps(task.evaluate(model, source, config)), flush=True)
+
+
+if __name__ == "__main__":
+    app.run(main)
