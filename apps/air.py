@@ -87,13 +87,13 @@ _PAPER_SMALL = dataclasses.replace(
     depth=2,
     presence_prior=0.01,
     object_cost=20.0,  # The paper's annealing of that prior, here to 2e-11.
-    annealing_steps=4000,
-    steps=10_000,
+    annealing_steps=5000,
+    steps=30_000,
     batch_size=16,
     particles=3,
     learning_rate=7e-4,
     warmup_steps=200,
-    validate_every=2000,
+    validate_every=1000,
     validation_examples=256,
 )
 
