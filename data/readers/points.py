@@ -43,10 +43,10 @@ def source(path: Path) -> Source:
     return items
 
 
-def padded(example: Example, count: int) -> Example:
+def padded(example: Example, count: int, centred: bool = True) -> Example:
     """Returns float32 `points` and `presence` for `count` places. Centring first keeps the digits of far-off points."""
     present, spare = example["presence"] > 0, count - len(example["presence"])
-    points = example["points"] - example["points"][present].sum(axis=0) / max(present.sum(), 1)
+    points = example["points"] - centred * example["points"][present].sum(axis=0) / max(present.sum(), 1)
     points = np.pad(points * present[:, None], [(0, spare), (0, 0)])
     return {"points": points.astype(np.float32), "presence": np.pad(example["presence"], (0, spare))}
 

@@ -16,6 +16,7 @@ from objectwise.data import catalog
 from objectwise.data.errors import UserError
 from objectwise.data.readers import mnist, points
 from objectwise.metrics import clustering
+from objectwise.runner import trained
 
 
 def read(tmp_path, content):
@@ -127,6 +128,18 @@ def test_the_silhouette_on_a_worked_case():
     vectors = np.array([[0.0], [1], [10], [11]])
     assert clustering.silhouette(vectors, 2) == pytest.approx(np.mean([1 - 1 / 10.5, 1 - 1 / 9.5]))
     assert [clustering.silhouette(x, 10) for x in (vectors, vectors[:1], 0 * vectors)] == [0, 0, 0]
+
+
+def test_the_task_leaves_scenes_where_they_are_for_a_model_with_a_point_range():
+    config = ccae.PRESETS["constellations_paper_small"].replaced(depth=1)
+    task, model = ccae.APP.task_for(config), trained.build_model(ccae.APP, config)
+    scenes = list(itertools.islice(catalog.SETS["constellations"].examples("test", 0, None), 15))
+    scenes.append(scenes[0] | {"points": scenes[0]["points"] + 3})
+    given = {key: np.stack([scene[key] for scene in scenes]) for key in task.input_keys}
+    np.testing.assert_array_equal(task.model_inputs(scenes[1], config)["points"], scenes[1]["points"])
+    results = [result for _, result in task.results(model, enumerate(scenes), config)]
+    np.testing.assert_array_equal([result.groups for result in results], model(given)["assignment"])
+    assert ["beyond ±1" in "".join(result.warnings) for result in results] == [False] * 15 + [True]
 
 
 def test_ccae_groups_far_off_points_and_goes_on_past_a_bad_file(tmp_path):

@@ -42,7 +42,7 @@ class Constellations(Task[ObjectCapsules, PointConfig]):
     def model_inputs(self, example: Example, config: PointConfig) -> Example:
         if (count := len(example["points"])) > config.max_points:
             raise UserError(f"--config.max_points={config.max_points}: a scene has {count} points. Set it to 0.")
-        return points.padded(example, config.max_points)
+        return points.padded(example, config.max_points, centred=not config.point_range)
 
     def _scores(self, model: ObjectCapsules, examples: Iterable[Example]) -> dict[str, Any]:
         right = known = count = labelled = 0
@@ -75,8 +75,13 @@ class Constellations(Task[ObjectCapsules, PointConfig]):
             f"It has more than the {most} points that this model can explain. "
             "Train one with a larger --config.num_objects or --config.num_votes."
         )
+        outside = (
+            f"It has points beyond ±{config.point_range:g}, where this model cannot look. "
+            "Scale them, or train one with another --config.point_range."
+        )
         for tag, example, groups in _grouped(model, tagged):
             draw, warnings = functools.partial(_plot, example, groups, 2.8), [crowded] * (len(groups) > most)
+            warnings += [outside] * bool(0 < config.point_range < np.abs(example["points"]).max(initial=0))
             yield tag, GroupsResult(points=example["points"], groups=groups, warnings=warnings, _draw=draw)
 
     def predict(self, model: ObjectCapsules, path: Path, output: Path, config: PointConfig, title: str) -> list[str]:
@@ -103,7 +108,7 @@ def _grouped(model: ObjectCapsules, tagged: Iterable[tuple[Tag, Example]]) -> It
     """Yields each example with its tag and its points' groups."""
     for batch in batches(tagged):
         most = max(len(example["points"]) for _, example in batch)
-        inputs = [points.padded(example, most) for _, example in batch]
+        inputs = [points.padded(example, most, centred=not getattr(model, "point_range", 0)) for _, example in batch]
         found = _traced(model)(*(np.stack([x[key] for x in inputs]) for key in Constellations.input_keys))
         for (tag, example), assignment in zip(batch, found["assignment"].numpy(), strict=True):
             yield tag, example, assignment[: len(example["points"])]

@@ -6,6 +6,7 @@ from objectwise.runner.tasks.settings import ImageConfig
 
 class PointConfig(Config):
     max_points: int  # Where it is 0, it is taken from the data.
+    point_range: float = 0.0  # Where it is 0, the model does not mind where a scene lies.
 
 
 class ClusterConfig(ImageConfig):
