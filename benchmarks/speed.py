@@ -48,11 +48,14 @@ def _training(one_app: App, preset: str) -> dict[str, Any]:
     from objectwise.runner.training.stepper import Stepper
 
     config = one_app.presets[preset]
+    on_photographs = not config.dataset  # Any picture gives the backbone's features, and the steps read only those.
+    config = config.replaced(dataset="multi_dsprites") if on_photographs else config
     task, stage = one_app.task_for(config), config.stages()[-1]
     mnist_dir = Path(measure.MNIST_DIR.value) if measure.MNIST_DIR.value else None
     source = datasets.held_out_source(task, config.replaced(dataset=stage.dataset), stage.split, mnist_dir)
     slow_to_draw = task.input_keys[0] in ("image", "frames")
-    examples = min(_EXAMPLES, 20 * config.batch_size) if slow_to_draw else config.train_examples
+    batches = 2 if on_photographs else 20
+    examples = min(_EXAMPLES, batches * config.batch_size) if slow_to_draw else config.train_examples
     config, store = datasets.spooled(task, config, sources.first(source, examples), None, stage)
     stepper = Stepper(trained.build_model(one_app, config), config, tf.distribute.get_strategy())
     feed = Feed(store, stage, stepper.model, 0, config.batch_size)
@@ -79,11 +82,14 @@ def _latencies(name: str) -> list[float]:
     import tensorflow as tf
 
     from objectwise.exported import saved_model
+    from objectwise.models.core.base import graph_function
 
-    if name not in exported.names() or not (saved_model.locate(name) / "saved_model.pb").exists():
+    if name not in exported.names():
         return []
-    serve = tf.saved_model.load(str(saved_model.locate(name))).signatures["serving_default"]
-    example = exported.load(name).endpoints()["serving_default"].example
+    function, example, _ = exported.load(name).endpoints()["serving_default"]
+    serve = graph_function(function)
+    if name in exported._servable_names():
+        serve = tf.saved_model.load(str(saved_model.locate(name))).signatures["serving_default"]
     requests = ({key: tf.repeat(x, size, axis=0) for key, x in example.items()} for size in (1, 16))
     return [1000 / _rate(lambda request=request: bool(serve(**request))) for request in requests]  # type: ignore[misc]
 
@@ -104,8 +110,7 @@ def main(_: list[str]) -> None:
     if _CHILD.value:
         start_tensorflow()
         name, preset = _CHILD.value.split(":")
-        trains = _training(apps[name], preset) if apps[name].presets[preset].dataset else {}
-        print(json.dumps(trains | {"latencies": _latencies(f"{name}_{preset}")}))
+        print(json.dumps(_training(apps[name], preset) | {"latencies": _latencies(f"{name}_{preset}")}))
         return
     print(f"On one core of {measure.processor()}:\n")
     columns = ("with XLA", "plain", "default", "data wait", "pipeline alone", "peak MB", "batch 1, ms", "batch 16, ms")
@@ -113,17 +118,16 @@ def main(_: list[str]) -> None:
     faults: list[str] = []
     for name, preset in (row.partition(":")[::2] for row in _APPS.value or apps):
         preset = preset or apps[name].default_preset(own_data=False)
-        found, cells = _in_own_process(f"{name}:{preset}"), [""] * 6
-        if "default" in found:
-            rate, rates = found[found["default"]], [found.get(compiler, 0) for compiler in ("xla", "plain")]
-            cells = [*(f"{x:,.0f}" if x else "" for x in rates), found["default"], f"{found['wait']:.1%}"]
-            cells += [f"{found['pipeline'] / rate:,.0f}×", f"{found['peak']:,.0f}"]
-            limits = {
-                "its default is over 10% slower than the other compiler": rate < 0.9 * max(rates),
-                "it waits for data for 10% of a step or more": found["wait"] >= 0.1,
-                "its input pipeline is under ten times as fast as its step": found["pipeline"] < 10 * rate,
-            }
-            faults += [f"{name}: {limit}." for limit, broken in limits.items() if broken]
+        found = _in_own_process(f"{name}:{preset}")
+        rate, rates = found[found["default"]], [found.get(compiler, 0) for compiler in ("xla", "plain")]
+        cells = [*(f"{x:,.0f}" if x else "" for x in rates), found["default"], f"{found['wait']:.1%}"]
+        cells += [f"{found['pipeline'] / rate:,.0f}×", f"{found['peak']:,.0f}"]
+        limits = {
+            "its default is over 10% slower than the other compiler": rate < 0.9 * max(rates),
+            "it waits for data for 10% of a step or more": found["wait"] >= 0.1,
+            "its input pipeline is under ten times as fast as its step": found["pipeline"] < 10 * rate,
+        }
+        faults += [f"{name}: {limit}." for limit, broken in limits.items() if broken]
         measure.print_row(f"`{name}`", f"`{preset}`", *cells, *(f"{x:,.1f}" for x in found["latencies"]))
     if faults:
         raise SystemExit("\n".join(faults))

@@ -35,7 +35,10 @@ class ExampleStore:
         self._lock, self._in_memory = threading.Lock(), None
         if 0 < self._file.tell() <= _MOST_BYTES_IN_MEMORY:  # A small model's step is quicker than reading its batch.
             self._file.seek(0)
-            self._in_memory = np.frombuffer(self._file.read(), self._dtype)
+            records = np.frombuffer(self._file.read(), self._dtype)
+            self._in_memory = {
+                key: records[key].copy() for key in self._dtype.names or ()
+            }  # Unpacked, they copy faster.
         self.fingerprint = f"{self.size} examples, sha256 {digest.hexdigest()[:16]}"
         shuffled = np.random.RandomState(0).permutation(self.size)
         if self.size < _FEWEST_TO_HOLD_OUT:
@@ -55,7 +58,7 @@ class ExampleStore:
 
     def read(self, indices: np.ndarray) -> Example:
         if self._in_memory is not None:
-            return {key: self._in_memory[key][indices] for key in self._dtype.names or ()}
+            return {key: np.take(values, indices, axis=0) for key, values in self._in_memory.items()}
         records = np.frombuffer(b"".join(map(self._record, indices.tolist())), self._dtype)
         return {key: records[key] for key in self._dtype.names or ()}
 

@@ -13,7 +13,7 @@ from objectwise.models.core.noise import draw_noise
 from objectwise.runner.config import Stage
 from objectwise.runner.training.example_store import ExampleStore
 
-_NUMBERS_IN_A_BLOCK = 2_000_000
+_NUMBERS_IN_A_BLOCK = 5_000_000
 _MOST_STEPS_IN_A_BLOCK = 400
 _STEPS_IN_A_TURN = 8  # Of the loop that draws noise. For a tiny model, a turn costs as much as a step's noise.
 _BLOCKS_AT_ONCE = 2  # Drawing noise is most of the pipeline's work, and needs no Python.
