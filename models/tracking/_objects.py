@@ -3,6 +3,8 @@
 import keras
 import tensorflow as tf
 
+_GOLDEN_ANGLE, _PLASTIC_STEP = 2.4, 0.755  # Steps that never repeat, and so cover a disc evenly.
+
 
 def given_boxes(boxes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Returns the boxes with a harmless one in place of each that is no object, and [B,K,1], which is 0 for those."""
@@ -14,6 +16,11 @@ def given_boxes(boxes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
 def frame_size(frame: tf.Tensor) -> tf.Tensor:
     """Returns the width and height of frames [B,H,W,3]."""
     return tf.cast(tf.shape(frame)[2:0:-1], tf.float32)
+
+
+def spiral(count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Returns the direction [...,2] of a search's look number `count` [...,1], and its distance from 0 to 1."""
+    return tf.concat([tf.cos(_GOLDEN_ANGLE * count), tf.sin(_GOLDEN_ANGLE * count)], axis=-1), count * _PLASTIC_STEP % 1
 
 
 def as_rows(by_object: tf.Tensor) -> tf.Tensor:

@@ -11,7 +11,7 @@ def best_cell(maps: tf.Tensor) -> tf.Tensor:
 
 
 def value_at(maps: tf.Tensor, cell: tf.Tensor) -> tf.Tensor:
-    return tf.gather_nd(maps, tf.clip_by_value(cell[:, ::-1], 0, maps.shape[-1] - 1), batch_dims=1)
+    return tf.gather_nd(maps, tf.clip_by_value(cell[:, ::-1], 0, maps.shape[1] - 1), batch_dims=1)
 
 
 def refined(maps: tf.Tensor, cell: tf.Tensor) -> tf.Tensor:

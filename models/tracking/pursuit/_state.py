@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from objectwise.models.tracking.pursuit import _colours, _filter, _size
+from objectwise.models.tracking.pursuit import _bands, _colours, _filter, _size
 
 # The ResNet's channels, and how many of their principal components are kept, at strides of 2, 4 and 8 pixels.
 FINE, MIDDLE, DEEP = (64, 16), (64, 16), (128, 32)
@@ -27,7 +27,14 @@ class State(NamedTuple):
     usual_response: tf.Tensor
     good_views: tf.Tensor  # How many have been learned from.
     lost_frames: tf.Tensor
-    cut_off: tf.Tensor  # 1 if the first box was at the frame's edge, and so may not have been centred. It fades.
+    cut_off: tf.Tensor  # The edges that the first box touched, as `_edges.touched` gives them. It fades.
+    unseen: tf.Tensor  # The part of the box that has never been in the frame, and is not reported.
+    course: tf.Tensor  # A steadier velocity, which a lost box keeps.
+    last_seen: tf.Tensor  # The centre in the latest good view.
+    spread: tf.Tensor  # The logarithm of how widely its colours lay in its first views, in sizes.
+    caution: tf.Tensor  # 1 if another track or a lookalike has just been near. It fades.
+    usual_distance: tf.Tensor  # Of its bands from the remembered ones.
+    bands: tf.Tensor
     fine_projection: tf.Tensor
     middle_projection: tf.Tensor
     deep_projection: tf.Tensor
@@ -38,15 +45,39 @@ class State(NamedTuple):
     views: tf.Tensor  # Complex, as is the next.
     filter: tf.Tensor
 
+    @property
+    def unsettled(self) -> tf.Tensor:
+        """From 1 to 0, as an object that began at an edge has had time to come into view."""
+        return tf.reduce_max(tf.abs(self.cut_off), axis=-1)
+
+    @property
+    def entering(self) -> tf.Tensor:
+        return self.unsettled > 0.6
+
 
 _SPECTRA, _VIEWS = (MIDDLE[1] + DEEP[1], *_filter.SPECTRUM), 1 + len(VIEW_LIFETIMES)
-_PAIRS = ("centre", "size", "first_size", "velocity", "surprise", "look_at")
+_PAIRS = (
+    "centre",
+    "size",
+    "first_size",
+    "velocity",
+    "surprise",
+    "look_at",
+    "cut_off",
+    "unseen",
+    "course",
+    "spread",
+    "last_seen",
+)
 _SHAPES = State(
-    **dict.fromkeys(("given", "presence", "usual_response", "good_views", "lost_frames", "cut_off"), ()),
+    **dict.fromkeys(("given", "presence", "usual_response", "good_views", "lost_frames"), ()),
     **dict.fromkeys(_PAIRS, (2,)),
     fine_projection=(FINE[0] + 1, FINE[1]),
     middle_projection=(MIDDLE[0] + 1, MIDDLE[1]),
     deep_projection=(DEEP[0] + 1, DEEP[1]),
+    usual_distance=(),
+    caution=(),
+    bands=_bands.SHAPE,
     colours=_colours.SHAPE,
     first_template=(_size.CELLS**2 * FINE[1],),
     templates=(

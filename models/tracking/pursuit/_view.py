@@ -25,6 +25,13 @@ def bump(distances: tf.Tensor) -> tf.Tensor:
     return tf.exp(-0.5 * tf.square(distances))
 
 
+def shown(frames: tf.Tensor, centres: tf.Tensor, sizes: tf.Tensor) -> tf.Tensor:
+    """Returns a map at half the view's resolution, which is 0 past the frame's edge, where `take` repeats pixels."""
+    places, cell = centres[..., None] + sizes[..., None] * cell_centres(SIDE // 2), sizes[..., None] * 2 * EXTENT / SIDE
+    inside = tf.minimum(places, tf.cast(tf.shape(frames)[2:0:-1], tf.float32)[:, None] - places)
+    return outer(tf.clip_by_value(inside / (2 * cell) + 0.5, 0.0, 1.0))
+
+
 def take(frames: tf.Tensor, videos: tf.Tensor, centres: tf.Tensor, sizes: tf.Tensor) -> tf.Tensor:
     """Returns float pixels [N,SIDE,SIDE,3]. `videos` [N] says which of the `frames` [B,H,W,3] each object is in.
 

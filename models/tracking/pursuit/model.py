@@ -15,7 +15,17 @@ from objectwise.models.core.streams import whole_clip
 from objectwise.models.tracking._objects import as_rows, by_object, frame_size, given_boxes
 from objectwise.models.tracking._pretrained import load_resnet
 from objectwise.models.tracking.base import TrackingModel
-from objectwise.models.tracking.pursuit import _colours, _features, _filter, _search, _size, _state, _view
+from objectwise.models.tracking.pursuit import (
+    _bands,
+    _colours,
+    _edges,
+    _features,
+    _filter,
+    _search,
+    _size,
+    _state,
+    _view,
+)
 from objectwise.models.tracking.pursuit._state import State
 
 _IMAGENET_MEAN, _IMAGENET_DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
@@ -25,12 +35,17 @@ _BACKGROUND_WEIGHT, _FINE_BACKGROUND_WEIGHT = 0.4, 0.6  # Of features where the 
 # where the object was expected, and of 0.42 far from there.
 _CONFIDENCE_WEIGHTS = (12.0, 3.0, -5.04)
 _RIGHT_FROM_IOU = 0.2  # Training calls such a box found.
-_FIRST_RESPONSE, _GOOD_SHARE = 0.55, 0.55  # A view is learned from if it has that share of the usual response.
+_FIRST_RESPONSE, _FIRST_DISTANCE = 0.55, 0.03
+# Shares of the usual response: from which a view is learned from, and from which another peak is a lookalike.
+_GOOD_SHARE, _GOOD_SHARE_IF_CROWDED, _ALIKE_FROM = 0.55, 0.85, 0.3
+_CROWDED = 0.3  # The share of a box that another covers.
+_FADING = 0.82  # Of the confidence, in each frame behind that other.
 _FIRST_STEPS, _FILTER_DECAY = 20, 0.01
 _FIRST_VIEW_WEIGHT, _LATEST_VIEW_WEIGHT = 0.25, 0.1
 # How far each running mean moves in a frame.
-_RESPONSE_RATE, _COLOUR_RATE, _TEMPLATE_RATE, _VELOCITY_RATE, _SURPRISE_RATE = 0.05, 0.02, 0.04, 0.3, 0.15
-_SHAPE_RATE, _CENTRING_RATE, _CUT_OFF_CENTRING_RATE = 0.015, 0.03, 0.6
+_USUAL_RATE, _COLOUR_RATE, _TEMPLATE_RATE, _SETTLING_RATE = 0.05, 0.02, 0.04, 0.4
+_VELOCITY_RATE, _COURSE_RATE, _SURPRISE_RATE = 0.3, 0.08, 0.15
+_SHAPE_RATE, _SPREAD_RATE, _CENTRING_RATE, _CUT_OFF_CENTRING_RATE = 0.015, 0.1, 0.03, 0.6
 _SMALLEST_SIDE = 2.0  # Pixels.
 
 
@@ -41,6 +56,8 @@ class _Seen(NamedTuple):
     fine: tf.Tensor  # The features that give the size.
     bins: tf.Tensor  # Of the colours.
     foreground: tf.Tensor
+    bands: tf.Tensor
+    shown: tf.Tensor  # Which cells are inside the frame.
     lit: tf.Tensor  # [N]: 0 if it is blank.
 
 
@@ -78,14 +95,15 @@ class Pursuit(TrackingModel):
 
     def start(self, frame: tf.Tensor, boxes: tf.Tensor) -> Tensors:
         rows, given = (as_rows(x) for x in given_boxes(boxes))
-        centre, size, none, zero = centres(rows), rows[:, 2:], 0 * rows[:, 2:], 0 * given[:, 0]
-        pixels = _view.take(frame, _videos(boxes), centre, size)
-        levels, colours = self._levels(pixels), _colours.histograms(_colours.binned(pixels), none)
+        unseen = _edges.unseen_part(rows, frame_size(frame))
+        whole = _edges.extended(rows, unseen)
+        centre, size, none, zero = centres(whole), whole[:, 2:], 0 * rows[:, 2:], 0 * given[:, 0]
+        pixels, shown = _view.take(frame, _videos(boxes), centre, size), _view.shown(frame, centre, size)
+        levels, colours = self._levels(pixels), _colours.histograms(_colours.binned(pixels), shown, none)
         sizes = (_state.FINE, _state.MIDDLE, _state.DEEP)
         projections = [_features.principal_components(x, kept) for x, (_, kept) in zip(levels, sizes, strict=True)]
-        seen, count = _seen(pixels, levels, projections, colours), 1 + len(_state.VIEW_LIFETIMES)
+        seen, count = _seen(pixels, shown, levels, projections, colours), 1 + len(_state.VIEW_LIFETIMES)
         views, templates = seen.spectra[:, None], _size.templates(seen.fine, none, none)
-        at_edge = tf.minimum(centre, frame_size(frame) - centre) < 0.65 * size
         state = State(
             given=given[:, 0],
             centre=centre,
@@ -98,7 +116,14 @@ class Pursuit(TrackingModel):
             usual_response=zero + _FIRST_RESPONSE,
             good_views=zero,
             lost_frames=zero,
-            cut_off=tf.cast(tf.reduce_any(at_edge, axis=-1), tf.float32),
+            cut_off=_edges.touched(whole, frame_size(frame)),
+            unseen=unseen,
+            course=none,
+            last_seen=centre,
+            spread=_colours.spread(seen.foreground, none)[0],
+            caution=zero,
+            usual_distance=zero + _FIRST_DISTANCE,
+            bands=seen.bands[:, _filter.CELLS // 2, _filter.CELLS // 2],
             fine_projection=projections[0],
             middle_projection=projections[1],
             deep_projection=projections[2],
@@ -119,28 +144,38 @@ class Pursuit(TrackingModel):
         state, videos = _state.unpacked(as_rows(packed)), _videos(packed)
         rivals = _search.rivals(state, tf.shape(packed)[1])
         seen, match, cues = self._look(frame, videos, state, rivals, state.look_at)
-        presence = state.given * tf.sigmoid(tf.linalg.matvec(cues, weights))
-        found = presence > 0.5
-        good = tf.cast(found & (match.response > _GOOD_SHARE * state.usual_response), tf.float32)
+        presence, share = (
+            state.given * tf.sigmoid(tf.linalg.matvec(cues, weights)),
+            match.response / state.usual_response,
+        )
+        found, crowded = presence > 0.5, rivals.crowding > _CROWDED
+        good = tf.cast(found & (share > tf.where(crowded, _GOOD_SHARE_IF_CROWDED, _GOOD_SHARE)), tf.float32)
 
-        log_growth = _log_growth(state, seen, match.offset, good)
-        centring = good * tf.maximum(_CUT_OFF_CENTRING_RATE * state.cut_off, _CENTRING_RATE)
-        offset = match.offset + centring[:, None] * (_colours.centroid(seen.foreground, match.offset) - match.offset)
-        state = _moved(state, state.look_at + offset * state.size, found, good)
-        state = _learned(state, seen, offset, log_growth, good)._replace(
-            size=tf.minimum(tf.maximum(state.size * tf.exp(log_growth), _SMALLEST_SIDE), frame_size(frame)),
-            presence=presence,
-            usual_response=_mean(state.usual_response, match.response, _RESPONSE_RATE * tf.cast(found, tf.float32)),
+        spread, clarity = _colours.spread(seen.foreground, match.offset)
+        state = _acquainted(state, match, spread, rivals.crowding, found, good)
+        log_growth = _log_growth(
+            state, seen, match.offset, spread, clarity * tf.cast(rivals.crowding < 0.05, tf.float32)
+        )
+        offset, log_growth = _centred(state, seen, match.offset, good), good[:, None] * log_growth
+        state = _learned(
+            _moved(state, state.look_at + offset * state.size, found, good), seen, offset, log_growth, good
+        )
+        size = tf.minimum(tf.maximum(state.size * tf.exp(log_growth), _SMALLEST_SIDE), frame_size(frame))
+        state = state._replace(
+            size=size,
+            unseen=_edges.still_unseen(around(state.centre, size), state.unseen, frame_size(frame)),
+            # An object that has just passed behind another is most likely still in its box.
+            presence=tf.maximum(presence, tf.where(crowded, _FADING * seen.lit * state.presence, 0.0)),
         )
         return state._replace(look_at=self._scouted(frame, videos, state, rivals, weights)), cues
 
     def _look(
         self, frame: tf.Tensor, videos: tf.Tensor, state: State, rivals: _search.Rivals, middle: tf.Tensor
     ) -> tuple[_Seen, _search.Match, tf.Tensor]:
-        pixels = _view.take(frame, videos, middle, state.size)
+        pixels, shown = _view.take(frame, videos, middle, state.size), _view.shown(frame, middle, state.size)
         projections = [state.fine_projection, state.middle_projection, state.deep_projection]
-        seen = _seen(pixels, self._levels(pixels), projections, state.colours)
-        match = _search.best_match(state, rivals, middle, seen.spectra, seen.foreground)
+        seen = _seen(pixels, shown, self._levels(pixels), projections, state.colours)
+        match = _search.best_match(state, rivals, middle, seen.spectra, seen.foreground, seen.bands)
         return seen, match, tf.stack([seen.lit * match.strength, match.nearness, tf.ones_like(seen.lit)], axis=-1)
 
     def _scouted(
@@ -190,7 +225,9 @@ def _videos(by_objects: tf.Tensor) -> tf.Tensor:
     return tf.repeat(tf.range(tf.shape(by_objects)[0]), tf.shape(by_objects)[1])
 
 
-def _seen(pixels: tf.Tensor, levels: list[tf.Tensor], projections: list[tf.Tensor], colours: tf.Tensor) -> _Seen:
+def _seen(
+    pixels: tf.Tensor, shown: tf.Tensor, levels: list[tf.Tensor], projections: list[tf.Tensor], colours: tf.Tensor
+) -> _Seen:
     fine, middle, deep = map(_features.projected, levels, projections)
     bins = _colours.binned(pixels)
     foreground = _colours.foreground(bins, colours)
@@ -199,29 +236,70 @@ def _seen(pixels: tf.Tensor, levels: list[tf.Tensor], projections: list[tf.Tenso
         return background + (1 - background) * tf.nn.max_pool2d(foreground[..., None], 3, stride, "SAME")
 
     planes = tf.concat([tf.transpose(middle, (0, 3, 1, 2)), _features.doubled(deep)], axis=1)
-    spectra = _filter.spectra(planes * emphasis(2, _BACKGROUND_WEIGHT)[:, None, :, :, 0])
+    spectra = _filter.spectra(planes * emphasis(2, _BACKGROUND_WEIGHT)[:, None, :, :, 0] * shown[:, None, ::2, ::2])
     lit = tf.cast(tf.math.reduce_variance(pixels[:, ::2, ::2], (1, 2)) > _BLANK_VARIANCE, tf.float32)
-    return _Seen(spectra, fine * emphasis(1, _FINE_BACKGROUND_WEIGHT), bins, foreground, tf.reduce_max(lit, axis=-1))
+    return _Seen(
+        spectra,
+        fine * emphasis(1, _FINE_BACKGROUND_WEIGHT),
+        bins,
+        foreground,
+        _bands.everywhere(pixels, foreground),
+        shown,
+        tf.reduce_max(lit, axis=-1),
+    )
 
 
-def _log_growth(state: State, seen: _Seen, offset: tf.Tensor, good: tf.Tensor) -> tf.Tensor:
-    """Only a good view that is like the template changes the size. The shape slowly returns to the first box's."""
+def _acquainted(
+    state: State, match: _search.Match, spread: tf.Tensor, crowding: tf.Tensor, found: tf.Tensor, good: tf.Tensor
+) -> State:
+    """Updates what is usual for the object, and whether anything near could be taken for it."""
+    settling = _SETTLING_RATE * good * tf.cast(state.entering | (state.good_views < 3), tf.float32)
+    alike = tf.where(found, (match.runner_up / state.usual_response - _ALIKE_FROM) / 0.2, 0.0)
+    return state._replace(
+        usual_response=_mean(state.usual_response, match.response, _USUAL_RATE * tf.cast(found, tf.float32)),
+        usual_distance=_mean(state.usual_distance, match.distance, _USUAL_RATE * good),
+        spread=_mean(state.spread, spread, settling),
+        bands=_mean(state.bands, match.bands, tf.maximum(_COLOUR_RATE * good, settling)),
+        caution=tf.clip_by_value(tf.maximum(alike, 10 * crowding), 0.99 * state.caution, 1.0),
+    )
+
+
+def _log_growth(state: State, seen: _Seen, offset: tf.Tensor, spread: tf.Tensor, clarity: tf.Tensor) -> tf.Tensor:
+    """The size follows the template where that fits, and the colours' spread where they are clear.
+
+    The shape slowly returns to the first box's.
+    """
     measured, likeness = _size.measured(seen.fine, offset, state.first_template, state.templates)
-    belief = tf.clip_by_value((likeness - 0.35) / 0.3, 0.0, 1.0)
-    stretched = _size.stretch(tf.math.log(state.size / state.first_size))
-    return good[:, None] * (belief[:, None] * measured - _SHAPE_RATE * stretched)
+    by_template = tf.clip_by_value((likeness - 0.35) / 0.3, 0.0, 1.0)[:, None] * measured
+    change = tf.clip_by_value(spread - state.spread, -0.2, 0.2)
+    by_colours = _SPREAD_RATE * clarity[:, None] * (change - _size.stretch(change) / 2)
+    return by_template + by_colours - _SHAPE_RATE * _size.stretch(tf.math.log(state.size / state.first_size))
+
+
+def _centred(state: State, seen: _Seen, offset: tf.Tensor, good: tf.Tensor) -> tf.Tensor:
+    """Draws the match to the middle of the object's colours: slowly, but fast away from an edge that cut it off."""
+    pull = _colours.centroid(seen.foreground, offset) - offset
+    inwards = tf.where(pull * state.cut_off < 0, tf.abs(state.cut_off), 0.0)
+    return offset + good[:, None] * tf.maximum(_CUT_OFF_CENTRING_RATE * inwards, _CENTRING_RATE) * pull
 
 
 def _moved(state: State, matched: tf.Tensor, found: tf.Tensor, good: tf.Tensor) -> State:
     """A found object goes to the `matched` centre, or most of the way if the view is poor. A lost one coasts."""
     predicted, was_lost = state.centre + state.velocity, state.lost_frames > 0
     error = tf.where(found[:, None], matched - predicted, 0.0) * tf.where((good > 0) | was_lost, 1.0, 0.8)[:, None]
-    rate = tf.where(was_lost, 0.0, good * tf.maximum(_VELOCITY_RATE, 1 / (state.good_views + 1)))
-    velocity = (state.velocity + rate[:, None] * error) * tf.where(found, 1.0, 0.98)[:, None]
+    steady, first_rate = tf.where(was_lost, 0.0, good), 1 / (state.good_views + 1)
+    velocity, course = (
+        _mean(running, state.velocity + error, steady * tf.maximum(rate, first_rate))
+        for running, rate in ((state.velocity, _VELOCITY_RATE), (state.course, _COURSE_RATE))
+    )
+    course *= tf.where(found, 1.0, 0.99)[:, None]
+    velocity = tf.where(found[:, None], velocity, course)
     surprise = state.surprise + _SURPRISE_RATE * (tf.minimum(tf.abs(error) / state.size, 0.4) - state.surprise)
     return state._replace(
         centre=predicted + error,
         velocity=velocity,
+        course=course,
+        last_seen=_mean(state.last_seen, predicted + error, good),
         surprise=tf.where(found[:, None], surprise, tf.minimum(state.surprise + 0.005, 0.2)),
         look_at=predicted + error + velocity,
         lost_frames=tf.where(found, 0.0, state.lost_frames + 1),
@@ -238,14 +316,19 @@ def _learned(state: State, seen: _Seen, offset: tf.Tensor, log_growth: tf.Tensor
     weights = tf.pad(_LATEST_VIEW_WEIGHT * good[:, None], [(0, 0), (count + 1, 0)])
     weights += np.array([_FIRST_VIEW_WEIGHT, *[others] * count, 0], np.float32)
     due = (good[:, None] > 0) & (good_views[:, None] % np.array(_state.VIEW_LIFETIMES, np.float32) == 0)
-    kept = tf.where(tf.pad(due, [(0, 0), (1, 0)]), count + 1, tf.range(count + 1))
+    entering = (good > 0) & state.entering
+    kept = tf.where(tf.concat([entering[:, None], due], axis=1), count + 1, tf.range(count + 1))
     return state._replace(
         good_views=good_views,
         filter=_filter.fitted(state.filter * (1 - _FILTER_DECAY), views, offsets, weights, steps=1),
         views=tf.gather(views, kept, batch_dims=1),
         view_offsets=tf.gather(offsets, kept, batch_dims=1),
         templates=_mean(state.templates, _size.templates(seen.fine, offset, log_growth), _TEMPLATE_RATE * good),
-        colours=_mean(state.colours, _colours.histograms(seen.bins, offset), _COLOUR_RATE * good),
+        colours=_mean(
+            state.colours,
+            _colours.histograms(seen.bins, seen.shown, offset),
+            (_COLOUR_RATE + 0.15 * state.unsettled) * good,
+        ),
     )
 
 
@@ -255,6 +338,6 @@ def _mean(running: tf.Tensor, latest: tf.Tensor, rate: tf.Tensor) -> tf.Tensor:
 
 
 def _outputs(state: State, like: tf.Tensor) -> Tensors:
-    boxes = around(state.centre, state.size) * state.given[:, None]
+    boxes = _edges.trimmed(around(state.centre, state.size), state.unseen) * state.given[:, None]
     rows = {"boxes": boxes, "presence": state.presence, "state": _state.packed(state)}
     return {key: by_object(value, like) for key, value in rows.items()}

@@ -6,7 +6,7 @@ import tensorflow as tf
 from objectwise import exported
 from objectwise.data.readers.annotations import Sighting
 from objectwise.metrics import box_iou
-from objectwise.models.tracking.pursuit import _filter, _peaks, _view
+from objectwise.models.tracking.pursuit import _edges, _filter, _peaks, _state, _view
 from objectwise.runner.tasks.tracking import following
 from objectwise.runner.tasks.tracking.settings import TrackingConfig
 
@@ -97,3 +97,36 @@ def test_a_keras_file_keeps_its_weights(model, tmp_path):
     loaded = keras.saving.load_model(tmp_path / "model.keras")
     for ours, theirs in zip(model.get_weights(), loaded.get_weights(), strict=True):
         np.testing.assert_array_equal(ours, theirs)
+
+
+def test_a_sliver_at_the_edge_grows_into_the_object_that_enters(model):
+    def entering(left):
+        frame = np.pad(GROUND, [(0, 0), (0, 40), (0, 0)])
+        frame[10:82, left : left + 24] = BLOCK.repeat(18, 0).repeat(6, 1)
+        return frame[:, :160]
+
+    found = follow(model, map(entering, range(152, 100, -3)), (152, 10, 8, 72))
+    assert box_iou(found[2].boxes[0], (146, 10, 14, 72)) > 0.6
+    assert box_iou(found[-1].boxes[0], (101, 10, 24, 72)) > 0.7
+
+
+def test_the_unseen_part_of_a_box_is_past_the_edge_that_it_touches():
+    boxes, size = np.float32([[0, 10, 10, 100], [190, 10, 10, 100], [90, 10, 10, 100], [0, 10, 50, 100]]), (200.0, 150)
+    part = _edges.unseen_part(boxes, size)
+    np.testing.assert_allclose(part, [[-23, 0], [23, 0], [0, 0], [0, 0]], atol=1e-4)
+    whole = _edges.extended(boxes, part)
+    np.testing.assert_allclose(_edges.trimmed(whole, part), boxes, atol=1e-4)
+    np.testing.assert_allclose(_edges.still_unseen(whole + np.eye(4)[0] * 8, part, size)[:2, 0], [-15, 23], atol=1e-4)
+
+
+def test_a_cautious_track_does_not_take_up_the_same_shape_in_other_colours(model):
+    own, other = np.full((2, 1, 96, 160, 3), 200, np.uint8)
+    own[:, 24:72, 60:76] = other[:, 24:72, 60:76] = 30
+    other[:, 48:72, 60:76] = (40, 130, 250)
+    state = _state.unpacked(model.start(tf.constant(own), np.float32([[[60, 24, 16, 48]]]))["state"][0])
+
+    def presence(frame, caution):
+        packed = _state.packed(state._replace(caution=state.caution + caution))
+        return float(model.step(tf.constant(frame), packed[None])["presence"][0, 0])
+
+    assert presence(other, caution=1) < 0.5 < min(presence(other, caution=0), presence(own, caution=1))
