@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from objectwise.apps.commands import track
 from objectwise.runner import App, Kind, cli
+from objectwise.runner.config import Stage
 from objectwise.runner.tasks.tracking.settings import TrackingConfig
 
 if TYPE_CHECKING:
@@ -35,6 +36,27 @@ class HartConfig(TrackingConfig):
         from objectwise.models import Hart
 
         return Hart(**self.fields_beyond(TrackingConfig), **keras_arguments)
+
+
+@dataclasses.dataclass(frozen=True)
+class PublishedHartConfig(HartConfig):
+    """Adds the arguments of `models.PublishedHart`, and a curriculum that goes past the clips' own length."""
+
+    dorsal: str = "dynamic"
+    dynamic_maps: int = 5
+    mask_units: int = 10
+    area_weight: float = 1.0
+    longest_frames: int = 0
+
+    def make_model(self, **keras_arguments: Any) -> "Model":
+        from objectwise.models import PublishedHart
+
+        arguments = self.fields_beyond(TrackingConfig)
+        del arguments["longest_frames"]
+        return PublishedHart(**arguments, **keras_arguments)
+
+    def stages(self) -> tuple[Stage, ...]:
+        return self.doubling_stages(self.longest_frames) if self.longest_frames else super().stages()
 
 
 LAPTOP: dict[str, Any] = {
@@ -91,21 +113,41 @@ _FIRST_EDITIONS = {
 }
 # A place in a training crop says nothing of a place in a whole frame. These clips take 3 GB of disk.
 _CROPS: dict[str, Any] = {"positions": False, "crop_size": 128, "clips": 2000}
-_PUBLISHED_NETWORKS: dict[str, Any] = _RESNET | {"dorsal": "dynamic", "ventral_maps": 5, "hidden_size": 100}
-_LONG_CLIPS: dict[str, Any] = {"train_frames": 30, "first_frames": 5, "more_frames": 5, "stage_steps": 1000}
-_LONG_CLIPS |= {"steps": 6000, "batch_size": 8, "learning_rate": 1e-3}
+_GENERIC_PAPER_SMALL = PublishedHartConfig(
+    dataset="collages",
+    train_examples=3000,
+    validation_examples=8,
+    test_examples=100,
+    crop_size=112,
+    num_objects=4,
+    hidden_size=160,
+    ventral_maps=16,
+    dynamic_maps=8,
+    mask_units=48,
+    area_weight=0.05,
+    jitter=0.06,
+    blackout_rate=0.1,
+    train_frames=24,
+    first_frames=6,
+    longest_frames=96,
+    stage_steps=3600,
+    steps=7300,
+    batch_size=4,
+    learning_rate=2e-3,
+    decay="exponential",
+    half_life=1900,
+    warmup_steps=50,
+    clip_norm=2.0,
+    weight_decay=0.02,
+    validate_every=3600,
+    **_RESNET,
+)
 
 PRESETS = {
     "generic": HartConfig(dataset="wanderers", train_examples=3000, test_examples=100, **LAPTOP),
     "pedestrians": HartConfig(**LAPTOP, **STREETS),
     "general": HartConfig(generated_share=0.3, **LAPTOP),
-    "generic_paper_small": HartConfig(
-        dataset="long_wanderers",
-        train_examples=2000,
-        test_examples=100,
-        crop_size=128,
-        **LAPTOP | _PUBLISHED_NETWORKS | _LONG_CLIPS,
-    ),
+    "generic_paper_small": _GENERIC_PAPER_SMALL,
 } | {
     name: dataclasses.replace(first, **_CROPS, **(_RESNET if first.v1 == "alexnet" else {}))
     for name, first in _FIRST_EDITIONS.items()
@@ -117,7 +159,8 @@ APP = App(
     task_name="objectwise.runner.tasks.tracking.task:Tracking",
     presets=PRESETS,
     kinds={
-        Kind.ADAPTED: ("generic_paper_small", *_FIRST_EDITIONS),
+        Kind.PUBLISHED: ("generic_paper_small",),
+        Kind.ADAPTED: tuple(_FIRST_EDITIONS),
         Kind.OUR_OWN: ("generic", "pedestrians", "general"),
     },
     former_presets={name: (first,) for name, first in _FIRST_EDITIONS.items()},

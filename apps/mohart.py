@@ -20,11 +20,14 @@ class MohartConfig(hart.HartConfig):
     heads: int = 4
     offsets: bool = True
     gated: bool = False
+    watchful: bool = dataclasses.field(default=False, kw_only=True)
 
     def make_model(self, **keras_arguments: Any) -> "Model":
-        from objectwise.models import Mohart
+        from objectwise.models import Mohart, WatchfulMohart
 
-        return Mohart(**self.fields_beyond(TrackingConfig), num_objects=self.num_objects, **keras_arguments)
+        arguments = self.fields_beyond(TrackingConfig)
+        kind = WatchfulMohart if arguments.pop("watchful") else Mohart
+        return kind(**arguments, num_objects=self.num_objects, **keras_arguments)
 
 
 _TOY: dict[str, Any] = {"glimpse_size": 16, "num_objects": 4, "positions": True, "blackout_rate": 0.0, "jitter": 0.0}
@@ -59,13 +62,18 @@ _FIRST_EDITIONS = {
     "drone_paper": dataclasses.replace(_PAPER, num_objects=10, batch_size=32, steps=50_000),
     "forces_paper": dataclasses.replace(_PAPER, dataset="forces", lookahead=1, num_objects=4, train_frames=16),
 }
+_FIRST_CROWDS = {
+    "pedestrians": MohartConfig(**_CROWDS, **hart.STREETS),
+    "general": MohartConfig(generated_share=0.3, **_CROWDS),
+}
+_WATCHFUL: dict[str, Any] = hart._RESNET | {"watchful": True, "glimpse_size": 48, "blackout_rate": 0.6}
+_WATCHFUL |= {"clips": 1500, "steps": 1100, "first_frames": 5, "stage_steps": 800}
 _REAL_VIDEO: dict[str, Any] = hart._CROPS | {"blackout_rate": 0.3}
 
 PRESETS = {
     "forces": _FORCES,
     "repulsion": dataclasses.replace(_FORCES, dataset="repulsion", lookahead=3, train_frames=12),
-    "pedestrians": MohartConfig(**_CROWDS, **hart.STREETS),
-    "general": MohartConfig(generated_share=0.3, **_CROWDS),
+    **{name: dataclasses.replace(first, **_WATCHFUL) for name, first in _FIRST_CROWDS.items()},
     "mot_paper": dataclasses.replace(_FIRST_EDITIONS["mot_paper"], **_REAL_VIDEO),
     "drone_paper": dataclasses.replace(_FIRST_EDITIONS["drone_paper"], **_REAL_VIDEO),
     "forces_paper": dataclasses.replace(_FIRST_EDITIONS["forces_paper"], gated=True),
@@ -80,7 +88,7 @@ APP = App(
         Kind.ADAPTED: tuple(_FIRST_EDITIONS),
         Kind.OUR_OWN: ("forces", "repulsion", "pedestrians", "general"),
     },
-    former_presets={name: (first,) for name, first in _FIRST_EDITIONS.items()},
+    former_presets={name: (first,) for name, first in (_FIRST_EDITIONS | _FIRST_CROWDS).items()},
     commands={"predict": track.PREDICT},
 )
 

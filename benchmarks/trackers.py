@@ -89,7 +89,9 @@ def main(argv: list[str]) -> None:
     if _WINDOWS.value:
         tracker_windows.print_table(argv[1:])
     else:
-        _print_whole_videos(argv[1:] or ("csrt", "pursuit_general", "hart_generic"))
+        _print_whole_videos(
+            argv[1:] or ("csrt", "pursuit_general", "hart_generic", "hart_generic_paper_small", "mohart_pedestrians")
+        )
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import numpy as np
 from objectwise.data.errors import unknown_name
 from objectwise.data.example import Example
 from objectwise.data.generators import (
+    collages,
     constellations,
     forces,
     generated,
@@ -25,6 +26,10 @@ _OWN_TERMS = "Objectwise generates this data, and it is under its licence, Apach
 _MNIST = "MNIST (LeCun, Cortes and Burges), which states no terms."
 _FROM_MNIST = f"Objectwise generates these scenes from {_MNIST}"
 _Draw = Callable[[np.random.Generator, int], Iterator[Example]]
+_FROM_PHOTOGRAPHS = (
+    "Objectwise generates these clips, with textures from scikit-learn's two sample photographs "
+    "(Daniel Buechele, CC BY 2.0)."
+)
 
 
 class DataSet(NamedTuple):
@@ -156,9 +161,9 @@ SETS = {name: _scenes(name, scenes) for name, scenes in generated.SETS.items()} 
         functools.partial(multi_mnist.moving, come_and_go=True),
     ),
     "wanderers": _clips("Jointed things on a cluttered ground, in 12 frames of 96×96.", {"": wanderers.clip}),
-    "long_wanderers": _clips(
-        "Jointed things that cross and leave, in 30 frames of 128×128.", {"": wanderers.long_clip}
-    ),
+    "collages": _clips(
+        "Textured things that cross, change and leave, in 24 frames of 112×112.", {"": collages.clip}
+    )._replace(terms=_FROM_PHOTOGRAPHS),
     "repulsion": _clips(
         "Four discs that repel each other, in 16 frames of 64×64, after Fuchs et al. (2019).",
         {"": functools.partial(forces.clip, randomness=None)},

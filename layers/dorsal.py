@@ -9,8 +9,6 @@ from keras import ops
 
 from objectwise.layers.common import Shape, Tensor
 
-_MAPS = 5  # Of each dynamic filter.
-_MASK_CUES = 10  # The units through which the mask reaches the LSTM.
 _CERTAIN = 20  # A logit.
 
 
@@ -70,17 +68,23 @@ class Dorsal(keras.Layer):
 
 @keras.saving.register_keras_serializable("objectwise")
 class DynamicFilters(Dorsal):
-    """As published: a dense layer turns the appearance into a 1×1 and a 3×3 convolution of five maps each."""
+    """As published: a dense layer turns the appearance into a 1×1 and a 3×3 convolution of so many `maps` each.
+
+    The mask reaches the rest of the tracker through `mask_units`.
+    """
 
     segments = True
 
+    def __init__(self, units: int, maps: int = 5, mask_units: int = 10, **kwargs: Any) -> None:
+        super().__init__(units, **kwargs)
+        self.maps, self.cue_size = maps, mask_units
+
     def build(self, features_shape: Shape) -> None:
-        self.sizes = (features_shape[-1] * _MAPS, _MAPS, 9 * _MAPS**2, _MAPS)
-        self.cue_size = _MASK_CUES
+        self.sizes = (features_shape[-1] * self.maps, self.maps, 9 * self.maps**2, self.maps)
         self.filters, self.out = keras.layers.Dense(sum(self.sizes), name="filters"), keras.layers.Dense(1, name="out")
         self.summary = keras.layers.Dense(self.cue_size, "elu", name="summary")
         self.filters.build((None, self.units))
-        self.out.build((None, _MAPS))
+        self.out.build((None, self.maps))
         self.summary.build((None, math.prod(features_shape[1:3])))
 
     def call(self, features: Tensor, appearance: Tensor, memory: Tensor) -> Located:
@@ -88,9 +92,9 @@ class DynamicFilters(Dorsal):
         first, first_bias, second, second_bias = ops.split(predicted, list(itertools.accumulate(self.sizes[:-1])), -1)
 
         def apply(maps: Tensor, kernel: Tensor, bias: Tensor) -> Tensor:
-            kernel = ops.reshape(kernel, (-1, maps.shape[-1], _MAPS))
+            kernel = ops.reshape(kernel, (-1, maps.shape[-1], self.maps))
             total = ops.matmul(ops.reshape(maps, (-1, height * width, maps.shape[-1])), kernel) + bias[:, None]
-            return ops.reshape(ops.elu(total), (-1, height, width, _MAPS))
+            return ops.reshape(ops.elu(total), (-1, height, width, self.maps))
 
         padded = ops.pad(apply(features, first, first_bias), [(0, 0), (1, 1), (1, 1), (0, 0)])
         around = [padded[:, y : y + height, x : x + width] for y in range(3) for x in range(3)]
@@ -98,3 +102,6 @@ class DynamicFilters(Dorsal):
         cues = self.summary(ops.reshape(ops.sigmoid(logits), (-1, height * width)))
         found = super().call(features, appearance, memory)
         return found._replace(mask_logits=logits, cues=cues, penalty=ops.sum(ops.square(predicted), axis=-1) / 2)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"maps": self.maps, "mask_units": self.cue_size}

@@ -28,6 +28,13 @@ def named_v1(kind: str, side: int, **kwargs: Any) -> keras.Layer:
     return keras.Model(whole.input, whole.get_layer(last).output, name=kwargs["name"])
 
 
+def normalised(maps: Tensor) -> Tensor:
+    """Evens out the long tails of ReLUs in maps [N,h,w,C], and compares each cell with the rest of its glimpse."""
+    maps = ops.sqrt(ops.relu(maps) + 0.01)
+    maps -= ops.mean(maps, axis=(1, 2), keepdims=True)
+    return maps * ops.rsqrt(ops.mean(ops.square(maps), axis=(1, 2, 3), keepdims=True) + 1e-3)
+
+
 class _PatchConvolution(keras.layers.Conv2D):
     """A "same" convolution as one matrix product. Inside a loop, XLA's own gradient is ten times slower on a CPU."""
 

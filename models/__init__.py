@@ -38,7 +38,9 @@ from objectwise.models.segmentation.tagger.model import Tagger
 from objectwise.models.segmentation.video_base import VideoSegmentationModel
 from objectwise.models.tracking.base import TrackingModel
 from objectwise.models.tracking.hart import Hart, Mohart
+from objectwise.models.tracking.published_hart import PublishedHart
 from objectwise.models.tracking.pursuit.model import Pursuit
+from objectwise.models.tracking.watchful_mohart import WatchfulMohart
 
 __all__ = [
     "Affinity",
@@ -68,6 +70,7 @@ __all__ = [
     "PartAutoencoder",
     "Pcfg",
     "PhotoModel",
+    "PublishedHart",
     "Pursuit",
     "ReconstructionClustering",
     "Scae",
@@ -80,5 +83,6 @@ __all__ = [
     "TrackingModel",
     "VideoSegmentationModel",
     "Vrnn",
+    "WatchfulMohart",
     "pretrained_dinov2",
 ]

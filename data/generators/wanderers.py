@@ -9,7 +9,6 @@ from objectwise.data.readers import track_clips
 from objectwise.data.readers.track_clips import Cut
 
 CUT = Cut(frames=12, side=96, objects=3)
-_LONG_CUT = Cut(frames=30, side=128, objects=3)
 _FINE = 2  # Pixels are drawn this many times finer, so that things move by less than one.
 _THINGS, _PARTS = 4, 7
 
@@ -79,10 +78,3 @@ def clip(rng: Rng, cut: Cut = CUT) -> Example:
     grain = rng.integers(rng.integers(1, 12), size=(cut.frames, side, side, 1), dtype=np.uint8)
     boxes = np.concatenate([centres - sizes / 2, sizes], axis=-1)[:, : cut.objects]
     return {"frames": np.minimum(np.stack(frames), 255 - grain) + grain, "boxes": track_clips.in_view(boxes, cut)}
-
-
-def long_clip(rng: Rng) -> Example:
-    """Lasts long enough for things to cross, change size and leave. The first thing always starts in view."""
-    while not (drawn := clip(rng, _LONG_CUT))["boxes"][0, 0].any():
-        pass
-    return drawn

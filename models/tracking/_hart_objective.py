@@ -1,9 +1,11 @@
 """HART's objective: it tracks through a clip, and adds up the losses of each frame."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
 
 import tensorflow as tf
 
+from objectwise.metrics.boxes import box_iou
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.boxes import centres
 from objectwise.models.core.probability import cross_entropy
@@ -17,6 +19,15 @@ if TYPE_CHECKING:
 
 WEIGHTED_LOSSES = ("tracking", "spatial", "appearance")  # The paper's three, whose weights are learned.
 _LONGEST_BLACKOUT = 4  # Frames.
+
+
+class Terms(NamedTuple):
+    """Where the objectives of HART's variants differ."""
+
+    box_loss: Callable[[tf.Tensor, tf.Tensor], tf.Tensor] = losses.tracking
+    expectation_weight: float = 1.0  # Of that loss on the box that is expected in the next frame.
+    area_weight: float = 1.0
+    found_from_iou: float = 0.0  # Above 0, presence means that the object is seen and that its box is so near.
 
 
 def objective(model: "Hart", batch: Tensors, noise: Tensors) -> Tensors:
@@ -43,7 +54,7 @@ def _mean_losses(model: "Hart", frames: tf.Tensor, truths: tf.Tensor, noise: Ten
 
     def box_loss(boxes: tf.Tensor, index: tf.Tensor) -> tf.Tensor:
         truth, there = truth_at(index)
-        return there * losses.tracking(boxes, truth)
+        return there * model.terms.box_loss(boxes, truth)
 
     def one_frame(index: tf.Tensor, before: Track, totals: tf.Tensor) -> tuple[tf.Tensor, Track, tf.Tensor]:
         drawn = {name: tf.gather(x, index, axis=1) for name, x in noise.items()}
@@ -52,10 +63,13 @@ def _mean_losses(model: "Hart", frames: tf.Tensor, truths: tf.Tensor, noise: Ten
         tracking = later * box_loss(track.box, index)
         if model.lookahead:
             tracking += box_loss(seen.future, index + model.lookahead)
-        spatial = later * there * losses.spatial(seen.attention, truth, whole_frame)
-        spatial += box_loss(track.expected, index + 1)
+        spatial = later * there * losses.spatial(seen.attention, truth, whole_frame, model.terms.area_weight)
+        spatial += model.terms.expectation_weight * box_loss(track.expected, index + 1)
         appearance = there * drawn["lit"][..., 0] * _appearance_loss(model, seen, truth)
-        presence = later * begun.given[..., 0] * cross_entropy(seen.presence_logit, there)
+        found = there
+        if model.terms.found_from_iou:
+            found *= drawn["lit"][..., 0] * tf.cast(box_iou(track.box, truth) > model.terms.found_from_iou, tf.float32)
+        presence = later * begun.given[..., 0] * cross_entropy(seen.presence_logit, found)
         decay = model.filter_decay * there * by_object(seen.located.penalty, truth)
         terms = tf.reduce_sum(tf.stack([tracking, spatial, appearance, presence + decay], axis=-1), axis=1)
         return index + 1, shaped_like(track, before), totals + terms

@@ -15,7 +15,7 @@ from objectwise.layers.template_filters import TemplateFilters
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.boxes import around, centres
 from objectwise.models.core.noise import Noise
-from objectwise.models.tracking._hart_objective import WEIGHTED_LOSSES, objective
+from objectwise.models.tracking._hart_objective import WEIGHTED_LOSSES, Terms, objective
 from objectwise.models.tracking._hart_state import HEAD_SIZES, Decisions, Observation, Track, decisions
 from objectwise.models.tracking._objects import as_rows, by_object, frame_size, given_boxes
 from objectwise.models.tracking._pretrained import load_resnet
@@ -123,7 +123,6 @@ class Hart(TrackingModel):
 
     def build(self, inputs_shape: Any = None) -> None:
         """No weight depends on the frames' size, their number or the objects'."""
-        size, joined = self.hidden_size, self.hidden_size * (1 if self.relations == "none" else 2)
         self.attend.build((None, None, None, 3), (None, None, 4))
         maps = tuple(self.see(keras.KerasTensor((None, self.glimpse_size, self.glimpse_size, 3))).shape)
         if len(maps) != 4:
@@ -133,20 +132,24 @@ class Hart(TrackingModel):
         if self.ventral_maps:
             self.ventral.build(maps)
         self.maps_shape = (*maps[1:3], self.ventral_maps or maps[3])
-        cues = self.locate.cue_size + _MOTION_CUES + _POSITION_CUES * self.positions
         self.embed.build((None, math.prod(self.maps_shape)))
-        self.embed_cues.build((None, cues))
-        if self.relations != "none":
-            self.relate.build((None, None, 2 * size))
-        self.lstm.build((None, joined))
-        self.decide.build((None, size + joined + cues))
+        self._build_estimator()
         self.margin = self.add_weight(
             (2,), "zeros", "float32", trainable=self.locate.learns_margin, autocast=False, name="margin"
         )
         self.loss_weights_log = self.add_weight(
             (len(WEIGHTED_LOSSES),), "zeros", "float32", autocast=False, name="loss_weights"
         )
-        self.state_sizes = (1, 1, 4, 4, 2, size, size, self.locate.memory_size)  # Of a `Track`.
+        self.state_sizes = (1, 1, 4, 4, 2, *[self.hidden_size] * 2, self.locate.memory_size)  # Of a `Track`.
+
+    def _build_estimator(self) -> None:
+        size, joined = self.hidden_size, self.hidden_size * (1 if self.relations == "none" else 2)
+        cues = self.locate.cue_size + _MOTION_CUES + _POSITION_CUES * self.positions
+        self.embed_cues.build((None, cues))
+        if self.relations != "none":
+            self.relate.build((None, None, 2 * size))
+        self.lstm.build((None, joined))
+        self.decide.build((None, size + joined + cues))
 
     def load_pretrained(self) -> None:
         if self.pretrained:
@@ -266,6 +269,10 @@ class Hart(TrackingModel):
         spec = {"blackout": Noise("uniform", (3,)), "zoneout": Noise("uniform", (*each, 2 * self.hidden_size))}
         spec |= {"jitter": Noise("normal", (*each, 4))} if self.jitter else {}
         return spec | ({"dropout": Noise("uniform", (*each, math.prod(self.maps_shape)))} if self.dropout else {})
+
+    @property
+    def terms(self) -> Terms:
+        return Terms()
 
     def objective(self, batch: Tensors, noise: Tensors, step: tf.Tensor) -> Tensors:
         return objective(self, batch, noise)

@@ -14,15 +14,20 @@ def _minus_log(share: tf.Tensor) -> tf.Tensor:
     return -tf.math.log((share + _LOG_OFFSET) / (1 + _LOG_OFFSET))
 
 
+def missed_overlap(boxes: tf.Tensor, truth: tf.Tensor) -> tf.Tensor:
+    """-log IoU, which is the paper's tracking loss."""
+    return _minus_log(box_iou(boxes, truth))
+
+
 def tracking(boxes: tf.Tensor, truth: tf.Tensor) -> tf.Tensor:
     """-log IoU, and a distance that still has a gradient where the boxes are apart."""
     distance = tf.reduce_sum(tf.abs(centres(boxes) - centres(truth)) / truth[..., 2:], axis=-1)
-    return _minus_log(box_iou(boxes, truth)) + 0.5 * tf.math.log(1 + distance)
+    return missed_overlap(boxes, truth) + 0.5 * tf.math.log(1 + distance)
 
 
-def spatial(attention: tf.Tensor, truth: tf.Tensor, frame: tf.Tensor) -> tf.Tensor:
+def spatial(attention: tf.Tensor, truth: tf.Tensor, frame: tf.Tensor, area_weight: float = 1.0) -> tf.Tensor:
     """The attention should cover the object, and little of the `frame`, which is a box too."""
-    return _minus_log(overlap(attention, truth) / area(truth)) + _minus_log(1 - box_iou(attention, frame))
+    return _minus_log(overlap(attention, truth) / area(truth)) + area_weight * _minus_log(1 - box_iou(attention, frame))
 
 
 def appearance(mask_logits: tf.Tensor, attention: tf.Tensor, truth: tf.Tensor) -> tf.Tensor:

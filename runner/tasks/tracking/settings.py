@@ -1,10 +1,15 @@
 """The settings of tracking."""
 
 import dataclasses
+import functools
+from typing import TYPE_CHECKING
 
 from objectwise.data.errors import UserError
-from objectwise.runner.config import Config
+from objectwise.runner.config import Config, Stage
 from objectwise.runner.tasks.settings import Curriculum
+
+if TYPE_CHECKING:
+    from objectwise.data.example import Example
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,3 +48,22 @@ class TrackingConfig(Curriculum):
             if getattr(self, name) < lowest:
                 raise UserError(f"--config.{name} must be at least {lowest}.")
         self.check_shares("generated_share", "train_share", "test_from", "test_until")
+
+    def doubling_stages(self, longest_frames: int) -> tuple[Stage, ...]:
+        """Each has twice the frames of the last and half its steps. Clips are played to and fro to be long enough."""
+
+        def stage(until: int, length: int) -> Stage:
+            return Stage(until, self.dataset, self.train_split, functools.partial(_to_and_fro, length=length))
+
+        stages, until, length = list[Stage](), 0, self.first_frames or longest_frames
+        while length < longest_frames:
+            until += max(self.stage_steps >> len(stages), 1)
+            stages.append(stage(until, length))
+            length *= 2
+        return (*stages, stage(self.steps, longest_frames))
+
+
+def _to_and_fro(batch: "Example", length: int) -> "Example":
+    last = batch["frames"].shape[1] - 1
+    order = [last - abs(index % (2 * last) - last) for index in range(length)]
+    return {key: array[:, order] for key, array in batch.items()}
