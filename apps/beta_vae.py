@@ -25,6 +25,7 @@ class BetaVaeConfig(ImageDensityConfig):
     decoder_activation: str = "tanh"
     pooling: int = 1
     separable_size: int = 0
+    round_pixels: bool = dataclasses.field(default=False, kw_only=True)
 
     def make_model(self, **keras_arguments: Any) -> "Model":
         from objectwise.models import BetaVae
@@ -49,9 +50,10 @@ _LAPTOP = BetaVaeConfig(
     test_examples=100,
     test_particles=500,
 )
+_FORMER_SPRITES = dataclasses.replace(_LAPTOP, train_examples=30_000, **_SPRITES)
 
 PRESETS = {
-    "sprites": dataclasses.replace(_LAPTOP, train_examples=30_000, **_SPRITES),
+    "sprites": dataclasses.replace(_FORMER_SPRITES, round_pixels=True),
     "general": dataclasses.replace(_LAPTOP, max_pixels=64 * 64),
     "sprites_paper": BetaVaeConfig(
         optimizer="adagrad",
@@ -71,6 +73,7 @@ APP = App(
     summary="A β-VAE learns one latent for each factor that varies in images of one object.",
     task_name="objectwise.runner.tasks.density.disentangling:DisentangledImages",
     presets=PRESETS,
+    former_presets={"sprites": [_FORMER_SPRITES]},
     kinds={
         Kind.PUBLISHED: ("sprites_paper",),
         Kind.ADAPTED: ("sprites", "general"),

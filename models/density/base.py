@@ -40,7 +40,7 @@ class ImageDensityModel(LatentModel, ImageModel):
 
     def observe(self, inputs: tf.Tensor, noise: Tensors) -> tf.Tensor:
         pixels = tf.reshape(self.checked_pixels(inputs), (-1, math.prod(self.image_shape)))
-        return tf.cast(pixels > noise["thresholds"], tf.float32)
+        return tf.cast(pixels > noise.get("thresholds", 0.5), tf.float32)
 
     def decode(self, latent: tf.Tensor) -> tf.Tensor:
         """Returns each pixel's chance of being 1, [B,H,W,C], for latents [B,D]."""

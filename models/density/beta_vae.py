@@ -10,6 +10,7 @@ from objectwise.layers.common import Mlp, Shape, check_positive_integers
 from objectwise.layers.separable_decoder import SeparableDecoder
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.latent import swap_particles
+from objectwise.models.core.noise import Noise
 from objectwise.models.core.probability import bernoulli_log_prob, kl_from_prior
 from objectwise.models.density.shared.gaussian_latents import GaussianAutoencoder
 
@@ -27,6 +28,7 @@ class BetaVae(GaussianAutoencoder):
         pooling: the encoder sees the means of squares that are this many pixels wide.
         separable_size: unless it is 0, the width of a decoder that draws rows and columns from their coordinates. A
             dense decoder spends several latents on a position.
+        round_pixels: round each pixel, and do not sample it. On black and white images that is the same, and quicker.
         **kwargs: `particles` and `served_particles`, as for `LatentModel`. `ImageDensityModel` gives the call shapes.
 
     Example:
@@ -46,6 +48,7 @@ class BetaVae(GaussianAutoencoder):
         decoder_activation: str = "tanh",
         pooling: int = 1,
         separable_size: int = 0,
+        round_pixels: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**{"particles": 1} | kwargs)
@@ -57,6 +60,7 @@ class BetaVae(GaussianAutoencoder):
         self.beta, self.latent_size, self.hidden_size, self.pooling = beta, latent_size, hidden_size, pooling
         self.encoder_layers, self.decoder_layers = encoder_layers, decoder_layers
         self.decoder_activation, self.separable_size = decoder_activation, separable_size
+        self.round_pixels = round_pixels
         self.encoder = Mlp([hidden_size] * encoder_layers + [2 * latent_size], dtype=self.dtype_policy, name="encoder")
 
     def build(self, image_shape: Shape) -> None:
@@ -68,6 +72,9 @@ class BetaVae(GaussianAutoencoder):
         sizes = (self.image_shape, self.separable_size, self.decoder_layers)
         self.decoder = SeparableDecoder(*sizes, **shared) if self.separable_size else Mlp(widths, **shared)
         self.decoder.build((None, self.latent_size))
+
+    def observation_noise(self) -> dict[str, Noise]:
+        return {} if self.round_pixels else super().observation_noise()
 
     def encode(self, observed: tf.Tensor) -> Tensors:
         pooled = tf.nn.avg_pool2d(tf.reshape(observed, (-1, *self.image_shape)), self.pooling, self.pooling, "SAME")
@@ -84,4 +91,5 @@ class BetaVae(GaussianAutoencoder):
 
     def get_config(self) -> dict[str, Any]:
         sizes = ("latent_size", "hidden_size", "encoder_layers", "decoder_layers", "pooling", "separable_size")
-        return super().get_config() | {name: getattr(self, name) for name in ("beta", "decoder_activation", *sizes)}
+        names = ("beta", "decoder_activation", "round_pixels", *sizes)
+        return super().get_config() | {name: getattr(self, name) for name in names}

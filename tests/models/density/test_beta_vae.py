@@ -17,6 +17,14 @@ def test_beta_vae_equals_its_equation():
     np.testing.assert_allclose(model.objective(batch, noise, 0)["loss"], expected, rtol=1e-5)
 
 
+def test_rounding_gives_black_and_white_images_the_loss_that_sampling_does():
+    images = np.where(SPECKS > 127, 255, 0).astype(np.uint8)
+    sampling, rounding = (make("BetaVae", images, round_pixels=choice) for choice in (False, True))
+    rounding.set_weights(sampling.get_weights())
+    assert list(batch_and_noise(rounding, images)[1]) == ["particles"]
+    np.testing.assert_array_equal(*(x.objective(*batch_and_noise(x, images), 0)["loss"] for x in (sampling, rounding)))
+
+
 def test_the_beta_vae_paper_preset_has_the_published_sizes():
     model = beta_vae.PRESETS["sprites_paper"].make_model()
     model.build((None, 64, 64, 1))
