@@ -59,13 +59,14 @@ class ExampleStore:
     def read(self, indices: np.ndarray) -> Example:
         if self._in_memory is not None:
             return {key: np.take(values, indices, axis=0) for key, values in self._in_memory.items()}
-        records = np.frombuffer(b"".join(map(self._record, indices.tolist())), self._dtype)
-        return {key: records[key] for key in self._dtype.names or ()}
-
-    def _record(self, index: int) -> bytes:
+        fields = {key: self._dtype[key] for key in self._dtype.names or ()}
+        batch = {key: np.empty((len(indices), *field.shape), field.base) for key, field in fields.items()}
         with self._lock:  # Validation reads while training's next batches are fetched.
-            self._file.seek(index * self._dtype.itemsize)
-            return self._file.read(self._dtype.itemsize)
+            for row, index in enumerate(indices.tolist()):
+                self._file.seek(index * self._dtype.itemsize)
+                for values in batch.values():  # Straight into the batch: for clips, each copy counts.
+                    self._file.readinto(values[row : row + 1].reshape(-1).view(np.uint8))
+        return batch
 
     def close(self) -> None:
         self._file.close()

@@ -94,6 +94,8 @@ class Feed:
         if not self.stage.transform:
             return ((key, x.reshape(*by_step.shape, *x.shape[1:])) for key, x in self.read(by_step.ravel()).items())
         batches = [self.read(row) for row in by_step]
+        if len(batches) == 1:
+            return ((key, values[None]) for key, values in batches[0].items())
         return ((key, np.stack([batch[key] for batch in batches])) for key in batches[0])
 
     def held_out_specs(self) -> tuple[dict[str, tf.TensorSpec], dict[str, tf.TensorSpec]]:

@@ -66,7 +66,14 @@ def test_xla_is_refused_for_a_model_that_it_cannot_compile(tmp_path, monkeypatch
 @pytest.mark.parametrize(("accumulation_steps", "in_memory"), [(1, 0), (2, 10**6)])
 def test_blocks_hold_the_batches_and_the_noise_of_single_steps(accumulation_steps, in_memory, monkeypatch):
     monkeypatch.setattr(example_store, "_MOST_BYTES_IN_MEMORY", in_memory)
-    store = example_store.ExampleStore(({"image": np.full((2, 2, 1), x, np.uint8)} for x in range(50)), 5)
+    others = {
+        "weight": np.array(0.5, np.float32),
+        "boxes": np.zeros((0, 4), np.float32),
+        "seen": np.array([True, False]),
+    }
+    store = example_store.ExampleStore((others | {"image": np.full((2, 2, 1), x, np.uint8)} for x in range(50)), 5)
+    for key, value in others.items():
+        np.testing.assert_array_equal(store.read(np.array([7, 3]))[key], np.stack([value] * 2), strict=True)
     config = rc.PRESETS["superposition"]
     feed = Feed(store, config.stages()[0], config.make_model(), seed=4, batch_size=3)
     block = next(feed.blocks(range(5, 9), accumulation_steps))
