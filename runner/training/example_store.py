@@ -65,7 +65,7 @@ class ExampleStore:
             for row, index in enumerate(indices.tolist()):
                 self._file.seek(index * self._dtype.itemsize)
                 for values in batch.values():  # Straight into the batch: for clips, each copy counts.
-                    self._file.readinto(values[row : row + 1].reshape(-1).view(np.uint8))
+                    self._file.readinto(values[row : row + 1].reshape(-1).view(np.uint8).data)
         return batch
 
     def close(self) -> None:
