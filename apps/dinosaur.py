@@ -21,8 +21,9 @@ class DinosaurConfig(PhotoConfig):
     top_k: int = 0
     scored_patches: int = 0
     smooth_places: bool = False
+    attention_masks: bool = False
 
-    inference_fields = (*PhotoConfig.inference_fields, "iterations", "top_k")
+    inference_fields = (*PhotoConfig.inference_fields, "iterations", "top_k", "attention_masks")
 
     def make_model(self, **keras_arguments: Any) -> "Model":
         from objectwise.models import Dinosaur
@@ -37,6 +38,7 @@ PRESETS = {
         hidden_size=128,
         scored_patches=32,
         smooth_places=True,
+        attention_masks=True,
         steps=36_000,
         batch_size=8,
         learning_rate=2e-3,

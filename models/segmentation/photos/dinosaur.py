@@ -33,6 +33,7 @@ class Dinosaur(PhotoModel):
         top_k: each patch is decoded only from this many slots, those that attend to it most. 0 uses all.
         scored_patches: training estimates its loss from so many random patches of each image. 0 scores all.
         smooth_places: start the places' vectors as slow waves over the grid, and not as faint noise.
+        attention_masks: split images by Slot Attention's masks, and not by the decoder's. Training is the same.
         **kwargs: those of `PhotoModel`.
 
     Reference: Seitzer et al., "Bridging the Gap to Real-World Object-Centric Learning", 2023. `top_k` is from Didolkar
@@ -50,6 +51,7 @@ class Dinosaur(PhotoModel):
         top_k: int = 0,
         scored_patches: int = 0,
         smooth_places: bool = False,
+        attention_masks: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(num_slots, patches=patches, **kwargs)
@@ -61,7 +63,7 @@ class Dinosaur(PhotoModel):
             raise ValueError(f"top_k and scored_patches must be 0 or more, not {top_k} and {scored_patches}.")
         self.slot_size, self.iterations, self.top_k, self.scored_patches = slot_size, iterations, top_k, scored_patches
         self.encoder_size, self.hidden_size, self.smooth_places = encoder_size, hidden_size, smooth_places
-        policy = self.dtype_policy
+        self.attention_masks, policy = attention_masks, self.dtype_policy
         self.norm = keras.layers.LayerNormalization(dtype=policy, name="norm")
         self.encoder = Mlp([encoder_size, slot_size], dtype=policy, name="encoder")
         self.attention = SlotAttention(num_slots, slot_size, iterations, 4 * slot_size, dtype=policy, name="attention")
@@ -99,13 +101,16 @@ class Dinosaur(PhotoModel):
 
         With the indices of some `patches` [B,N], only those are decoded.
         """
-        found = self.attention(self.encoder(self.norm(features)), noise)
-        attention = _only(tf.transpose(found["attention"], (0, 2, 1)), patches)
+        found = self._attend(features, noise)
+        attention, slots = _only(found["masks"], patches), tf.cast(found["slots"], self.compute_dtype)
         count = min(self.top_k or self.num_slots, self.num_slots)
         chosen = tf.one_hot(tf.math.top_k(attention, count).indices, self.num_slots)
-        alpha, features = self._decode(found["slots"], chosen, patches)
-        masks = tf.reduce_sum(alpha * chosen, axis=2)
-        return {"slots": tf.cast(found["slots"], tf.float32), "masks": masks, "features": features}
+        alpha, features = self._decode(slots, chosen, patches)
+        return found | {"masks": tf.reduce_sum(alpha * chosen, axis=2), "features": features}
+
+    def _attend(self, features: tf.Tensor, noise: tf.Tensor) -> Tensors:
+        found = self.attention(self.encoder(self.norm(features)), noise)
+        return {"slots": tf.cast(found["slots"], tf.float32), "masks": tf.transpose(found["attention"], (0, 2, 1))}
 
     def _decode(self, slots: tf.Tensor, chosen: tf.Tensor, patches: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns alpha [B,N,J,1] of the J slots that are `chosen` [B,N,J,K] for each patch, and their mixed features.
@@ -131,7 +136,8 @@ class Dinosaur(PhotoModel):
 
     def split(self, image: tf.Tensor) -> Tensors:
         noise = fixed_batch(self.noise_spec({})["slots"], 1, tf.shape(image)[0])[0]
-        found = self.reconstruct(self._features(_pixels.rgb(image)), noise)
+        features = self._features(_pixels.rgb(image))
+        found = self._attend(features, noise) if self.attention_masks else self.reconstruct(features, noise)
         won = tf.one_hot(tf.argmax(found["masks"], axis=-1), self.num_slots)
         return {
             "masks": tf.reshape(tf.transpose(found["masks"], (0, 2, 1)), (-1, self.num_slots, self.side, self.side)),
@@ -141,7 +147,7 @@ class Dinosaur(PhotoModel):
 
     def get_config(self) -> dict[str, Any]:
         names = ("slot_size", "iterations", "encoder_size", "hidden_size", "top_k", "scored_patches", "smooth_places")
-        return super().get_config() | {name: getattr(self, name) for name in names}
+        return super().get_config() | {name: getattr(self, name) for name in (*names, "attention_masks")}
 
 
 def _only(values: tf.Tensor, patches: tf.Tensor | None) -> tf.Tensor:

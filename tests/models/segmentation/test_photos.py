@@ -84,6 +84,17 @@ def test_top_k_decodes_each_patch_from_that_many_slots(backbone):
     np.testing.assert_allclose(found["features"], expected, atol=1e-5)
 
 
+def test_attention_masks_do_not_depend_on_the_decoder(backbone):
+    model = models.Dinosaur(4, 9, slot_size=8, encoder_size=8, hidden_size=8, attention_masks=True, backbone=backbone)
+    model.build((None, None, None, 3))
+    image = tf.random.stateless_uniform((1, 20, 30, 3), (0, 0))
+    before = model.split(image)["masks"]
+    model.places.assign(model.places + 5)
+    np.testing.assert_array_equal(model.split(image)["masks"], before)
+    model.attention_masks = False
+    assert np.abs(model.split(image)["masks"] - before).max() > 0.01
+
+
 def test_losses_on_samples_that_cover_the_patches_average_to_the_whole_loss(backbone):
     model = models.Dinosaur(4, 9, slot_size=8, encoder_size=8, hidden_size=8, smooth_places=True, backbone=backbone)
     model.build((None, None, None, 3))
