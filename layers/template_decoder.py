@@ -115,9 +115,8 @@ class UnboundedTemplateDecoder(TemplateDecoder):
         self.planes.assign(ops.pad(colours, ((0, 0), (0, int(self.alpha)), (0, 0), (0, 0))))
 
     def _planes(self) -> Tensor:
-        return ops.where(
-            ops.arange(self.planes.shape[1])[:, None, None] < self.channels, ops.sigmoid(self.planes), self.planes
-        )
+        planes = ops.convert_to_tensor(self.planes)
+        return ops.where(ops.arange(planes.shape[1])[:, None, None] < self.channels, ops.sigmoid(planes), planes)
 
     def _tints(self, features: Tensor) -> Tensor:
         return ops.sigmoid(ops.cast(self.tint(features), "float32"))
