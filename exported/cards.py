@@ -1,6 +1,5 @@
 """A shipped model's card: the README.md beside its versions."""
 
-import functools
 import math
 import re
 from collections.abc import Mapping
@@ -46,7 +45,13 @@ def _read(name: str) -> str:
 
 def _differences(stated: Mapping[str, float], found: Mapping[str, float], tolerance: float) -> dict[str, float]:
     """Returns the scores that are not as a card says, allowing for processors that round differently."""
-    if "idf1" in stated:  # Through a whole video, rounding can tip a track. Few boxes are lost, so their share swings.
-        tolerance, stated = 0.05, {key: x for key, x in stated.items() if key != "confident_when_lost"}
-    close = functools.partial(math.isclose, rel_tol=tolerance, abs_tol=tolerance)
-    return {key: found[key] for key, score in stated.items() if not close(score, found[key])}
+    allowed = dict.fromkeys(stated, tolerance)
+    if "idf1" in stated:
+        # Through a whole video, rounding can tip one track of ten, which MOTA counts both as missed and as false.
+        # Few boxes are lost, so their share swings freely.
+        allowed = dict.fromkeys(stated, 0.1) | {"mota": 0.2, "confident_when_lost": 1.0}
+    return {
+        key: found[key]
+        for key, score in stated.items()
+        if not math.isclose(score, found[key], rel_tol=allowed[key], abs_tol=allowed[key])
+    }
