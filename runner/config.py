@@ -91,7 +91,7 @@ class Config:
             if getattr(self, name) >= 1:
                 raise UserError(f"--config.{name} must be less than 1, not {getattr(self, name)}.")
         decays = ("cosine", "exponential", "tripling", "thirds", "none")
-        for name, valid in (("optimizer", ("adam", "adagrad", "rmsprop", "sgd")), ("decay", decays)):
+        for name, valid in (("optimizer", ("adam", "adagrad", "muon", "rmsprop", "sgd")), ("decay", decays)):
             if getattr(self, name) not in valid:
                 raise unknown_name(f"--config.{name}", getattr(self, name), valid)
         _ = self.reading  # It checks its own fields.

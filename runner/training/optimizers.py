@@ -6,6 +6,7 @@ import keras
 import tensorflow as tf
 
 from objectwise.runner.config import Config
+from objectwise.runner.training._muon import Muon
 
 
 class Schedule(keras.optimizers.schedules.LearningRateSchedule):
@@ -30,8 +31,9 @@ class Schedule(keras.optimizers.schedules.LearningRateSchedule):
 def build_optimizer(config: Config) -> keras.Optimizer:
     """Leaves clipping to the caller, because Keras would clip each replica's gradient before the sum."""
     shared = {"learning_rate": Schedule(config), "weight_decay": config.weight_decay or None, "name": config.optimizer}
-    if config.optimizer == "adam":
-        return keras.optimizers.Adam(beta_1=config.adam_beta_1, epsilon=config.adam_epsilon, **shared)
+    if config.optimizer in ("adam", "muon"):
+        kind = Muon if config.optimizer == "muon" else keras.optimizers.Adam
+        return kind(beta_1=config.adam_beta_1, epsilon=config.adam_epsilon, **shared)
     if config.optimizer == "adagrad":
         return keras.optimizers.Adagrad(**shared)
     if config.optimizer == "rmsprop":

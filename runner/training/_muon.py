@@ -1,0 +1,43 @@
+"""Muon, for every kind of kernel. Keras's own leaves those of convolutions and capsules to Adam."""
+
+import math
+
+import keras
+import tensorflow as tf
+
+_MOMENTUM = 0.95
+_ROUNDS = 5
+_POLYNOMIAL = (3.4445, -4.7750, 2.0315)  # Odd, and steep at 0: a few rounds take every singular value near 1.
+_ADAMS_STEP = 0.2  # Its root mean square, at a rate of 1. So one learning rate suits both.
+_NARROWEST = 4
+
+
+def orthogonalised(matrices: tf.Tensor) -> tf.Tensor:
+    """Returns [...,M,N] with the same singular vectors, and singular values near 1."""
+    if matrices.shape[-2] > matrices.shape[-1]:
+        return tf.linalg.matrix_transpose(orthogonalised(tf.linalg.matrix_transpose(matrices)))
+    matrices /= tf.norm(matrices, axis=(-2, -1), keepdims=True) + 1e-12
+    first, third, fifth = _POLYNOMIAL
+    for _ in range(_ROUNDS):
+        gram = tf.matmul(matrices, matrices, transpose_b=True)
+        matrices = first * matrices + (third * gram + fifth * gram @ gram) @ matrices
+    return matrices
+
+
+class Muon(keras.optimizers.Adam):
+    """Moves a kernel equally far in all directions of its momentum, so that faint patterns are learned early.
+
+    Other weights get Adam's step. Reference: Jordan et al., "Muon", 2024, with the scale of Liu et al., 2025.
+    """
+
+    def update_step(self, gradient: tf.Tensor, variable: keras.Variable, learning_rate: tf.Tensor) -> None:
+        # A convolution's taps are all inputs. Each capsule has a matrix of its own.
+        shape = (math.prod(variable.shape[:-1]), variable.shape[-1]) if len(variable.shape) == 4 else variable.shape
+        if "kernel" not in variable.name or len(shape) < 2 or min(shape[-2:]) < _NARROWEST:
+            super().update_step(gradient, variable, learning_rate)
+            return
+        momentum = self._momentums[self._get_variable_index(variable)]
+        self.assign(momentum, _MOMENTUM * momentum + gradient)
+        direction = orthogonalised(tf.reshape(gradient + _MOMENTUM * momentum, shape))
+        size = tf.cast(learning_rate, variable.dtype) * _ADAMS_STEP * math.sqrt(max(shape[-2:]))
+        self.assign_sub(variable, size * tf.reshape(direction, variable.shape))

@@ -1,0 +1,58 @@
+"""The `muon` optimizer, against NumPy's SVD and Keras's own optimizers."""
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from helpers import assert_same_weights, train
+
+from objectwise.apps import rc
+from objectwise.runner import Config
+from objectwise.runner.training._muon import orthogonalised
+from objectwise.runner.training.optimizers import build_optimizer
+
+RATE = 0.01
+
+
+def drawn(*shape):
+    return np.random.default_rng(0).normal(size=shape).astype("float32")
+
+
+def moved(optimizer, name, gradients):
+    variable = keras.Variable(np.zeros_like(gradients[0]), name=name)
+    for gradient in gradients:
+        optimizer.apply([tf.constant(gradient)], [variable])
+    return variable.numpy()
+
+
+def muon():
+    return build_optimizer(Config(optimizer="muon", learning_rate=RATE, decay="none"))
+
+
+@pytest.mark.parametrize("shape", [(5, 12), (12, 5), (3, 5, 12)])
+def test_the_singular_vectors_stay_and_the_values_come_near_one(shape):
+    left, _, right = np.linalg.svd(drawn(*shape), full_matrices=False)
+    found = orthogonalised(tf.constant(left * np.float32([30, 10, 3, 1, 0.3]) @ right)).numpy()
+    values = left.swapaxes(-1, -2) @ found @ right.swapaxes(-1, -2)
+    np.testing.assert_allclose(values * (1 - np.eye(5)), 0, atol=1e-3)
+    np.testing.assert_allclose(np.diagonal(values, axis1=-2, axis2=-1), 1, atol=0.35)
+
+
+@pytest.mark.parametrize("shape", [(18, 6), (3, 3, 2, 6)])
+def test_a_kernel_moves_as_keras_moves_its_matrix(shape):
+    gradients = drawn(3, *shape)
+    theirs = moved(keras.optimizers.Muon(RATE, weight_decay=None), "kernel", gradients.reshape(3, 18, 6))
+    np.testing.assert_allclose(moved(muon(), "kernel", gradients).reshape(18, 6), theirs, atol=1e-5)
+
+
+@pytest.mark.parametrize(("name", "shape"), [("bias", (6,)), ("queries", (6, 8)), ("kernel", (8, 1))])
+def test_other_weights_move_as_with_adam(name, shape):
+    gradients = drawn(3, *shape)
+    np.testing.assert_allclose(moved(muon(), name, gradients), moved(keras.optimizers.Adam(RATE), name, gradients))
+
+
+def test_two_devices_give_the_weights_of_one(tmp_path):
+    for strategy in ("single", "mirrored"):
+        run = train(rc.APP, tmp_path / strategy, f"--strategy={strategy}", preset="superposition", optimizer="muon")
+        assert run.code == 0, run.stderr
+    assert_same_weights(tmp_path / "single", tmp_path / "mirrored", 1e-4)
