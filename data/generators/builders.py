@@ -103,8 +103,8 @@ class SceneBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
         )
 
     def _split_generators(self, dl_manager: tfds.download.DownloadManager) -> dict[str, Iterator[tuple[int, Example]]]:
-        on_request = (generated.SINGLE_OBJECTS, generated.TRAIN_BUT_WITHHELD, *generated.FEW_DIGITS)
-        whole_scenes = [split for split in generated.SETS[self.set_name].splits if split not in on_request]
+        on_request = (generated.SINGLE_OBJECTS, "train_")
+        whole_scenes = [split for split in generated.SETS[self.set_name].splits if not split.startswith(on_request)]
         return {split: self._generate_examples(split) for split in self.builder_config.splits or whole_scenes}
 
     def _generate_examples(self, split: str) -> Iterator[tuple[int, Example]]:
@@ -187,6 +187,10 @@ class ObjectwiseMovingSprites(_WholeSceneBuilder):
 
 
 class ObjectwiseSmallShapes(_WholeSceneBuilder):
+    pass
+
+
+class ObjectwiseBeads(_WholeSceneBuilder):
     pass
 
 

@@ -21,6 +21,7 @@ DISJOINT_SPLITS = ("test", "validation", "train")
 SINGLE_OBJECTS = "single_objects"
 ONE_COLOR = "one_color"
 MORE_OBJECTS = "more_objects"
+_TRAIN_MORE_OBJECTS = "train_more_objects"
 AMBIGUOUS = "ambiguous"
 # One pair of a colour and a shape is in no scene of the first, and in every scene of the second.
 TRAIN_BUT_WITHHELD, WITHHELD = "train_but_withheld", "withheld"
@@ -161,11 +162,18 @@ SETS = {
         _splits(functools.partial(scenes.shapes, side=20)),
         side=20,
     ),
+    "beads": GeneratedSet(
+        "Three grey beads that often touch, 16×16.", _splits(scenes._beads, sizes=(30_000, 1_000, 2_000)), side=16
+    ),
     "textured_mnist1": _textured("A textured digit on a texture, 28×28, after Greff et al. (2016).", (0,)),
     "textured_mnist2": _textured("Two textured digits on a texture, 28×28, after Greff et al. (2016).", (2, -2)),
     "flying_shapes": GeneratedSet(
         "Three flying squares or triangles, in 21 frames of 28×28, after Greff et al. (2017).",
-        _splits(flying.shapes, sizes=_CLIPS) | {MORE_OBJECTS: Split(functools.partial(flying.shapes, count=5), 1_000)},
+        _splits(flying.shapes, sizes=_CLIPS)
+        | {
+            name: Split(functools.partial(flying.shapes, count=5), size)
+            for name, size in ((MORE_OBJECTS, 1_000), (_TRAIN_MORE_OBJECTS, _CLIPS[0]))
+        },
         frames=flying.FRAMES,
     ),
     "flying_mnist": GeneratedSet(

@@ -145,6 +145,14 @@ def tetrominoes(rng: Rng, index: int, digits: Digits, count: int = 3) -> Example
                 return compose(35, pieces)
 
 
+def _beads(rng: Rng, index: int, digits: Digits) -> Example:
+    """Three of one colour, which often touch but never overlap."""
+    while True:
+        scene = compose(16, [_anywhere(rng, 16, sprites._BEAD, 0) for _ in range(3)])
+        if not (scene["label"] == IGNORED).any():
+            return scene
+
+
 def tetromino_block(rng: Rng, index: int, digits: Digits) -> Example:
     """A bar and two squares of one colour in a rectangle, which other pieces could fill as well."""
     top, left, colour = int(rng.integers(21)), int(rng.integers(16)), sprites.TETROMINO_COLOURS[rng.integers(6)]

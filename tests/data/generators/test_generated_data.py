@@ -17,7 +17,7 @@ from objectwise.data.readers import mnist, multi_object
 from objectwise.runner import ImageConfig
 
 OBJECTS = {"shapes": 3, "bars": 12, "corners": 5, "superposition": 2, "mnist_shape": 2, "three_digits": 3}
-OBJECTS |= {"tetrominoes": 3, "small_shapes": 3}
+OBJECTS |= {"tetrominoes": 3, "small_shapes": 3, "beads": 3}
 SPRITES = {"sprites": [1], "multi_dsprites": [2, 3, 4, 5], "multi_dsprites_binarized": [2, 3]}
 SPRITES["multi_dsprites_colored"] = [1, 2, 3, 4]
 
@@ -77,6 +77,12 @@ def test_the_withheld_pair_is_in_every_scene_of_one_split_and_none_of_the_other(
     assert all((shape & green).any() for shape, green in pairs("withheld"))
     shape, green = map(np.concatenate, zip(*pairs("train_but_withheld"), strict=True))
     assert (shape.any(), green.any(), (shape & green).any()) == (True, True, False)
+
+
+def test_beads_often_touch_and_never_overlap():
+    drawn = scenes("beads", 200)
+    assert all(scene["masks"].sum(axis=0).max() == 1 for scene in drawn)
+    assert np.mean([ndimage.label(scene["label"])[1] < 3 for scene in drawn]) > 0.5
 
 
 def test_two_tone_sprites_have_two_colours_on_a_gradient():
