@@ -112,6 +112,7 @@ _PAPER: dict[str, Any] = {"batch_size": 100, "adam_epsilon": 1e-8, "decay": "non
 _PAPER_SHAPES = TaggerConfig(
     dataset="small_shapes", num_slots=5, widths="2000,1000,500", learning_rate=4e-4, steps=60_000, **_BINARY, **_PAPER
 )
+_FORMER_TEXTURED = NamingConfig(steps=200 * _EPOCH, pixel_scale=1.55, **_DIGITS, **_PAPER)
 _paper_baseline = functools.partial(BaselineConfig, steps=200 * _EPOCH, **_DIGITS, **_PAPER)
 
 PRESETS = {
@@ -123,9 +124,20 @@ PRESETS = {
     "convolutional": _baseline(network="convolutional", filters="32,64,64", widths="128"),
     "general": TaggerConfig(max_pixels=32 * 32, **_TEXTURES),
     "bright_general": dataclasses.replace(_BRIGHT, max_pixels=32 * 32),
+    "shapes_paper_small": dataclasses.replace(
+        _PAPER_SHAPES,
+        normalization="layer",
+        widths="320,96,32",
+        steps=14_000,
+        batch_size=64,
+        optimizer="muon",
+        learning_rate=6e-3,
+        warmup_steps=50,
+        decay="cosine",
+    ),
     "shapes_paper": _PAPER_SHAPES,
     "shapes_layer_norm_paper": dataclasses.replace(_PAPER_SHAPES, normalization="layer"),
-    "textured_mnist_paper": NamingConfig(steps=200 * _EPOCH, pixel_scale=1.55, **_DIGITS, **_PAPER),
+    "textured_mnist_paper": dataclasses.replace(_FORMER_TEXTURED, head="ladder"),
     "mlp_paper": _paper_baseline(widths="2000,2000,2000"),
     "ladder_paper": _paper_baseline(network="ladder", widths="3000,2000,1000,500,250", noise_level=0.2),
     "convolutional_paper": _paper_baseline(network="convolutional", widths="192"),
@@ -136,11 +148,13 @@ APP = App(
     summary="Tagger groups pixels by learning to denoise them, and names the groups from few labels.",
     task_name="objectwise.runner.tasks.segmentation.task:Segmentation",
     presets=PRESETS,
+    former_presets={"textured_mnist_paper": [_FORMER_TEXTURED]},
     kinds={
         Kind.PUBLISHED: (
             "mlp",
             "ladder",
             "convolutional",
+            "shapes_paper_small",
             "shapes_paper",
             "shapes_layer_norm_paper",
             "textured_mnist_paper",

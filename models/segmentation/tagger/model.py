@@ -53,7 +53,8 @@ class Tagger(Labelled, SegmentationModel):
         train_iterations: replaces `iterations` in training, unless it is 0.
         num_classes: gives the model a head that names each group, or says "no class". Training then takes
             `{"image": …, "classes": [B,num_classes]}`, whose rows sum to 1, or are 0 where there is no label.
-        head: what it reads: each group's "code" or "mask".
+        head: "ladder", as published, extends the Ladder, and its top is then the groups' codes. The others are
+            networks of their own, which read each group's "code" or "mask".
         head_widths: of its dense layers.
         class_weight: of the class cost, beside the denoising cost of one pixel.
         **kwargs: `min_slots`, `restarts` and `slot_cost`, as for `SegmentationModel`.
@@ -101,7 +102,7 @@ class Tagger(Labelled, SegmentationModel):
             check_choice("start", start, list(first_masks.BY_NAME))
         self._first_masks = first_masks.BY_NAME.get(start, start)
         check_choice("pixel_distribution", pixel_distribution, ("bernoulli", "gaussian"))
-        check_choice("head", head, ("code", "mask"))
+        check_choice("head", head, ("code", "mask", "ladder") if mapping == "ladder" else ("code", "mask"))
         self.binary = pixel_distribution == "bernoulli"
         if not 0 < pixel_mean < 1 or (self.binary and noise_level >= 0.5):
             raise ValueError("pixel_mean must be between 0 and 1, and the noise_level of Bernoulli pixels under 0.5.")
@@ -114,7 +115,7 @@ class Tagger(Labelled, SegmentationModel):
         self.mapping = restored(mapping)
         self.network = self._make_network()
         self.supports_xla = self.supports_jit = normalization == "layer"  # XLA cannot update mirrored averages.
-        if num_classes:
+        if num_classes and head != "ladder":
             filters, sizes = [16, 32] if head == "mask" else [], parse_sizes("head_widths", head_widths)
             arguments = (filters, (0, 1), [*sizes, num_classes + 1], normalization)
             self.classify = ClassStack(*arguments, dtype=self.dtype_policy, name="classify")
@@ -130,6 +131,8 @@ class Tagger(Labelled, SegmentationModel):
             return tag_mappings.WindowedMapping(widths, self.normalization, self.window, self.rounds, **shared)
         if self.mapping == "texture":
             return tag_mappings.TextureMapping(widths[0], widths[-1], **shared)
+        if self.num_classes and self.head == "ladder":
+            widths = [*widths, *parse_sizes("head_widths", self.head_widths), self.num_classes + 1]
         return tag_mappings.LadderMapping(widths, self.normalization, self.binary, self.rounds, **shared)
 
     def build(self, image_shape: Shape) -> None:
@@ -141,7 +144,7 @@ class Tagger(Labelled, SegmentationModel):
             first = keras.initializers.Constant(math.log(self.pixel_scale))
             count = self.rounds if self._first_masks.scale_per_round else 1
             self.log_scales = self.add_weight((count,), first, name="log_scales", autocast=False)
-        if self.num_classes:
+        if self.num_classes and self.head != "ladder":
             side = max(self.size)
             self.classify.build((None, side, side, 2) if self.head == "mask" else (None, self.network.code_size))
 
@@ -225,6 +228,8 @@ class Tagger(Labelled, SegmentationModel):
 
     def group_classes(self, groups: Groups, jitter: tf.Tensor | float = 0.0, training: bool = False) -> tf.Tensor:
         """Returns the probabilities [B,G,classes+1]."""
+        if self.head == "ladder":
+            return groups.codes
         if self.head == "code":
             seen = tf.reshape(groups.codes, (-1, groups.codes.shape[-1]))
         else:  # Group 0 is usually the background, which tells a hidden stroke from a missing one.

@@ -51,8 +51,18 @@ def test_the_hints_and_the_cost_equal_their_equations(distribution):
     np.testing.assert_allclose(model.objective({"image": tf.constant(IMAGES)}, noise, 0)["loss"], cost, rtol=1e-3)
 
 
-def test_classes_pool_the_groups_without_no_class_and_unlabelled_images_cost_nothing():
-    model = built(num_classes=3)
+def test_the_published_head_is_the_top_of_the_ladder_and_its_decoder_starts_there():
+    model = built(num_classes=3, head="ladder", head_widths="6")
+    assert {(4, 6), (6, 4)} <= {tuple(x.dense.kernel.shape) for x in model.network.ladder.down}
+    outputs = model(IMAGES)
+    np.testing.assert_allclose(outputs["slot_classes"], outputs["slots"], atol=1e-6)
+    with pytest.raises(ValueError, match="head"):
+        built(num_classes=3, head="ladder", mapping="texture")
+
+
+@pytest.mark.parametrize("head", ["code", "ladder"])
+def test_classes_pool_the_groups_without_no_class_and_unlabelled_images_cost_nothing(head):
+    model = built(num_classes=3, head=head)
     outputs = model(IMAGES)
     totals = outputs["slot_classes"].numpy()[..., :3].sum(1)
     np.testing.assert_allclose(outputs["classes"], totals / totals.sum(1, keepdims=True), atol=1e-5)
