@@ -15,6 +15,7 @@ from objectwise.exported import cards
 from . import measure, real_data, rescore
 
 _EXAMPLES = flags.DEFINE_integer("examples", None, "How many to score for the card: 0 is all. Default: the preset's.")
+_NEW_VERSION = flags.DEFINE_bool("new_version", False, "Export beside the versions that the model has already.")
 _ENTRY = '  config {{\n    name: "{0}"\n    base_path: "/models/{0}"\n    model_platform: "tensorflow"\n  }}\n'
 
 
@@ -23,8 +24,10 @@ def main(argv: list[str]) -> None:
         raise app.UsageError(__doc__)
     app_name, preset, run_dir = argv[1:]
     name, root = f"{app_name}_{preset}", Path(exported.__file__).parent
-    if name in exported.names():
-        raise SystemExit(f"{name} is shipped already. Remove its folder to replace it.")
+    if name in exported.names() and not _NEW_VERSION.value:
+        raise SystemExit(
+            f"{name} is shipped already. Give --new_version, and then describe the older ones on its card."
+        )
     config = all_apps()[app_name].preset(preset)
     kind = all_apps()[app_name].kind(preset)
     if kind is None:
