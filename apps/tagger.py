@@ -128,6 +128,7 @@ PRESETS = {
         _PAPER_SHAPES,
         normalization="layer",
         widths="320,96,32",
+        iterations=12,
         steps=14_000,
         batch_size=64,
         optimizer="muon",
