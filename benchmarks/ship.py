@@ -35,6 +35,7 @@ def main(argv: list[str]) -> None:
     real = real_data.MODELS.get(name)
     commit = subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], text=True).strip()
     data = [f"--data={real_data.folder() / real.trained}"] if real else measure.digit_flags()
+    resumed = Path(run_dir).exists()  # Then this process's memory says nothing of the training's.
     training = measure.objectwise(app_name, "train", f"--preset={preset}", f"--run_dir={run_dir}", *data)
     measure.objectwise(app_name, "export", f"--run_dir={run_dir}", f"--output={root / name}")
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
@@ -48,11 +49,12 @@ def main(argv: list[str]) -> None:
         few = 16 if config.slow_to_score or dataset.input_key == "frames" else 100
     full = rescore.evaluate(name, config.test_examples if _EXAMPLES.value is None else _EXAMPLES.value)
     given = f" --data=DATA/{real.trained}" if real else ""
+    memory = "" if resumed else f", in {training.peak_megabytes:.0f} MB"
     facts = {
         "Kind": f"{kind} ({kind.meaning}). See `docs/models/{app_name}.md`.",
         "Command": f"`objectwise {app_name} train --preset={preset}{given} --seed=0 --run_dir=runs/{name}`",
         "Commit": commit,
-        "Time": f"{json.loads(training.stdout)['seconds']:.0f} s of training, in {training.peak_megabytes:.0f} MB",
+        "Time": f"{json.loads(training.stdout)['seconds']:.0f} s of training{memory}",
         "Hardware": f"{cores} core(s) of an {measure.processor()} processor, no GPU",
         "Data": about,
         "Scored on": f"the first {full['examples']:,} examples of {scored}",
