@@ -106,22 +106,24 @@ _PAPER_DIGITS = _paper_video(
     "flying_mnist", 21, num_slots=3, filters="32,64,128", learning_rate=5e-4, standardize=True, **_GREY
 )
 
+_PLAIN = _laptop(
+    NemConfig,
+    dataset="shapes",
+    train_examples=20_000,
+    test_examples=2000,
+    cell="gradient",
+    network="dense",
+    state_size=128,
+    iterations=15,
+    train_iterations=8,
+    learning_rate=1e-2,
+    scored_steps=1,
+    detach_masks=False,
+)
+
 PRESETS = {
     "shapes": _laptop(NemConfig, dataset="shapes", train_examples=20_000, test_examples=2000),
-    "shapes_plain": _laptop(
-        NemConfig,
-        dataset="shapes",
-        train_examples=20_000,
-        test_examples=2000,
-        cell="gradient",
-        network="dense",
-        state_size=128,
-        iterations=15,
-        train_iterations=8,
-        learning_rate=1e-2,
-        scored_steps=1,
-        detach_masks=False,
-    ),
+    "shapes_plain": _PLAIN,
     "flying_shapes": _laptop_video(dataset="flying_shapes", train_examples=4000, test_examples=200, train_frames=10),
     "flying_mnist": _laptop_video(
         dataset="flying_mnist",
@@ -155,6 +157,23 @@ PRESETS = {
     ),
     "general": _laptop(NemConfig, num_slots=5, max_pixels=48 * 48),
     "video_general": _laptop_video(num_slots=5, max_pixels=64 * 64, window=20),
+    "shapes_paper_small": dataclasses.replace(
+        _PAPER_STILLS,
+        num_slots=4,
+        iterations=40,
+        train_iterations=8,
+        scored_steps=2,  # With one, the network draws well only at that very step.
+        steps=1500,
+        batch_size=32,
+        optimizer="muon",
+        learning_rate=1e-2,
+        warmup_steps=50,
+        decay="cosine",
+        validate_every=500,
+        patience=0,
+        test_examples=2000,
+    ),
+    "shapes_plain_paper_small": dataclasses.replace(_PLAIN, restarts=1),
     "shapes_paper": _PAPER_STILLS,
     "shapes_plain_paper": dataclasses.replace(_PAPER_STILLS, cell="gradient"),
     "flying_shapes_paper": _paper_video("flying_shapes", 21, state_size=100),
@@ -172,6 +191,8 @@ APP = App(
     presets=PRESETS,
     kinds={
         Kind.PUBLISHED: (
+            "shapes_paper_small",
+            "shapes_plain_paper_small",
             "shapes_paper",
             "shapes_plain_paper",
             "flying_shapes_paper",
