@@ -124,6 +124,19 @@ PRESETS = {
     "general": dataclasses.replace(
         _ANY_SCENE, num_colors=2, patterns=True, pixel_scale=0.3, background_scale=0.07, slot_cost=120.0
     ),
+    "beads_paper_small": PublishedConfig(
+        dataset="beads",
+        # With more of these two, a slot can draw several beads, and the slots split the image into stripes.
+        slot_size=8,
+        decoder_convolutions=1,
+        filters=16,
+        steps=5000,
+        batch_size=16,
+        optimizer="muon",
+        learning_rate=2e-3,
+        warmup_steps=200,
+        clip_norm=1.0,
+    ),
     "tetrominoes_paper": _paper(35, dataset="tetrominoes", num_slots=4),
     "multi_dsprites_paper": _paper(64, dataset="multi_dsprites", num_slots=6),
     "clevr6_paper": _paper(128, max_objects=6, num_slots=7, filters=64, decoder_convolutions=1, decoder_doublings=4),
@@ -139,7 +152,7 @@ APP = App(
     task_name="objectwise.runner.tasks.segmentation.task:Segmentation",
     presets=PRESETS,
     kinds={
-        Kind.PUBLISHED: ("tetrominoes_paper", "multi_dsprites_paper", "clevr6_paper"),
+        Kind.PUBLISHED: ("beads_paper_small", "tetrominoes_paper", "multi_dsprites_paper", "clevr6_paper"),
         Kind.ADAPTED: ("tetrominoes", "multi_dsprites", "general"),
     },
     commands=analysis.FOR_SLOTS,
