@@ -127,6 +127,34 @@ _VIDEO = dataclasses.replace(
     validation_examples=32,
 )
 
+_FORMER_SHAPES = PublishedConfig(
+    dataset="shapes",
+    train_examples=20_000,
+    test_examples=500,
+    steps=3000,
+    batch_size=8,
+    learning_rate=3e-3,
+    warmup_steps=200,
+    clip_norm=5.0,
+    validation_examples=64,
+    num_slots=3,
+    restarts=4,
+    iterations=6,
+    train_iterations=3,
+    latent_size=4,
+    # With a smaller scale, one white slot and one black slot explain any binary image.
+    pixel_distribution="gaussian",
+    pixel_scale=0.5,
+    kl_weight=0.1,
+    decoder_filters=16,
+    decoder_convolutions=3,
+    decoder_gain=6.0,
+    kernel_size=3,
+    refiner_filters=24,
+    hidden_size=64,
+    lstm_size=64,
+)
+
 PRESETS = {
     "tetrominoes": AnchoredConfig(
         dataset="tetrominoes",
@@ -137,32 +165,8 @@ PRESETS = {
         restarts=4,
         **_LAPTOP,
     ),
-    "shapes": PublishedConfig(
-        dataset="shapes",
-        train_examples=20_000,
-        test_examples=500,
-        steps=3000,
-        batch_size=8,
-        learning_rate=3e-3,
-        warmup_steps=200,
-        clip_norm=5.0,
-        validation_examples=64,
-        num_slots=3,
-        restarts=4,
-        iterations=6,
-        train_iterations=3,
-        latent_size=4,
-        # With a smaller scale, one white slot and one black slot explain any binary image.
-        pixel_distribution="gaussian",
-        pixel_scale=0.5,
-        kl_weight=0.1,
-        decoder_filters=16,
-        decoder_convolutions=3,
-        decoder_gain=6.0,
-        kernel_size=3,
-        refiner_filters=24,
-        hidden_size=64,
-        lstm_size=64,
+    "shapes": dataclasses.replace(
+        _FORMER_SHAPES, restarts=1, iterations=12, optimizer="muon", steps=9000, train_examples=0
     ),
     "general": AnchoredConfig(steps=6000, restarts=2, **_ANY_SCENE),
     "moving_sprites": dataclasses.replace(_VIDEO, dataset="moving_sprites", train_examples=2000, test_examples=50),
@@ -203,9 +207,10 @@ APP = App(
     summary="IODINE splits images into objects by refining each slot's latents over a few iterations.",
     task_name="objectwise.runner.tasks.segmentation.task:Segmentation",
     presets=PRESETS,
+    former_presets={"shapes": [_FORMER_SHAPES]},
     kinds={
-        Kind.PUBLISHED: ("tetrominoes_paper", "multi_dsprites_paper", "clevr6_paper"),
-        Kind.ADAPTED: ("tetrominoes", "shapes", "general", "moving_sprites", "video_general"),
+        Kind.PUBLISHED: ("shapes", "tetrominoes_paper", "multi_dsprites_paper", "clevr6_paper"),
+        Kind.ADAPTED: ("tetrominoes", "general", "moving_sprites", "video_general"),
     },
     commands=analysis.FOR_SLOTS | {"follow": follow.COMMAND},
 )
