@@ -126,7 +126,7 @@ PRESETS = {
     ),
     "beads_paper_small": PublishedConfig(
         dataset="beads",
-        # With more of these two, a slot can draw several beads, and the slots split the image into stripes.
+        # A weak decoder cannot draw several beads from one slot.
         slot_size=8,
         decoder_convolutions=1,
         filters=16,
