@@ -1,6 +1,5 @@
 """What the runner asks of a model."""
 
-import abc
 import functools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -8,6 +7,7 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
+from objectwise._abstract import LenientAbc
 from objectwise.models.core.noise import Noise, draw_noise
 
 Tensors = dict[str, tf.Tensor]
@@ -29,7 +29,7 @@ class Endpoint(NamedTuple):
     free_shapes: Mapping[str, tuple[int | None, ...]] = {}
 
 
-class Model(keras.Model, metaclass=abc.ABCMeta):
+class Model(keras.Model, metaclass=LenientAbc):
     """A Keras model with a per-example objective. `compile` needs an optimizer and no loss.
 
     A subclass gives `call`; `objective` and `noise_spec` to be trained; and `endpoints` to be exported.

@@ -7,6 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from objectwise._abstract import LenientAbc
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Source
 from objectwise.data.readers.annotations import Sighting
@@ -28,7 +29,7 @@ class Review(NamedTuple):
     trusted_from: int | None = None  # The step from which its warnings count, if that is before a quarter of the run.
 
 
-class Inputs(abc.ABC, Generic[ConfigT]):
+class Inputs(Generic[ConfigT], metaclass=LenientAbc):
     """The reading half of a task, which tasks on one kind of data share. A subclass owes `input_keys` too."""
 
     input_keys: tuple[str, ...]  # All that training sees of an example.

@@ -1,5 +1,6 @@
 """What every model owes as a Keras model, and as a graph."""
 
+import abc
 import inspect
 
 import keras
@@ -116,3 +117,20 @@ def test_a_base_class_names_what_a_subclass_owes(base):
     assert inspect.isabstract(kind)
     with pytest.raises(TypeError, match=min(kind.__abstractmethods__)):
         kind(3)
+
+
+@pytest.mark.parametrize("base", ["SegmentationModel", "VideoSegmentationModel", "LatentModel", "ImageDensityModel"])
+def test_a_users_subclass_may_leave_out_what_it_never_calls(base):
+    kind = getattr(models, base)
+    partial = type("Partial", (kind,), {"__module__": "mine"})(3)
+    for name in kind.__abstractmethods__:
+        with pytest.raises(NotImplementedError, match=f"Partial must define {name}"):
+            getattr(partial, name)()
+
+
+def test_a_users_own_abstract_methods_still_count():
+    class Mine(models.SegmentationModel):
+        @abc.abstractmethod
+        def mine(self): ...
+
+    assert Mine.__abstractmethods__ == {"mine"}
