@@ -54,9 +54,11 @@ class EmNetwork(keras.Layer):
 
     def draw(self, codes: Tensor) -> Tensor:
         """Returns the float32 logits or means of each cluster's pixels: [B,K,H*W,C]."""
-        flat = ops.reshape(codes, (-1, self.cell.units))
-        drawn = call_in_order(self.decoder, flat) if self.decoder else self.cell.decode(flat)
+        drawn = self._decode(ops.reshape(codes, (-1, self.cell.units)))
         return self.as_pixels(ops.cast(drawn, "float32"), codes.shape[1])
+
+    def _decode(self, codes: Tensor) -> Tensor:
+        return call_in_order(self.decoder, codes) if self.decoder else self.cell.decode(codes)
 
     def as_pixels(self, drawn: Tensor, num_slots: int) -> Tensor:
         return ops.reshape(drawn, (-1, num_slots, math.prod(self.image_shape[:2]), self.image_shape[2]))
@@ -91,6 +93,22 @@ class ConvolutionalNetwork(EmNetwork):
             decoder += [named(_Double, f"double_{index}"), *block(f"up_{index}", filters, 1, "relu")]
         excess = [(0, cells * factor - side) for cells, side in zip(grid[:2], self.image_shape, strict=False)]
         return encoder, [*decoder[:-2], named(keras.layers.Cropping2D, "crop", excess)]  # The last layer is linear.
+
+    def _decode(self, codes: Tensor) -> Tensor:
+        layers, values = iter(self.decoder), codes
+        for layer in layers:
+            values = _doubled_and_convolved(values, next(layers)) if isinstance(layer, _Double) else layer(values)
+        return values
+
+
+def _doubled_and_convolved(maps: Tensor, convolution: keras.layers.Conv2D) -> Tensor:
+    """Equals `_Double` and then a 4×4 convolution, for less work: a 3×3 one gives each cell's four pixels."""
+    (_, height, width, channels), filters = maps.shape, convolution.filters
+    cells = ops.cast(ops.one_hot([[0, 1, 1, 2], [1, 1, 2, 2]], 3), maps.dtype)  # Under each tap, for each half.
+    kernel = ops.einsum("ayi,bxj,yxcf->ijcabf", cells, cells, ops.cast(convolution.kernel, maps.dtype))
+    pixels = ops.conv(maps, ops.reshape(kernel, (3, 3, channels, 4 * filters)), padding="same")
+    pixels = ops.swapaxes(ops.reshape(pixels, (-1, height, width, 2, 2 * filters)), 2, 3)
+    return ops.reshape(pixels, (-1, 2 * height, 2 * width, filters)) + ops.cast(convolution.bias, maps.dtype)
 
 
 class _Double(keras.Layer):
