@@ -99,7 +99,7 @@ _PAPER_STILLS = NemConfig(dataset="shapes", num_slots=5, scored_steps=1, detach_
 
 def _paper_video(dataset: str, frames: int, **settings: Any) -> SequenceConfig:
     shared = dict[str, Any](network="convolutional", noise_rate=0.2, iterations=1, scored_steps=frames - 1)
-    return SequenceConfig(dataset=dataset, train_frames=frames, test_frames=frames, **_PAPER | shared | settings)
+    return SequenceConfig(dataset=dataset, train_frames=frames, **_PAPER | {"test_frames": frames} | shared | settings)
 
 
 _PAPER_DIGITS = _paper_video(
@@ -173,6 +173,27 @@ PRESETS = {
         patience=0,
         test_examples=2000,
     ),
+    "flying_shapes_paper_small": _paper_video(
+        "flying_shapes",
+        16,
+        test_frames=21,
+        num_slots=5,
+        filters="8,16",
+        hidden_size=192,
+        state_size=192,
+        noise_rate=0.02,  # At the paper's 0.2, the clusters settle on regions before they have learned a shape.
+        train_examples=20_000,
+        test_examples=200,
+        steps=6000,
+        batch_size=6,
+        optimizer="muon",
+        learning_rate=1.5e-2,
+        warmup_steps=50,
+        decay="cosine",
+        validate_every=1500,
+        validation_examples=128,
+        patience=0,
+    ),
     "shapes_plain_paper_small": dataclasses.replace(_PLAIN, restarts=1),
     "shapes_paper": _PAPER_STILLS,
     "shapes_plain_paper": dataclasses.replace(_PAPER_STILLS, cell="gradient"),
@@ -192,6 +213,7 @@ APP = App(
     kinds={
         Kind.PUBLISHED: (
             "shapes_paper_small",
+            "flying_shapes_paper_small",
             "shapes_plain_paper_small",
             "shapes_paper",
             "shapes_plain_paper",
