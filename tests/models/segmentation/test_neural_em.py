@@ -116,3 +116,12 @@ def test_stages_add_digits():
     stages = nem.PRESETS["flying_mnist_staged_paper"].stages()
     assert [stage.split for stage in stages] == ["train_20_digits", "train_500_digits", "train"]
     assert 0 < stages[0].until < stages[1].until < stages[2].until
+
+
+def test_the_convolutional_decoders_short_cut_equals_its_layers():
+    network = built(models.NeuralEm, STILLS, network="convolutional").m_step
+    rng = np.random.default_rng(0)
+    network.set_weights([rng.normal(size=x.shape) for x in network.get_weights()])
+    codes = tf.constant(rng.normal(size=(3, 2, 5)), tf.float32)
+    by_layers = keras.Sequential(network.decoder)(tf.reshape(codes, (6, 5)))
+    np.testing.assert_allclose(network.draw(codes), tf.reshape(by_layers, (3, 2, 54, 1)), atol=1e-4)
