@@ -99,7 +99,8 @@ _PAPER_STILLS = NemConfig(dataset="shapes", num_slots=5, scored_steps=1, detach_
 
 def _paper_video(dataset: str, frames: int, **settings: Any) -> SequenceConfig:
     shared = dict[str, Any](network="convolutional", noise_rate=0.2, iterations=1, scored_steps=frames - 1)
-    return SequenceConfig(dataset=dataset, train_frames=frames, **_PAPER | {"test_frames": frames} | shared | settings)
+    shared["test_frames"] = frames
+    return SequenceConfig(dataset=dataset, train_frames=frames, **_PAPER | shared | settings)
 
 
 _PAPER_DIGITS = _paper_video(
