@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
-from objectwise._abstract import LenientAbc
+from objectwise.data._abstract import LenientAbc
 from objectwise.models.core.noise import Noise, draw_noise
 
 Tensors = dict[str, tf.Tensor]

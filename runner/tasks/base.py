@@ -7,7 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from objectwise._abstract import LenientAbc
+from objectwise.data._abstract import LenientAbc
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Source
 from objectwise.data.readers.annotations import Sighting

@@ -19,7 +19,7 @@ class LenientAbc(abc.ABCMeta):
 
 
 def _is_ours(thing: Any) -> bool:
-    return getattr(thing, "__module__", "").partition(".")[0] == __package__
+    return getattr(thing, "__module__", "").partition(".")[0] == "objectwise"
 
 
 def _is_ours_and_abstract(value: Any) -> bool:
