@@ -19,6 +19,7 @@ class SqairConfig(air.AirConfig, ClipConfig):
     reach: int = 12
     staying_bias: float = 5.0
     scene_objects: int = 12
+    entering_penalty: float = dataclasses.field(default=0.0, kw_only=True)
 
     inference_fields = (*ClipConfig.inference_fields, "num_objects", "scene_objects", "reach")
 

@@ -43,6 +43,7 @@ class Sqair(DiscoveryModel):
         staying_bias: the first logit with which inference keeps an object.
         follower: a `variants.Follower`, which says where to look for the last frame's objects. Without one, `guided`
             chooses between ours, `guided.TemplateFollower`, and the published `RnnFollower`.
+        entering_penalty: lowers the logit with which inference finds a new object after the first frame.
         **kwargs: see `CountingModel`. `guided=False` is the published model.
 
     Returns:
@@ -59,11 +60,17 @@ class Sqair(DiscoveryModel):
     input_key = "frames"
 
     def __init__(
-        self, reach: int = 12, staying_bias: float = 5.0, follower: Follower | None = None, **kwargs: Any
+        self,
+        reach: int = 12,
+        staying_bias: float = 5.0,
+        follower: Follower | None = None,
+        entering_penalty: float = 0.0,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         check_positive_integers(reach=reach)
         self.reach, self.staying_bias, self.follower = reach, staying_bias, restored(follower)
+        self.entering_penalty = entering_penalty
 
     @property
     def _follower(self) -> Follower:
@@ -242,7 +249,8 @@ class Sqair(DiscoveryModel):
 
     def get_config(self) -> dict[str, Any]:
         follower = {"follower": keras.saving.serialize_keras_object(self.follower)}
-        return super().get_config() | follower | {"reach": self.reach, "staying_bias": self.staying_bias}
+        own = {name: getattr(self, name) for name in ("reach", "staying_bias", "entering_penalty")}
+        return super().get_config() | follower | own
 
 
 def _moved(slots: Slots, kept: Objects, forecast: Forecast) -> Slots:

@@ -31,3 +31,9 @@ def test_sqairs_stream_equals_its_training_pass_without_noise(guided):
         weighed.log_pixels, stats.norm.logpdf(CLIPS, outputs["reconstruction"], 0.3).sum((1, 2, 3, 4)), rtol=1e-4
     )
     assert (weighed.found.numpy().tolist(), weighed.present.numpy().tolist()) == ([2, 2], [4, 4])
+
+
+@pytest.mark.parametrize(("penalty", "count"), [(0.0, 2), (25.0, 0)])
+def test_the_entering_penalty_spares_the_first_frame(penalty, count):
+    model = make("Sqair", guided=False, staying_bias=-25.0, entering_penalty=penalty)
+    assert model(tf.constant(CLIPS))["presence"].numpy().sum(axis=-1).tolist() == [[2, count]] * 2
