@@ -9,9 +9,9 @@ from objectwise.runner.tasks.segmentation.task import Segmentation
 from objectwise.runner.tasks.segmentation.video.task import VideoSegmentation
 
 
-def test_a_task_that_owes_a_method_cannot_be_made():
+def test_a_task_of_ours_that_owes_a_method_cannot_be_made():
     with pytest.raises(TypeError, match="predict"):
-        type("Unfinished", (Task,), {})()
+        type("Unfinished", (Task,), {"__module__": "objectwise.runner.tasks"})()
 
 
 @pytest.mark.parametrize(
