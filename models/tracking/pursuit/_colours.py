@@ -20,9 +20,11 @@ def binned(pixels: tf.Tensor) -> tf.Tensor:
     return tf.reduce_sum(tf.clip_by_value(levels, 0, _LEVELS - 1) * [_LEVELS**2, _LEVELS, 1], axis=-1)
 
 
-def histograms(bins: tf.Tensor, shown: tf.Tensor, offset: tf.Tensor) -> tf.Tensor:
+def histograms(bins: tf.Tensor, shown: tf.Tensor, still: tf.Tensor, offset: tf.Tensor) -> tf.Tensor:
+    """Cells that stay `still` while the object moves are not its own."""
     inside, not_outside = (_view.outer(covered(offset, size)) for size in (_SURELY_INSIDE, _SURELY_OUTSIDE))
-    weights, count = tf.stack([inside, 1 - not_outside], axis=-1) * shown[..., None], tf.shape(bins)[0]
+    weights = tf.stack([inside * (1 - 0.9 * still), 1 - not_outside], axis=-1) * shown[..., None]
+    count = tf.shape(bins)[0]
     weights /= tf.reduce_sum(weights, (1, 2), keepdims=True) + 1e-6
     own_bins = bins + SHAPE[0] * tf.range(count)[:, None, None]
     return tf.reshape(tf.math.unsorted_segment_sum(weights, own_bins, SHAPE[0] * count), (-1, *SHAPE))

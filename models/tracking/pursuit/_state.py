@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from objectwise.models.tracking.pursuit import _bands, _colours, _filter, _size
+from objectwise.models.tracking.pursuit import _bands, _colours, _filter, _motion, _size
 
 # The ResNet's channels, and how many of their principal components are kept, at strides of 2, 4 and 8 pixels.
 FINE, MIDDLE, DEEP = (64, 16), (64, 16), (128, 32)
@@ -34,6 +34,8 @@ class State(NamedTuple):
     spread: tf.Tensor  # The logarithm of how widely its colours lay in its first views, in sizes.
     caution: tf.Tensor  # 1 if another track or a lookalike has just been near. It fades.
     usual_distance: tf.Tensor  # Of its bands from the remembered ones.
+    backdrop: tf.Tensor  # While it enters: a `_motion.Backdrop`, with the next.
+    backdrop_centre: tf.Tensor
     bands: tf.Tensor
     fine_projection: tf.Tensor
     middle_projection: tf.Tensor
@@ -68,6 +70,7 @@ _PAIRS = (
     "course",
     "spread",
     "last_seen",
+    "backdrop_centre",
 )
 _SHAPES = State(
     **dict.fromkeys(("given", "presence", "usual_response", "good_views", "lost_frames"), ()),
@@ -77,6 +80,7 @@ _SHAPES = State(
     deep_projection=(DEEP[0] + 1, DEEP[1]),
     usual_distance=(),
     caution=(),
+    backdrop=_motion.SHAPE,
     bands=_bands.SHAPE,
     colours=_colours.SHAPE,
     first_template=(_size.CELLS**2 * FINE[1],),

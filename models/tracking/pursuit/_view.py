@@ -32,13 +32,13 @@ def shown(frames: tf.Tensor, centres: tf.Tensor, sizes: tf.Tensor) -> tf.Tensor:
     return outer(tf.clip_by_value(inside / (2 * cell) + 0.5, 0.0, 1.0))
 
 
-def take(frames: tf.Tensor, videos: tf.Tensor, centres: tf.Tensor, sizes: tf.Tensor) -> tf.Tensor:
-    """Returns float pixels [N,SIDE,SIDE,3]. `videos` [N] says which of the `frames` [B,H,W,3] each object is in.
+def take(frames: tf.Tensor, videos: tf.Tensor, centres: tf.Tensor, sizes: tf.Tensor, side: int = SIDE) -> tf.Tensor:
+    """Returns float pixels [N,side,side,3]. `videos` [N] says which of the `frames` [B,H,W,3] each object is in.
 
     A pixel mixes four of the frame's, which move apart as the object grows: the cost is fixed, and aliasing is slight.
     """
-    width_height, spacing = tf.shape(frames)[2:0:-1], sizes[..., None] * EXTENT / SIDE
-    places = centres[..., None] - 0.5 + spacing * (np.arange(SIDE, dtype=np.float32) + 0.5 - SIDE / 2)
+    width_height, spacing = tf.shape(frames)[2:0:-1], sizes[..., None] * EXTENT / side
+    places = centres[..., None] - 0.5 + spacing * (np.arange(side, dtype=np.float32) + 0.5 - side / 2)
     spread = tf.nn.relu(spacing / 4 - 0.5)
     before, after = tf.floor(places - spread), tf.floor(places + spread) + 1
     shares = (places - before) / (after - before)
@@ -48,9 +48,9 @@ def take(frames: tf.Tensor, videos: tf.Tensor, centres: tf.Tensor, sizes: tf.Ten
     def along_rows(rows: tf.Tensor) -> tf.Tensor:
         starts = (videos[:, None] * width_height[1] + rows)[..., None] * width_height[0]
         picked = (tf.gather(pixels, starts + columns[:, None, 0]) for columns in (before, after))
-        left, right = (tf.reshape(tf.cast(x, tf.float32), (-1, SIDE, SIDE * 3)) for x in picked)
+        left, right = (tf.reshape(tf.cast(x, tf.float32), (-1, side, side * 3)) for x in picked)
         return left + across * (right - left)
 
     upper, lower = along_rows(before[:, 1]), along_rows(after[:, 1])
-    mixed = tf.reshape(upper + shares[:, 1, :, None] * (lower - upper), (-1, SIDE, SIDE, 3))
+    mixed = tf.reshape(upper + shares[:, 1, :, None] * (lower - upper), (-1, side, side, 3))
     return mixed / 255 if frames.dtype.is_integer else mixed

@@ -19,8 +19,10 @@ from objectwise.models.tracking.pursuit import (
     _bands,
     _colours,
     _edges,
+    _entrance,
     _features,
     _filter,
+    _motion,
     _search,
     _size,
     _state,
@@ -46,6 +48,8 @@ _FIRST_VIEW_WEIGHT, _LATEST_VIEW_WEIGHT = 0.25, 0.1
 _USUAL_RATE, _COLOUR_RATE, _TEMPLATE_RATE, _SETTLING_RATE = 0.05, 0.02, 0.04, 0.4
 _VELOCITY_RATE, _COURSE_RATE, _SURPRISE_RATE = 0.3, 0.08, 0.15
 _SHAPE_RATE, _SPREAD_RATE, _CENTRING_RATE, _CUT_OFF_CENTRING_RATE = 0.015, 0.1, 0.03, 0.6
+_STILL_COLOURS, _STILL_FEATURES = 0.8, 0.6  # What is taken from each, where an entering object has not moved.
+_LED_CUES, _LED_COLOUR_RATE = (0.5, 1.0, 1.0), 0.5
 _SMALLEST_SIDE = 2.0  # Pixels.
 
 
@@ -58,6 +62,7 @@ class _Seen(NamedTuple):
     foreground: tf.Tensor
     bands: tf.Tensor
     shown: tf.Tensor  # Which cells are inside the frame.
+    still: tf.Tensor  # Which stay as they are while the object enters.
     lit: tf.Tensor  # [N]: 0 if it is blank.
 
 
@@ -99,10 +104,10 @@ class Pursuit(TrackingModel):
         whole = _edges.extended(rows, unseen)
         centre, size, none, zero = centres(whole), whole[:, 2:], 0 * rows[:, 2:], 0 * given[:, 0]
         pixels, shown = _view.take(frame, _videos(boxes), centre, size), _view.shown(frame, centre, size)
-        levels, colours = self._levels(pixels), _colours.histograms(_colours.binned(pixels), shown, none)
+        levels, colours = self._levels(pixels), _colours.histograms(_colours.binned(pixels), shown, 0 * shown, none)
         sizes = (_state.FINE, _state.MIDDLE, _state.DEEP)
         projections = [_features.principal_components(x, kept) for x, (_, kept) in zip(levels, sizes, strict=True)]
-        seen, count = _seen(pixels, shown, levels, projections, colours), 1 + len(_state.VIEW_LIFETIMES)
+        seen, count = _seen(pixels, shown, 0 * shown, levels, projections, colours), 1 + len(_state.VIEW_LIFETIMES)
         views, templates = seen.spectra[:, None], _size.templates(seen.fine, none, none)
         state = State(
             given=given[:, 0],
@@ -123,6 +128,8 @@ class Pursuit(TrackingModel):
             spread=_colours.spread(seen.foreground, none)[0],
             caution=zero,
             usual_distance=zero + _FIRST_DISTANCE,
+            backdrop=_motion.first(frame, _videos(boxes), centre, size).pixels,
+            backdrop_centre=centre,
             bands=seen.bands[:, _filter.CELLS // 2, _filter.CELLS // 2],
             fine_projection=projections[0],
             middle_projection=projections[1],
@@ -143,7 +150,15 @@ class Pursuit(TrackingModel):
         """Returns the next state, and the cues [N,3] that `weights` turn into its confidence."""
         state, videos = _state.unpacked(as_rows(packed)), _videos(packed)
         rivals = _search.rivals(state, tf.shape(packed)[1])
-        seen, match, cues = self._look(frame, videos, state, rivals, state.look_at)
+        entrance = _entrance.watched(state, frame, videos)
+        seen, match, cues = self._look(frame, videos, state, rivals, state.look_at, entrance.still)
+        state = _entrance.unless_leaving(state, match.offset)
+        led, offset = _entrance.leading(state, entrance, seen.shown, seen.spectra, match.offset)
+        match = match._replace(
+            offset=offset,
+            response=tf.where(led, tf.maximum(match.response, state.usual_response), match.response),
+        )
+        cues = tf.where(led[:, None], tf.maximum(cues, _LED_CUES), cues)
         presence, share = (
             state.given * tf.sigmoid(tf.linalg.matvec(cues, weights)),
             match.response / state.usual_response,
@@ -156,10 +171,10 @@ class Pursuit(TrackingModel):
         log_growth = _log_growth(
             state, seen, match.offset, spread, clarity * tf.cast(rivals.crowding < 0.05, tf.float32)
         )
-        offset, log_growth = _centred(state, seen, match.offset, good), good[:, None] * log_growth
-        state = _learned(
-            _moved(state, state.look_at + offset * state.size, found, good), seen, offset, log_growth, good
-        )
+        log_growth *= tf.where(led, 0.0, good)[:, None]
+        offset = tf.where(led[:, None], match.offset, _centred(state, seen, match.offset, good))
+        state = _moved(state, state.look_at + offset * state.size, found, good)
+        state = _entrance.carried_on(_learned(state, seen, offset, log_growth, good, led), entrance, frame)
         size = tf.minimum(tf.maximum(state.size * tf.exp(log_growth), _SMALLEST_SIDE), frame_size(frame))
         state = state._replace(
             size=size,
@@ -170,11 +185,17 @@ class Pursuit(TrackingModel):
         return state._replace(look_at=self._scouted(frame, videos, state, rivals, weights)), cues
 
     def _look(
-        self, frame: tf.Tensor, videos: tf.Tensor, state: State, rivals: _search.Rivals, middle: tf.Tensor
+        self,
+        frame: tf.Tensor,
+        videos: tf.Tensor,
+        state: State,
+        rivals: _search.Rivals,
+        middle: tf.Tensor,
+        still: tf.Tensor,
     ) -> tuple[_Seen, _search.Match, tf.Tensor]:
         pixels, shown = _view.take(frame, videos, middle, state.size), _view.shown(frame, middle, state.size)
         projections = [state.fine_projection, state.middle_projection, state.deep_projection]
-        seen = _seen(pixels, shown, self._levels(pixels), projections, state.colours)
+        seen = _seen(pixels, shown, still, self._levels(pixels), projections, state.colours)
         match = _search.best_match(state, rivals, middle, seen.spectra, seen.foreground, seen.bands)
         return seen, match, tf.stack([seen.lit * match.strength, match.nearness, tf.ones_like(seen.lit)], axis=-1)
 
@@ -187,7 +208,7 @@ class Pursuit(TrackingModel):
         def scout() -> tf.Tensor:
             own_videos, own, others = tf.nest.map_structure(lambda x: tf.gather_nd(x, lost), (videos, state, rivals))
             middle = _search.scouted_place(own, frame_size(frame))
-            _, match, cues = self._look(frame, own_videos, own, others, middle)
+            _, match, cues = self._look(frame, own_videos, own, others, middle, tf.zeros((1, 1, 1)))
             promising = tf.linalg.matvec(cues, weights)[:, None] > 0
             places = tf.where(promising, middle + match.offset * own.size, own.look_at)
             return tf.tensor_scatter_nd_update(state.look_at, lost, places)
@@ -226,17 +247,23 @@ def _videos(by_objects: tf.Tensor) -> tf.Tensor:
 
 
 def _seen(
-    pixels: tf.Tensor, shown: tf.Tensor, levels: list[tf.Tensor], projections: list[tf.Tensor], colours: tf.Tensor
+    pixels: tf.Tensor,
+    shown: tf.Tensor,
+    still: tf.Tensor,
+    levels: list[tf.Tensor],
+    projections: list[tf.Tensor],
+    colours: tf.Tensor,
 ) -> _Seen:
     fine, middle, deep = map(_features.projected, levels, projections)
     bins = _colours.binned(pixels)
-    foreground = _colours.foreground(bins, colours)
+    foreground = _colours.foreground(bins, colours) * (1 - _STILL_COLOURS * still)
+    kept = shown * (1 - _STILL_FEATURES * still)
 
     def emphasis(stride: int, background: float) -> tf.Tensor:
         return background + (1 - background) * tf.nn.max_pool2d(foreground[..., None], 3, stride, "SAME")
 
     planes = tf.concat([tf.transpose(middle, (0, 3, 1, 2)), _features.doubled(deep)], axis=1)
-    spectra = _filter.spectra(planes * emphasis(2, _BACKGROUND_WEIGHT)[:, None, :, :, 0] * shown[:, None, ::2, ::2])
+    spectra = _filter.spectra(planes * emphasis(2, _BACKGROUND_WEIGHT)[:, None, :, :, 0] * kept[:, None, ::2, ::2])
     lit = tf.cast(tf.math.reduce_variance(pixels[:, ::2, ::2], (1, 2)) > _BLANK_VARIANCE, tf.float32)
     return _Seen(
         spectra,
@@ -245,6 +272,7 @@ def _seen(
         foreground,
         _bands.everywhere(pixels, foreground),
         shown,
+        still,
         tf.reduce_max(lit, axis=-1),
     )
 
@@ -303,12 +331,16 @@ def _moved(state: State, matched: tf.Tensor, found: tf.Tensor, good: tf.Tensor) 
         surprise=tf.where(found[:, None], surprise, tf.minimum(state.surprise + 0.005, 0.2)),
         look_at=predicted + error + velocity,
         lost_frames=tf.where(found, 0.0, state.lost_frames + 1),
-        cut_off=0.95 * state.cut_off,
     )
 
 
-def _learned(state: State, seen: _Seen, offset: tf.Tensor, log_growth: tf.Tensor, good: tf.Tensor) -> State:
-    """Takes in the latest view where it is `good`. The filter takes one more step on all that are remembered."""
+def _learned(
+    state: State, seen: _Seen, offset: tf.Tensor, log_growth: tf.Tensor, good: tf.Tensor, renewed: tf.Tensor
+) -> State:
+    """Takes in the latest view where it is `good`, in place of all others where they are `renewed`.
+
+    The filter takes one more step on all that are remembered.
+    """
     count, good_views = len(_state.VIEW_LIFETIMES), state.good_views + good
     views = tf.concat([state.views, seen.spectra[:, None]], axis=1)
     offsets = tf.concat([state.view_offsets, offset[:, None]], axis=1)
@@ -317,7 +349,7 @@ def _learned(state: State, seen: _Seen, offset: tf.Tensor, log_growth: tf.Tensor
     weights += np.array([_FIRST_VIEW_WEIGHT, *[others] * count, 0], np.float32)
     due = (good[:, None] > 0) & (good_views[:, None] % np.array(_state.VIEW_LIFETIMES, np.float32) == 0)
     entering = (good > 0) & state.entering
-    kept = tf.where(tf.concat([entering[:, None], due], axis=1), count + 1, tf.range(count + 1))
+    kept = tf.where(tf.concat([entering[:, None], due], axis=1) | renewed[:, None], count + 1, tf.range(count + 1))
     return state._replace(
         good_views=good_views,
         filter=_filter.fitted(state.filter * (1 - _FILTER_DECAY), views, offsets, weights, steps=1),
@@ -326,8 +358,8 @@ def _learned(state: State, seen: _Seen, offset: tf.Tensor, log_growth: tf.Tensor
         templates=_mean(state.templates, _size.templates(seen.fine, offset, log_growth), _TEMPLATE_RATE * good),
         colours=_mean(
             state.colours,
-            _colours.histograms(seen.bins, seen.shown, offset),
-            (_COLOUR_RATE + 0.15 * state.unsettled) * good,
+            _colours.histograms(seen.bins, seen.shown, seen.still, offset),
+            tf.where(renewed, _LED_COLOUR_RATE, (_COLOUR_RATE + 0.15 * state.unsettled) * good),
         ),
     )
 

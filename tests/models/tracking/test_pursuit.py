@@ -6,7 +6,7 @@ import tensorflow as tf
 from objectwise import exported
 from objectwise.data.readers.annotations import Sighting
 from objectwise.metrics import box_iou
-from objectwise.models.tracking.pursuit import _edges, _filter, _peaks, _state, _view
+from objectwise.models.tracking.pursuit import _edges, _filter, _motion, _peaks, _state, _view
 from objectwise.runner.tasks.tracking import following
 from objectwise.runner.tasks.tracking.settings import TrackingConfig
 
@@ -108,6 +108,32 @@ def test_a_sliver_at_the_edge_grows_into_the_object_that_enters(model):
     found = follow(model, map(entering, range(152, 100, -3)), (152, 10, 8, 72))
     assert box_iou(found[2].boxes[0], (146, 10, 14, 72)) > 0.6
     assert box_iou(found[-1].boxes[0], (101, 10, 24, 72)) > 0.7
+
+
+def test_motion_leads_in_an_object_that_looks_like_its_background(model):
+    ground = np.random.default_rng(1).integers(0, 2, (24, 50, 1), np.uint8).repeat(4, 0).repeat(4, 1) * 200
+
+    def entering(left):
+        frame = ground.copy()
+        frame[10:82, left : left + 24] = ground[:72, :24]
+        return frame[:, :160]
+
+    found = follow(model, map(entering, range(154, 133, -5)), (144, 10, 16, 72))
+    assert box_iou(found[-1].boxes[0], (134, 10, 24, 72)) > 0.65
+
+
+def test_motion_stands_out_only_before_a_still_camera():
+    first, video = scene((60, 36, 24, 24)), tf.constant([0])
+    centre, size = np.float32([[72, 48]]), np.float32([[24, 24]])
+    backdrop = _motion.first(tf.constant(first[None]), video, centre, size)
+
+    def stands_out(frame):
+        changed = _motion.compared(backdrop, tf.constant(frame[None]), video, centre)[1]
+        return bool(_motion.stands_out(changed, tf.ones_like(changed))[0])
+
+    assert stands_out(scene((65, 36, 24, 24)))
+    assert not stands_out(first)
+    assert not stands_out(np.roll(first, (6, 6), (0, 1)))
 
 
 def test_the_unseen_part_of_a_box_is_past_the_edge_that_it_touches():
