@@ -45,6 +45,30 @@ _LAPTOP: dict[str, Any] = air.LAPTOP | {
 _DIGITS = SqairConfig(
     dataset="moving_mnist", train_examples=10_000, test_examples=500, likelihood_examples=50, **_LAPTOP
 )
+_PAPER_SMALL = _DIGITS.replaced(
+    guided=False,
+    train_examples=30_000,
+    what_size=20,
+    hidden_size=160,
+    depth=2,
+    presence_prior=0.01,
+    object_cost=15.0,
+    presence_cost=8.0,
+    annealing_steps=4000,
+    staying_bias=20.0,
+    entering_penalty=10.0,
+    train_frames=3,
+    more_frames=2,
+    stage_steps=24_000,
+    steps=33_000,
+    batch_size=16,
+    learning_rate=9e-4,
+    decay="exponential",
+    half_life=20_000,
+    warmup_steps=200,
+    validate_every=1500,
+    validation_examples=64,
+)
 _CCTV: dict[str, Any] = {"image_height": 64, "image_width": 64, "test_frames": 5}
 _WALKERS = dataclasses.replace(
     SqairConfig(**_LAPTOP),
@@ -90,6 +114,7 @@ PRESETS = {
         SqairConfig(**_LAPTOP), size_spread=0.3, max_pixels=64 * 64, channels=0, presence_cost=5.0
     ),
     "cctv": _WALKERS,
+    "moving_mnist_paper_small": _PAPER_SMALL,
     "moving_mnist_paper": _PAPER,
     "moving_mnist_conv_paper": _CONVOLUTIONAL,
     "pedestrians_paper": dataclasses.replace(_FORMER_PEDESTRIANS, decay="none"),  # It ends before the first cut.
@@ -102,7 +127,12 @@ APP = App(
     presets=PRESETS,
     former_presets={"pedestrians_paper": [_FORMER_PEDESTRIANS]},
     kinds={
-        Kind.PUBLISHED: ("moving_mnist_paper", "moving_mnist_conv_paper", "pedestrians_paper"),
+        Kind.PUBLISHED: (
+            "moving_mnist_paper_small",
+            "moving_mnist_paper",
+            "moving_mnist_conv_paper",
+            "pedestrians_paper",
+        ),
         Kind.ADAPTED: ("moving_mnist", "moving_mnist_harder", "pedestrians", "general", "cctv"),
     },
     commands=generate.COMMANDS,

@@ -37,7 +37,7 @@ class RnnFinder(Finder):
 class DiscoveryModel(CountingModel):
     """AIR's inference, which SQAIR also uses to discover new objects. A subclass says what to `discover` them in."""
 
-    entering_penalty = 0.0  # Lowers the logit of finding an object in a later frame.
+    entering_penalty = 0.0  # Flattens and lowers the logit of finding an object in a later frame.
 
     @property
     def _finder(self) -> Finder:
@@ -87,7 +87,7 @@ class DiscoveryModel(CountingModel):
             drawn = self.draw(Objects(tf.ones_like(count), where, what))
             # Repeat, or stop.
             logit = self._presence_logit(look.state, what, finder.evidence(self, look, drawn))
-            logit -= self.entering_penalty * later
+            logit = logit / (1 + self.entering_penalty * later) - self.entering_penalty * later
             asked = before.going * self._has_room(before.count)
             going = asked * sample_bernoulli(logit, own.presence)
 

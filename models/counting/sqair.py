@@ -43,7 +43,8 @@ class Sqair(DiscoveryModel):
         staying_bias: the first logit with which inference keeps an object.
         follower: a `variants.Follower`, which says where to look for the last frame's objects. Without one, `guided`
             chooses between ours, `guided.TemplateFollower`, and the published `RnnFollower`.
-        entering_penalty: lowers the logit with which inference finds a new object after the first frame.
+        entering_penalty: after the first frame, the logit of finding a new object is divided by one more than this,
+            and lowered by it. Otherwise a network that is sure of first frames finds each object again in the next.
         **kwargs: see `CountingModel`. `guided=False` is the published model.
 
     Returns:
