@@ -55,7 +55,7 @@ class ScaeConfig(CapsuleConfig, ImageConfig):
         return Scae(lower, upper, **stack, **keras_arguments)
 
 
-_GENERAL = ScaeConfig(
+_ADAPTED = ScaeConfig(
     num_parts=20,
     pixel_stride=2,
     part_cost=0.3,
@@ -147,12 +147,46 @@ _FORMER = {
 _RELEASED = {
     name: x.replaced(padding="valid", mixing="unbounded", **released_settings(128)) for name, x in _FORMER.items()
 }
+_MNIST_PAPER = _RELEASED["mnist_paper"].replaced(train_split="train_centred", max_shift=6)
+_PAPER_SMALL = _MNIST_PAPER.replaced(
+    num_parts=20,
+    template_size=8,
+    filters="24,48,64,64",
+    pixel_scale=0.3,
+    pixel_stride=4,
+    num_objects=64,
+    code_size=32,
+    set_size=32,
+    depth=2,
+    hidden_size=32,
+    bottleneck_size=0,
+    absence_penalty=0.0,
+    # Stiff and blurred objects must explain several parts. Otherwise each fits one part exactly, in any class.
+    deformation_weight=1000.0,
+    min_scale=0.08,
+    object_noise=1.0,  # At the paper's 4, presence takes thousands of steps to follow the posterior.
+    prior_between=2000.0,
+    posterior_within=5.0,
+    posterior_between=30.0,
+    object_delay=2000,
+    steps=8000,
+    batch_size=64,
+    optimizer="muon",
+    momentum=0.0,
+    learning_rate=8e-3,
+    warmup_steps=100,
+    decay="cosine",
+    validation_examples=2000,
+)
 
 PRESETS = {
-    "mnist": dataclasses.replace(_GENERAL, dataset="shifted_mnist", train_examples=50_000, window=24),
-    "general": dataclasses.replace(_GENERAL, max_pixels=28 * 28),
+    "mnist": dataclasses.replace(_ADAPTED, dataset="shifted_mnist", train_examples=50_000, window=24),
+    "general": _PAPER_SMALL.replaced(
+        dataset="", train_split="train", max_pixels=28 * 28, max_shift=2, padding="same", steps=6000, object_delay=1500
+    ),
+    "mnist_paper_small": _PAPER_SMALL,
     **_RELEASED,
-    "mnist_paper": _RELEASED["mnist_paper"].replaced(train_split="train_centred", max_shift=6),
+    "mnist_paper": _MNIST_PAPER,
 }
 
 APP = App(
@@ -160,10 +194,18 @@ APP = App(
     summary="Stacked capsule autoencoders find parts and wholes, and sort images into classes without labels.",
     task_name="objectwise.runner.tasks.capsules.clustering:Clustering",
     presets=PRESETS,
-    former_presets={name: [config] for name, config in _FORMER.items()},
+    former_presets={name: [config] for name, config in _FORMER.items()}
+    | {"general": [_ADAPTED.replaced(max_pixels=28 * 28)]},
     kinds={
-        Kind.PUBLISHED: ("mnist_28_paper", "mnist_paper", "svhn_paper", "cifar10_paper"),
-        Kind.ADAPTED: ("mnist", "general"),
+        Kind.PUBLISHED: (
+            "general",
+            "mnist_paper_small",
+            "mnist_28_paper",
+            "mnist_paper",
+            "svhn_paper",
+            "cifar10_paper",
+        ),
+        Kind.ADAPTED: ("mnist",),
     },
 )
 
