@@ -32,6 +32,7 @@ def test_an_install_outside_the_checkout_runs_the_demo(kind, tmp_path):
         output("git", "clone", ROOT, tmp_path / "clone")
         output(sys.executable, "-m", "build", "--outdir", tmp_path, tmp_path / "clone")
         shutil.rmtree(tmp_path / "clone")
+        assert next(tmp_path.glob("*.whl")).stat().st_size <= 100e6
         output(python, "-m", "pip", "install", "--no-compile", "-c", ROOT / "constraints.txt", *tmp_path.glob("*.whl"))
     else:  # Borrows this environment's dependencies. A path line does not bring its editable install along.
         output(python, "-m", "pip", "install", "--no-deps", f"git+file://{ROOT}")

@@ -48,7 +48,7 @@ class TestEveryShippedModel:
 def test_sizes_and_the_model_server_config():
     sizes = [sum(path.stat().st_size for path in exported.path(name).rglob("*")) for name in exported.names()]
     assert max(sizes) <= 15e6
-    assert sum(sizes) <= 100e6
+    assert sum(sizes) <= 130e6
     entries = re.findall(r'name: "(\w+)"\s+base_path: "/models/(\w+)"', (ROOT / "exported/models.config").read_text())
     assert entries == [(name, name) for name in SERVABLE]
 
