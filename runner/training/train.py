@@ -85,6 +85,7 @@ class _Run:
             trained.construct(config)  # Refuses a wrong setting before the data is read.
             if cluster.is_chief:
                 self.cleanup.enter_context(self.folder.locked())
+                self._refuse_another_schedule(preset, config)
             config, stores = self._read_data(config)
         keras.utils.set_random_seed(options.seed)
         with cluster.strategy.scope():
@@ -208,14 +209,26 @@ class _Run:
             stores.append(by_data[key])
         return config, stores
 
+    def _refuse_another_schedule(self, preset: str, config: Config) -> None:
+        """Compares what no data changes, since reading the data can take minutes."""
+        stored = self.folder.read_record() if self.folder.record_file.exists() else {}
+        if stored.get("app") == self.app.name:
+            was = stored | vars(trained.stored_config(self.app, stored, self.folder.path))
+            asked = {field.name: getattr(config, field.name) for field in dataclasses.fields(Config)}
+            if changed := differences(was, {"preset": preset, "seed": self.options.seed} | asked):
+                raise self._another_run(changed)
+
+    def _another_run(self, changed: str) -> UserError:
+        return UserError(
+            f"{self.folder.path}: made with another configuration: {changed}. Repeat its settings, or "
+            f"choose another --run_dir; there, --init_from={self.folder.path} starts from its weights."
+        )
+
     def _open_folder(self, record: Mapping[str, Any]) -> Checkpoint | None:
         """Returns the checkpoint to go on from, if the folder holds this very run."""
         if self.folder.record_file.exists():
             if changed := self._differences(self.folder.read_record(), record):
-                raise UserError(
-                    f"{self.folder.path}: made with another configuration: {changed}. Repeat its settings, or "
-                    f"choose another --run_dir; there, --init_from={self.folder.path} starts from its weights."
-                )
+                raise self._another_run(changed)
         else:
             self.folder.write_record(record)
         return checkpoints.latest(self.folder.checkpoints)

@@ -188,9 +188,10 @@ def test_a_stopped_run_resumes_to_the_same_weights(app, flags, reference, tmp_pa
     assert_same_weights(tmp_path, reference)
 
 
-def test_a_finished_run_is_left_alone_and_another_is_refused(app, flags, reference):
+def test_a_finished_run_is_left_alone_and_another_is_refused(app, flags, reference, monkeypatch):
     before = {path: path.read_bytes() for path in reference.rglob("*") if path.is_file()}
     assert "finished already" in train(app, reference, *flags).stderr
+    monkeypatch.delattr("objectwise.runner.datasets.spooled")  # It is refused before the data is read.
     assert_refused(train(app, reference, *flags, "--seed=4", "--steps=9"), "seed was 3, now 4", "steps was 6")
     assert before == {path: path.read_bytes() for path in reference.rglob("*") if path.is_file()}
 
