@@ -166,9 +166,9 @@ _PAPER_SMALL = _MNIST_PAPER.replaced(
     min_scale=0.08,
     object_noise=1.0,  # At the paper's 4, presence takes thousands of steps to follow the posterior.
     prior_between=2000.0,
-    posterior_within=5.0,
-    posterior_between=30.0,
-    object_delay=2000,
+    posterior_within=1.5,
+    posterior_between=15.0,
+    object_delay=1500,
     steps=8000,
     batch_size=64,
     optimizer="muon",
@@ -182,7 +182,7 @@ _PAPER_SMALL = _MNIST_PAPER.replaced(
 PRESETS = {
     "mnist": dataclasses.replace(_ADAPTED, dataset="shifted_mnist", train_examples=50_000, window=24),
     "general": _PAPER_SMALL.replaced(
-        dataset="", train_split="train", max_pixels=28 * 28, max_shift=2, padding="same", steps=6000, object_delay=1500
+        dataset="", train_split="train", max_pixels=28 * 28, max_shift=2, padding="same", steps=6000
     ),
     "mnist_paper_small": _PAPER_SMALL,
     **_RELEASED,
