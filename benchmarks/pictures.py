@@ -36,7 +36,7 @@ _REVIEWS = {
     "hart": ["generic"],
     "mohart": ["forces"],
     "ccae": ["constellations"],
-    "scae": ["mnist"],
+    "scae": ["mnist_paper_small"],
 }
 _FOLDER = Path(__file__).parents[1] / "docs/images"
 
