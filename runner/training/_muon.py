@@ -12,11 +12,11 @@ _ADAMS_STEP = 0.2  # Its root mean square, at a rate of 1. So one learning rate 
 _NARROWEST = 4
 
 
-def orthogonalised(matrices: tf.Tensor) -> tf.Tensor:
+def orthogonalised(matrices: tf.Tensor, dtype: str = "float32") -> tf.Tensor:
     """Returns [...,M,N] with the same singular vectors, and singular values near 1."""
     if matrices.shape[-2] > matrices.shape[-1]:
-        return tf.linalg.matrix_transpose(orthogonalised(tf.linalg.matrix_transpose(matrices)))
-    matrices /= tf.norm(matrices, axis=(-2, -1), keepdims=True) + 1e-12
+        return tf.linalg.matrix_transpose(orthogonalised(tf.linalg.matrix_transpose(matrices), dtype))
+    matrices = tf.cast(matrices / (tf.norm(matrices, axis=(-2, -1), keepdims=True) + 1e-12), dtype)
     first, third, fifth = _POLYNOMIAL
     for _ in range(_ROUNDS):
         gram = tf.matmul(matrices, matrices, transpose_b=True)
@@ -30,6 +30,8 @@ class Muon(keras.optimizers.Adam):
     Other weights get Adam's step. Reference: Jordan et al., "Muon", 2024, with the scale of Liu et al., 2025.
     """
 
+    product_dtype = "float32"  # The singular values need only be near 1, so half precision does as well.
+
     def update_step(self, gradient: tf.Tensor, variable: keras.Variable, learning_rate: tf.Tensor) -> None:
         # A convolution's taps are all inputs. Each capsule has a matrix of its own.
         shape = (math.prod(variable.shape[:-1]), variable.shape[-1]) if len(variable.shape) == 4 else variable.shape
@@ -38,6 +40,6 @@ class Muon(keras.optimizers.Adam):
             return
         momentum = self._momentums[self._get_variable_index(variable)]
         self.assign(momentum, _MOMENTUM * momentum + gradient)
-        direction = orthogonalised(tf.reshape(gradient + _MOMENTUM * momentum, shape))
+        direction = orthogonalised(tf.reshape(gradient + _MOMENTUM * momentum, shape), self.product_dtype)
         size = tf.cast(learning_rate, variable.dtype) * _ADAMS_STEP * math.sqrt(max(shape[-2:]))
-        self.assign_sub(variable, size * tf.reshape(direction, variable.shape))
+        self.assign_sub(variable, size * tf.reshape(tf.cast(direction, variable.dtype), variable.shape))

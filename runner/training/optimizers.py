@@ -28,12 +28,15 @@ class Schedule(keras.optimizers.schedules.LearningRateSchedule):
         return rate * 0.5 ** (done / config.half_life) if config.decay == "exponential" else rate
 
 
-def build_optimizer(config: Config) -> keras.Optimizer:
+def build_optimizer(config: Config, compute_dtype: str = "float32") -> keras.Optimizer:
     """Leaves clipping to the caller, because Keras would clip each replica's gradient before the sum."""
     shared = {"learning_rate": Schedule(config), "weight_decay": config.weight_decay or None, "name": config.optimizer}
-    if config.optimizer in ("adam", "muon"):
-        kind = Muon if config.optimizer == "muon" else keras.optimizers.Adam
-        return kind(beta_1=config.adam_beta_1, epsilon=config.adam_epsilon, **shared)
+    if config.optimizer == "adam":
+        return keras.optimizers.Adam(beta_1=config.adam_beta_1, epsilon=config.adam_epsilon, **shared)
+    if config.optimizer == "muon":
+        muon = Muon(beta_1=config.adam_beta_1, epsilon=config.adam_epsilon, **shared)
+        muon.product_dtype = compute_dtype
+        return muon
     if config.optimizer == "adagrad":
         return keras.optimizers.Adagrad(**shared)
     if config.optimizer == "rmsprop":

@@ -46,7 +46,7 @@ class Stepper:
         self.scales_loss = model.compute_dtype == "float16"  # Whose small gradients would round to 0.
         self.loss_scale = _FIRST_LOSS_SCALE if self.scales_loss else 1.0
         with strategy.scope():
-            self.optimizers = {name: build_optimizer(settings) for name, settings in self.settings.items()}
+            self.optimizers = {name: build_optimizer(x, model.compute_dtype) for name, x in self.settings.items()}
             for name, optimizer in self.optimizers.items():
                 optimizer.build(self.groups[name])
         self.xla, self._alone = model.supports_xla, strategy is tf.distribute.get_strategy()

@@ -25,8 +25,8 @@ def moved(optimizer, name, gradients):
     return variable.numpy()
 
 
-def muon():
-    return build_optimizer(Config(optimizer="muon", learning_rate=RATE, decay="none"))
+def muon(dtype="float32"):
+    return build_optimizer(Config(optimizer="muon", learning_rate=RATE, decay="none"), dtype)
 
 
 @pytest.mark.parametrize("shape", [(5, 12), (12, 5), (3, 5, 12)])
@@ -43,6 +43,13 @@ def test_a_kernel_moves_as_keras_moves_its_matrix(shape):
     gradients = drawn(3, *shape)
     theirs = moved(keras.optimizers.Muon(RATE, weight_decay=None), "kernel", gradients.reshape(3, 18, 6))
     np.testing.assert_allclose(moved(muon(), "kernel", gradients).reshape(18, 6), theirs, atol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
+def test_half_precision_takes_nearly_the_same_step_from_a_tiny_gradient(dtype):
+    gradients = 1e-9 * drawn(3, 18, 6)
+    full, half = (moved(muon(x), "kernel", gradients) for x in ("float32", dtype))
+    assert 0 < np.linalg.norm(half - full) < 0.1 * np.linalg.norm(full)
 
 
 @pytest.mark.parametrize(("name", "shape"), [("bias", (6,)), ("queries", (6, 8)), ("kernel", (8, 1))])
