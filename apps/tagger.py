@@ -31,6 +31,8 @@ class TaggerConfig(ImageConfig):
     pixel_mean: float = 0.5
     pixel_scale: float = 0.3
     noise_level: float = 0.2
+    slow_scale: bool = dataclasses.field(default=False, kw_only=True)
+    smooth_units: int = dataclasses.field(default=0, kw_only=True)
 
     inference_fields = (*ImageConfig.inference_fields, "num_slots", "min_slots", "restarts", "slot_cost", "iterations")
 
@@ -113,6 +115,23 @@ _PAPER_SHAPES = TaggerConfig(
     dataset="small_shapes", num_slots=5, widths="2000,1000,500", learning_rate=4e-4, steps=60_000, **_BINARY, **_PAPER
 )
 _FORMER_TEXTURED = NamingConfig(steps=200 * _EPOCH, pixel_scale=1.55, **_DIGITS, **_PAPER)
+_TEXTURED = _FORMER_TEXTURED.replaced(head="ladder", slow_scale=True)
+_NARROW_TEXTURED = _TEXTURED.replaced(
+    dataset="textured_mnist1",
+    widths="256,256",
+    head_widths="128",
+    smooth_units=102,
+    pixel_scale=0.22,
+    iterations=3,
+    steps=14_000,
+    batch_size=64,
+    optimizer="muon",
+    learning_rate=4e-3,
+    warmup_steps=50,
+    decay="cosine",
+    unlabelled_share=0.4,
+    class_weight=0.2,
+)
 _paper_baseline = functools.partial(BaselineConfig, steps=200 * _EPOCH, **_DIGITS, **_PAPER)
 
 PRESETS = {
@@ -138,7 +157,11 @@ PRESETS = {
     ),
     "shapes_paper": _PAPER_SHAPES,
     "shapes_layer_norm_paper": dataclasses.replace(_PAPER_SHAPES, normalization="layer"),
-    "textured_mnist_paper": dataclasses.replace(_FORMER_TEXTURED, head="ladder"),
+    "textured_mnist_paper": _TEXTURED,
+    "textured_mnist1_paper_small": _NARROW_TEXTURED,
+    "textured_mnist_paper_small": _NARROW_TEXTURED.replaced(
+        dataset="textured_mnist2", widths="352,256", smooth_units=128, train_iterations=4, iterations=4, steps=30_000
+    ),
     "mlp_paper": _paper_baseline(widths="2000,2000,2000"),
     "ladder_paper": _paper_baseline(network="ladder", widths="3000,2000,1000,500,250", noise_level=0.2),
     "convolutional_paper": _paper_baseline(network="convolutional", widths="192"),
@@ -159,6 +182,8 @@ APP = App(
             "shapes_paper",
             "shapes_layer_norm_paper",
             "textured_mnist_paper",
+            "textured_mnist1_paper_small",
+            "textured_mnist_paper_small",
             "mlp_paper",
             "ladder_paper",
             "convolutional_paper",

@@ -57,6 +57,8 @@ class Tagger(Labelled, SegmentationModel):
             networks of their own, which read each group's "code" or "mask".
         head_widths: of its dense layers.
         class_weight: of the class cost, beside the denoising cost of one pixel.
+        slow_scale: learn the variance as w + sqrt(w² + 1), as the authors do. It then falls over the whole of training.
+        smooth_units: how many units of a "ladder" mapping's first layer start with weights that give smooth masks.
         **kwargs: `min_slots`, `restarts` and `slot_cost`, as for `SegmentationModel`.
 
     Returns:
@@ -92,6 +94,8 @@ class Tagger(Labelled, SegmentationModel):
         head: str = "code",
         head_widths: str = "500,250",
         class_weight: float = 0.1,
+        slow_scale: bool = False,
+        smooth_units: int = 0,
         **kwargs: Any,
     ) -> None:
         super().__init__(num_slots, **kwargs)
@@ -110,6 +114,7 @@ class Tagger(Labelled, SegmentationModel):
         self.widths, self.normalization, self.noise_level = widths, normalization, noise_level
         self.pixel_distribution, self.pixel_mean, self.pixel_scale = pixel_distribution, pixel_mean, pixel_scale
         self.num_classes, self.head, self.head_widths, self.class_weight = num_classes, head, head_widths, class_weight
+        self.slow_scale, self.smooth_units = slow_scale, smooth_units
         self.background_slot = 0 if self.binary else None
         self.num_groups, self.rounds = num_slots - self.binary, train_iterations or iterations
         self.mapping = restored(mapping)
@@ -133,7 +138,10 @@ class Tagger(Labelled, SegmentationModel):
             return tag_mappings.TextureMapping(widths[0], widths[-1], **shared)
         if self.num_classes and self.head == "ladder":
             widths = [*widths, *parse_sizes("head_widths", self.head_widths), self.num_classes + 1]
-        return tag_mappings.LadderMapping(widths, self.normalization, self.binary, self.rounds, **shared)
+        if not 0 <= self.smooth_units < widths[0]:
+            raise ValueError(f"smooth_units must be from 0 to {widths[0] - 1}, not {self.smooth_units}.")
+        arguments = (widths, self.normalization, self.binary, self.rounds, self.smooth_units)
+        return tag_mappings.LadderMapping(*arguments, **shared)
 
     def build(self, image_shape: Shape) -> None:
         super().build(image_shape)
@@ -141,7 +149,8 @@ class Tagger(Labelled, SegmentationModel):
         self.pixels_shape = (math.prod(self.size), channels)
         self.network.build((None, channels, *self.size))
         if not self.binary:
-            first = keras.initializers.Constant(math.log(self.pixel_scale))
+            logarithm = math.log(self.pixel_scale)
+            first = keras.initializers.Constant(math.sinh(2 * logarithm) if self.slow_scale else logarithm)
             count = self.rounds if self._first_masks.scale_per_round else 1
             self.log_scales = self.add_weight((count,), first, name="log_scales", autocast=False)
         if self.num_classes and self.head != "ladder":
@@ -171,7 +180,8 @@ class Tagger(Labelled, SegmentationModel):
 
     def _scale(self, round_index: int) -> tf.Tensor:
         count = self.log_scales.shape[0]
-        return tf.exp(tf.reduce_sum(self.log_scales * tf.one_hot(tf.clip_by_value(round_index, 0, count - 1), count)))
+        weight = tf.reduce_sum(self.log_scales * tf.one_hot(tf.clip_by_value(round_index, 0, count - 1), count))
+        return tf.exp(tf.asinh(weight) / 2 if self.slow_scale else weight)  # exp(asinh(w)) is w + sqrt(w² + 1).
 
     def hints(self, groups: Groups, corrupted: tf.Tensor, round_index: int) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns the modelling error [B,G,P,C] and the likelihood ratio [B,G,P]."""
@@ -293,8 +303,8 @@ class Tagger(Labelled, SegmentationModel):
         return endpoints | {"remove": Endpoint(remove, example | {"slot": tf.ones(1, tf.int32)})}
 
     def get_config(self) -> dict[str, Any]:
-        network = ("iterations", "train_iterations", "widths", "normalization", "window")
-        pixels = ("pixel_distribution", "pixel_mean", "pixel_scale", "noise_level")
+        network = ("iterations", "train_iterations", "widths", "normalization", "window", "smooth_units")
+        pixels = ("pixel_distribution", "pixel_mean", "pixel_scale", "noise_level", "slow_scale")
         head = ("num_classes", "head", "head_widths", "class_weight")
         parts = {name: keras.saving.serialize_keras_object(getattr(self, name)) for name in ("mapping", "start")}
         return super().get_config() | parts | {name: getattr(self, name) for name in (*network, *pixels, *head)}

@@ -100,3 +100,32 @@ def test_paper_presets_have_the_published_sizes(preset, side, widths):
         w.shape for w in model.weights
     }
     assert (model.num_groups, model.rounds) == (4, 3)
+
+
+def test_the_slow_variance_starts_at_the_given_scale_and_follows_the_authors_curve():
+    model = built(slow_scale=True, pixel_scale=0.2)
+    groups = Groups(tf.zeros((1, 3, 30, 1)), tf.zeros((1, 3, 30)), None)
+    np.testing.assert_allclose(model.mixture(groups, 0).components.scale, 0.2, rtol=1e-5)
+    model.log_scales.assign([-3.0])
+    np.testing.assert_allclose(model.mixture(groups, 0).components.variance(), -3 + 10**0.5, rtol=1e-5)
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_smooth_units_give_neighbouring_pixels_alike_masks(channels):
+    def neighbours_correlation(smooth_units):
+        keras.utils.set_random_seed(0)
+        model = models.Tagger(num_slots=3, widths="32,8", normalization="batch", smooth_units=smooth_units)
+        model.build((None, 14, 18, channels))
+        pixels = tf.constant(np.random.default_rng(0).random((4, 14 * 18, channels), "float32"))
+        last = model.iterate(pixels, noise_for(model)["start"], 2, None, training=True)[-1]
+        masks = np.exp(last.log_masks).reshape(4, 3, 14, 18)
+        masks -= masks.mean((2, 3), keepdims=True)
+        return np.corrcoef(masks[:, :, 1:].ravel(), masks[:, :, :-1].ravel())[0, 1]
+
+    assert abs(neighbours_correlation(0)) < 0.2 and neighbours_correlation(12) > 0.6
+
+
+@pytest.mark.parametrize("smooth_units", [-1, 8])
+def test_smooth_units_must_leave_some_to_draw_with(smooth_units):
+    with pytest.raises(ValueError, match="smooth_units must be from 0 to 7"):
+        built(smooth_units=smooth_units)
