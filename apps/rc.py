@@ -25,6 +25,7 @@ class RcConfig(ImageConfig):
     activation: str = "tanh"
     noise_rate: float = 0.4
     paper_initialization: bool = False
+    fresh_validation_noise: bool = dataclasses.field(default=False, kw_only=True)
 
     inference_fields = (
         *ImageConfig.inference_fields,
@@ -59,9 +60,8 @@ def _paper(
     epoch = math.ceil(0.9 * examples / 100)
     schedule = {"steps": 500 * epoch, "validate_every": epoch, "patience": 10, "validation_examples": 1000}
     network = {"hidden_size": hidden_size, "activation": activation, "paper_initialization": True, "iterations": 10}
-    return _on(
-        dataset, optimizer="sgd", learning_rate=rate, decay="none", noise_rate=noise, **schedule, **network, **more
-    )
+    corruption = {"noise_rate": noise, "fresh_validation_noise": noise > 0}
+    return _on(dataset, optimizer="sgd", learning_rate=rate, decay="none", **corruption, **schedule, **network, **more)
 
 
 _WHOLE_SCENES: dict[str, Any] = {"train_split": "train", "assignment": "hard"}
@@ -106,6 +106,11 @@ APP = App(
     summary="Reconstruction Clustering groups the pixels of binary images with a denoising autoencoder.",
     task_name="objectwise.runner.tasks.segmentation.task:Segmentation",
     presets=PRESETS,
+    former_presets={
+        name: [preset.replaced(fresh_validation_noise=False)]
+        for name, preset in PRESETS.items()
+        if preset.fresh_validation_noise
+    },
     kinds={
         Kind.PUBLISHED: (
             "general",

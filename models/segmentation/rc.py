@@ -37,6 +37,7 @@ class ReconstructionClustering(SegmentationModel):
         activation: "relu", "tanh" or "sigmoid".
         noise_rate: the share of pixels that training replaces by fair coins.
         paper_initialization: start from the authors' weight scales, which their learning rates assume.
+        fresh_validation_noise: corrupt the validation images anew at each step, as the authors do.
         **kwargs: `min_slots`, `restarts` and `slot_cost`, as for `SegmentationModel`, which also gives the call shapes.
 
     Example:
@@ -58,6 +59,7 @@ class ReconstructionClustering(SegmentationModel):
         activation: str = "tanh",
         noise_rate: float = 0.4,
         paper_initialization: bool = False,
+        fresh_validation_noise: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(num_slots, **kwargs)
@@ -68,6 +70,7 @@ class ReconstructionClustering(SegmentationModel):
             raise ValueError(f"activation must be one of {', '.join(_PAPER_GAINS)}, not {activation!r}.")
         self.iterations, self.assignment, self.hidden_size = iterations, assignment, hidden_size
         self.activation, self.noise_rate, self.paper_initialization = activation, noise_rate, paper_initialization
+        self.fresh_validation_noise = fresh_validation_noise
         initializers = _paper_initializers(activation) if paper_initialization else {}
         self.corrupt = layers.SaltAndPepper(noise_rate, dtype=self.dtype_policy, name="corrupt")
         self.autoencoder = layers.DenoisingAutoencoder(
@@ -88,6 +91,12 @@ class ReconstructionClustering(SegmentationModel):
         clean = tf.reshape(unit_pixels(batch["image"]), (-1, math.prod(self.image_shape)))
         logits = self.autoencoder(self.corrupt(clean, noise=noise["corruption"], training=True))["logits"]
         return {"loss": -tf.reduce_sum(_bernoulli(logits).log_prob(clean), axis=-1)}
+
+    def held_out_objective(self, batch: Tensors, noise: Tensors, step: tf.Tensor) -> Tensors:
+        if self.fresh_validation_noise:
+            shifts = tf.random.stateless_uniform(noise["corruption"].shape[1:], tf.stack([step, step]))
+            noise = {"corruption": (noise["corruption"] + shifts) % 1}
+        return self.objective(batch, noise, step)
 
     def infer(self, image: tf.Tensor, noise: tf.Tensor, active: tf.Tensor) -> Tensors:
         height, width, channels = self.image_shape
@@ -133,7 +142,7 @@ class ReconstructionClustering(SegmentationModel):
 
     def get_config(self) -> dict[str, Any]:
         names = ("iterations", "assignment", "hidden_size", "activation", "noise_rate", "paper_initialization")
-        return super().get_config() | {name: getattr(self, name) for name in names}
+        return super().get_config() | {name: getattr(self, name) for name in (*names, "fresh_validation_noise")}
 
 
 def _bernoulli(logits: tf.Tensor) -> tfd.Bernoulli:

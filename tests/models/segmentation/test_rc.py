@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import tensorflow as tf
 from scipy import special
 from small_models import IMAGES, make
 
@@ -32,3 +33,15 @@ def test_rc_paper_presets_start_from_the_published_weights():
     np.testing.assert_allclose(
         [encoder.max(), decoder.max()], np.array([4 * 6**0.5, 1]) / (784 + 250) ** 0.5, rtol=0.01
     )
+
+
+@pytest.mark.parametrize("fresh", [False, True])
+def test_fresh_validation_noise_changes_with_the_step_alone(fresh):
+    model = make("ReconstructionClustering", IMAGES, fresh_validation_noise=fresh)
+    noise = {"corruption": fixed_noise(model.noise_spec({"image": IMAGES.shape[1:]})["corruption"], len(IMAGES))}
+    batch = {"image": tf.constant(IMAGES)}
+    first, again, later = (
+        model.held_out_objective(batch, noise, tf.constant(step, tf.int64))["loss"] for step in (1, 1, 2)
+    )
+    np.testing.assert_array_equal(first, again)
+    assert np.array_equal(first, later) != fresh
