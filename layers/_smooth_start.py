@@ -1,4 +1,4 @@
-"""Initial kernels with which a dense mapping gives smooth masks. From independent weights, each pixel picks a group alone."""
+"""Initial kernels with which a dense mapping gives smooth masks. With the usual ones, each pixel chooses alone."""
 
 from collections.abc import Callable
 

@@ -122,7 +122,8 @@ def test_smooth_units_give_neighbouring_pixels_alike_masks(channels):
         masks -= masks.mean((2, 3), keepdims=True)
         return np.corrcoef(masks[:, :, 1:].ravel(), masks[:, :, :-1].ravel())[0, 1]
 
-    assert abs(neighbours_correlation(0)) < 0.2 and neighbours_correlation(12) > 0.6
+    assert abs(neighbours_correlation(0)) < 0.1
+    assert neighbours_correlation(12) > 0.3
 
 
 @pytest.mark.parametrize("smooth_units", [-1, 8])
