@@ -83,6 +83,19 @@ class SequenceConfig(AnchoredConfig, VideoConfig):
         return IodineSequence("anchored", **self.fields_beyond(VideoConfig), **keras_arguments)
 
 
+@dataclasses.dataclass(frozen=True)
+class _PublishedSequenceConfig(PublishedConfig, VideoConfig):
+    """Trains `models.IodineSequence` with the published networks."""
+
+    inference_fields = (*PublishedConfig.inference_fields, "test_frames")
+    task_name = SequenceConfig.task_name
+
+    def make_model(self, **keras_arguments: Any) -> "Model":
+        from objectwise.models import IodineSequence
+
+        return IodineSequence("published", **self.fields_beyond(VideoConfig), **keras_arguments)
+
+
 _LAPTOP: dict[str, Any] = {
     "channels": 3,
     "batch_size": 8,
@@ -154,6 +167,16 @@ _FORMER_SHAPES = PublishedConfig(
     hidden_size=64,
     lstm_size=64,
 )
+_SHAPES = dataclasses.replace(_FORMER_SHAPES, restarts=1, iterations=12, optimizer="muon", steps=9000, train_examples=0)
+_FLYING_SHAPES = _PublishedSequenceConfig(**dataclasses.asdict(_SHAPES)).replaced(
+    dataset="flying_shapes",
+    train_examples=5000,
+    test_examples=200,
+    validation_examples=32,
+    train_frames=3,
+    train_iterations=2,
+    steps=4000,
+)
 
 PRESETS = {
     "tetrominoes": AnchoredConfig(
@@ -165,8 +188,10 @@ PRESETS = {
         restarts=4,
         **_LAPTOP,
     ),
-    "shapes": dataclasses.replace(
-        _FORMER_SHAPES, restarts=1, iterations=12, optimizer="muon", steps=9000, train_examples=0
+    "shapes": _SHAPES,
+    "flying_shapes_paper_small": _FLYING_SHAPES,
+    "textured_mnist_paper_small": _SHAPES.replaced(
+        dataset="textured_mnist2", latent_size=16, pixel_scale=0.2, steps=3000
     ),
     "general": AnchoredConfig(steps=6000, restarts=2, **_ANY_SCENE),
     "moving_sprites": dataclasses.replace(_VIDEO, dataset="moving_sprites", train_examples=2000, test_examples=50),
@@ -209,7 +234,14 @@ APP = App(
     presets=PRESETS,
     former_presets={"shapes": [_FORMER_SHAPES]},
     kinds={
-        Kind.PUBLISHED: ("shapes", "tetrominoes_paper", "multi_dsprites_paper", "clevr6_paper"),
+        Kind.PUBLISHED: (
+            "shapes",
+            "flying_shapes_paper_small",
+            "textured_mnist_paper_small",
+            "tetrominoes_paper",
+            "multi_dsprites_paper",
+            "clevr6_paper",
+        ),
         Kind.ADAPTED: ("tetrominoes", "general", "moving_sprites", "video_general"),
     },
     commands=analysis.FOR_SLOTS | {"follow": follow.COMMAND},
