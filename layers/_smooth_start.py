@@ -4,12 +4,15 @@ from collections.abc import Callable
 
 import keras
 import numpy as np
-from scipy import ndimage
 
 from objectwise.layers.common import Shape, Tensor
 
 Initializer = Callable[..., Tensor]
-_RADIUS = 1.3  # In pixels.
+_TAPS = np.exp(-0.5 * (np.arange(-5, 6) / 1.3) ** 2)  # A Gaussian, whose deviation is 1.3 pixels.
+
+
+def _blurred(line: np.ndarray) -> np.ndarray:
+    return np.convolve(np.pad(line, len(_TAPS) // 2, "symmetric"), _TAPS, "valid")
 
 
 def smooth_start(planes_shape: Shape, units: int) -> tuple[Initializer, Initializer, Initializer]:
@@ -20,7 +23,7 @@ def smooth_start(planes_shape: Shape, units: int) -> tuple[Initializer, Initiali
     """
     _, channels, height, width = planes_shape
     noise = np.random.default_rng(0).normal(size=(height, width, units))
-    fields = ndimage.gaussian_filter(noise, (_RADIUS, _RADIUS, 0)).reshape(-1, units)
+    fields = np.apply_along_axis(_blurred, 0, np.apply_along_axis(_blurred, 1, noise)).reshape(-1, units)
     fields, signs = fields / fields.std(), np.random.default_rng(1).normal(size=units)
 
     def random(shape: Shape) -> np.ndarray:
