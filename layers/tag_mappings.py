@@ -1,14 +1,13 @@
 """The parametric mappings of TAG: each turns what one group knows into its next pixels and mask."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import keras
 from keras import ops
 
 from objectwise.layers import windows
-from objectwise.layers._smooth_start import smooth_start
 from objectwise.layers.common import NormalizedDense, Shape, Tensor
 from objectwise.layers.ladder import Ladder, Projection
 
@@ -56,13 +55,22 @@ class LayerMapping(Mapping):
 
 
 class LadderMapping(Mapping):
-    """The published mapping: a dense layer, a `Ladder`, and a dense layer each for the pixels and the mask."""
+    """The published mapping: a dense layer, a `Ladder`, and a dense layer each for the pixels and the mask.
+
+    `initializers` takes the shape [N,C,H,W], and returns those that replace the published ones, by name.
+    """
 
     def __init__(
-        self, widths: Sequence[int], normalization: str, binary: bool, rounds: int, smooth_units: int = 0, **kwargs: Any
+        self,
+        widths: Sequence[int],
+        normalization: str,
+        binary: bool,
+        rounds: int,
+        initializers: Callable[[Shape], dict[str, Any]] | None = None,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.smooth_units = smooth_units
+        self._initializers = initializers
         self.normalization, self.rounds, self.width, self.code_size = normalization, rounds, widths[0], widths[-1]
         self.project = Projection(widths[0], normalization, rounds, dtype=self.dtype_policy, name="project")
         self.ladder = Ladder(
@@ -74,19 +82,21 @@ class LadderMapping(Mapping):
         area, shared = math.prod(self.size), (self.normalization, self.rounds)
         self.to_drawn = Projection(channels * area, *shared, dtype=self.dtype_policy, name="to_drawn")
         self.to_mask = Projection(area, *shared, dtype=self.dtype_policy, name="to_mask")
-        first = [1.0, 0.0, 1.0]  # The pixels' gain and bias, and the mask's gain.
-        if self.smooth_units:
-            first, layers = [0.35, 0.5, 2.5], (self.project, self.to_drawn, self.to_mask)
-            for layer, initializer in zip(layers, smooth_start(planes_shape, self.smooth_units), strict=True):
-                layer.dense.kernel_initializer = initializer
-        gain, bias, mask_gain = map(keras.initializers.Constant, first)
+        given = self._initializers(planes_shape) if self._initializers else {}
+        for layer in (self.project, self.to_drawn, self.to_mask):
+            layer.dense.kernel_initializer = given.get(layer.name, layer.dense.kernel_initializer)
         self.project.build((None, (2 * channels + 2) * area))
         for layer in (self.ladder, self.to_drawn, self.to_mask):
             layer.build((None, self.width))
         self.bias = self.add_weight((self.width,), "zeros", name="bias")
-        self.drawn_gain = self.add_weight((channels * area,), gain, name="drawn_gain", autocast=False)
-        self.drawn_bias = self.add_weight((channels * area,), bias, name="drawn_bias", autocast=False)
-        self.mask_gain = self.add_weight((), mask_gain, name="mask_gain", autocast=False)
+        self.drawn_gain, self.drawn_bias, self.mask_gain = (
+            self.add_weight(shape, given.get(name, published), name=name, autocast=False)
+            for name, shape, published in (
+                ("drawn_gain", (channels * area,), "ones"),
+                ("drawn_bias", (channels * area,), "zeros"),
+                ("mask_gain", (), "ones"),
+            )
+        )
 
     def call(self, group: Group, round_index: int = -1, training: bool = False) -> tuple[Tensor, Tensor, Tensor]:
         mode, channels = {"round_index": round_index, "training": training}, group.drawn.shape[1]

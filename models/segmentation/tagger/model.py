@@ -1,5 +1,6 @@
 """Iterative amortized grouping (TAG), which with a Ladder network is Tagger."""
 
+import functools
 import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -19,6 +20,7 @@ from objectwise.models.core.spatial_mixture import SpatialMixture, normalize_log
 from objectwise.models.segmentation.base import SegmentationModel, only_active
 from objectwise.models.segmentation.shared import bright_objects
 from objectwise.models.segmentation.tagger import first_masks
+from objectwise.models.segmentation.tagger._smooth_start import smooth_start
 from objectwise.models.segmentation.tagger.classifier import Labelled, class_cost
 
 _JITTER = 1.5  # Pixels by which training moves the mask that the head sees.
@@ -140,8 +142,8 @@ class Tagger(Labelled, SegmentationModel):
             widths = [*widths, *parse_sizes("head_widths", self.head_widths), self.num_classes + 1]
         if not 0 <= self.smooth_units < widths[0]:
             raise ValueError(f"smooth_units must be from 0 to {widths[0] - 1}, not {self.smooth_units}.")
-        arguments = (widths, self.normalization, self.binary, self.rounds, self.smooth_units)
-        return tag_mappings.LadderMapping(*arguments, **shared)
+        first = functools.partial(smooth_start, units=self.smooth_units) if self.smooth_units else None
+        return tag_mappings.LadderMapping(widths, self.normalization, self.binary, self.rounds, first, **shared)
 
     def build(self, image_shape: Shape) -> None:
         super().build(image_shape)

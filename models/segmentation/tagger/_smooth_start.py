@@ -4,26 +4,23 @@ from collections.abc import Callable
 
 import keras
 import numpy as np
+from scipy import ndimage
 
 from objectwise.layers.common import Shape, Tensor
 
 Initializer = Callable[..., Tensor]
-_TAPS = np.exp(-0.5 * (np.arange(-5, 6) / 1.3) ** 2)  # A Gaussian, whose deviation is 1.3 pixels.
+_RADIUS = 1.3  # In pixels.
 
 
-def _blurred(line: np.ndarray) -> np.ndarray:
-    return np.convolve(np.pad(line, len(_TAPS) // 2, "symmetric"), _TAPS, "valid")
-
-
-def smooth_start(planes_shape: Shape, units: int) -> tuple[Initializer, Initializer, Initializer]:
-    """Returns initializers of the kernels that read a group, draw its pixels, and give its mask's logits.
+def smooth_start(planes_shape: Shape, units: int) -> dict[str, Initializer]:
+    """Returns initializers for a `LadderMapping`, by the names of its parts.
 
     Each of the first `units` reads a blurred random field from the likelihood ratio, and writes the same field to the
     mask. It also reads the mask's total and adds to all of its logits, so that one group takes the lead.
     """
     _, channels, height, width = planes_shape
     noise = np.random.default_rng(0).normal(size=(height, width, units))
-    fields = np.apply_along_axis(_blurred, 0, np.apply_along_axis(_blurred, 1, noise)).reshape(-1, units)
+    fields = ndimage.gaussian_filter(noise, (_RADIUS, _RADIUS, 0)).reshape(-1, units)
     fields, signs = fields / fields.std(), np.random.default_rng(1).normal(size=units)
 
     def random(shape: Shape) -> np.ndarray:
@@ -46,4 +43,6 @@ def smooth_start(planes_shape: Shape, units: int) -> tuple[Initializer, Initiali
 
         return initializer
 
-    return reading, writing(0.0), writing(0.3 * (fields + signs).T)
+    kernels = {"project": reading, "to_drawn": writing(0.0), "to_mask": writing(0.3 * (fields + signs).T)}
+    constants = {"drawn_gain": 0.35, "drawn_bias": 0.5, "mask_gain": 2.5}
+    return kernels | {name: keras.initializers.Constant(value) for name, value in constants.items()}
