@@ -131,6 +131,8 @@ class Tagger(Labelled, SegmentationModel):
         widths, shared = parse_sizes("widths", self.widths), {"dtype": self.dtype_policy, "name": "network"}
         if len(widths) < 2 or (self.mapping == "texture" and len(widths) > 2):
             raise ValueError(f'widths needs at least two numbers, and just two for "texture", not {self.widths!r}.')
+        if self.smooth_units and self.mapping != "ladder":
+            raise ValueError(f'Only the "ladder" mapping has smooth_units. Set them to 0 for {self.mapping!r}.')
         if isinstance(self.mapping, keras.Layer):
             return tag_mappings.LayerMapping(self.mapping, **shared)
         check_choice("mapping", self.mapping, ("ladder", "windowed" if self.binary else "texture"))

@@ -130,3 +130,9 @@ def test_smooth_units_give_neighbouring_pixels_alike_masks(channels):
 def test_smooth_units_must_leave_some_to_draw_with(smooth_units):
     with pytest.raises(ValueError, match="smooth_units must be from 0 to 7"):
         built(smooth_units=smooth_units)
+
+
+@pytest.mark.parametrize("mapping", ["texture", keras.layers.Conv2D(2, 1)])
+def test_smooth_units_are_refused_where_they_would_do_nothing(mapping):
+    with pytest.raises(ValueError, match='Only the "ladder" mapping has smooth_units'):
+        models.Tagger(mapping=mapping, widths="8,4", smooth_units=2)
