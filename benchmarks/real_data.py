@@ -38,3 +38,10 @@ def folder() -> Path:
     if "OBJECTWISE_TEST_DATA" not in os.environ:
         raise SystemExit("Set OBJECTWISE_TEST_DATA to a folder with tracking/, as docs/adding_a_model.md describes.")
     return Path(os.environ["OBJECTWISE_TEST_DATA"])
+
+
+def scored_on(name: str) -> tuple[Path | None, list[str]]:
+    """Returns the files of a shipped model's score, or None for its test split, and the flags that go with them."""
+    if name in SCORED_ON_PHOTOGRAPHS:
+        return folder() / "coco/val2017", ["--config.protocol=published"]
+    return folder() / MODELS[name].scored if name in MODELS else None, []

@@ -13,11 +13,9 @@ from . import measure, real_data
 
 def evaluate(name: str, examples: int) -> dict[str, float]:
     owner = next(app.name for app in all_apps().values() if name in (f"{app.name}_{preset}" for preset in app.presets))
-    real = real_data.MODELS.get(name)
-    data = [f"--data={real_data.folder() / real.scored}"] if real else measure.digit_flags()
-    if name in real_data.SCORED_ON_PHOTOGRAPHS:
-        data = [f"--data={real_data.folder() / 'coco/val2017'}", "--config.protocol=published"]
-    flags = (f"--model={name}", f"--examples={examples}", *data)
+    files, settings = real_data.scored_on(name)
+    data = [f"--data={files}"] if files else measure.digit_flags()
+    flags = (f"--model={name}", f"--examples={examples}", *data, *settings)
     return json.loads(measure.objectwise(owner, "evaluate", *flags).stdout)
 
 
