@@ -160,7 +160,13 @@ PRESETS = {
     "textured_mnist_paper": _TEXTURED,
     "textured_mnist1_paper_small": _NARROW_TEXTURED,
     "textured_mnist_paper_small": _NARROW_TEXTURED.replaced(
-        dataset="textured_mnist2", widths="352,256", smooth_units=128, train_iterations=4, iterations=4, steps=30_000
+        dataset="textured_mnist2",
+        widths="352,256",
+        smooth_units=128,
+        train_iterations=4,
+        iterations=4,
+        steps=30_000,
+        class_weight=1.0,
     ),
     "mlp_paper": _paper_baseline(widths="2000,2000,2000"),
     "ladder_paper": _paper_baseline(network="ladder", widths="3000,2000,1000,500,250", noise_level=0.2),
