@@ -165,7 +165,7 @@ PRESETS = {
         smooth_units=128,
         train_iterations=4,
         iterations=4,
-        steps=30_000,
+        steps=24_000,
         class_weight=1.0,
     ),
     "mlp_paper": _paper_baseline(widths="2000,2000,2000"),

@@ -18,6 +18,13 @@ def orthogonalised(matrices: tf.Tensor, dtype: str = "float32") -> tf.Tensor:
         return tf.linalg.matrix_transpose(orthogonalised(tf.linalg.matrix_transpose(matrices), dtype))
     matrices = tf.cast(matrices / (tf.norm(matrices, axis=(-2, -1), keepdims=True) + 1e-12), dtype)
     first, third, fifth = _POLYNOMIAL
+    if matrices.shape[-1] > 2 * matrices.shape[-2] and dtype == "float32":
+        # The same rounds, with only two long products. In half precision, their rounding errors would grow.
+        gram, product = tf.matmul(matrices, matrices, transpose_b=True), None
+        for _ in range(_ROUNDS):
+            factor = first * tf.eye(gram.shape[-1]) + third * gram + fifth * gram @ gram
+            gram, product = factor @ gram @ factor, factor if product is None else factor @ product
+        return product @ matrices
     for _ in range(_ROUNDS):
         gram = tf.matmul(matrices, matrices, transpose_b=True)
         matrices = first * matrices + (third * gram + fifth * gram @ gram) @ matrices

@@ -38,6 +38,13 @@ def test_the_singular_vectors_stay_and_the_values_come_near_one(shape):
     np.testing.assert_allclose(np.diagonal(values, axis1=-2, axis2=-1), 1, atol=0.35)
 
 
+@pytest.mark.parametrize("rank", [1, 8, 64])
+def test_a_long_matrix_of_any_rank_gets_the_result_of_the_plain_rounds(rank):
+    matrix = drawn(64, rank) * np.geomspace(1, 1e-4, rank) @ drawn(rank, 600)
+    plain, short = (orthogonalised(tf.constant(matrix), dtype).numpy() for dtype in ("float64", "float32"))
+    assert 0 < np.linalg.norm(short - plain) < 0.01 * np.linalg.norm(plain)
+
+
 @pytest.mark.parametrize("shape", [(18, 6), (3, 3, 2, 6)])
 def test_a_kernel_moves_as_keras_moves_its_matrix(shape):
     gradients = drawn(3, *shape)
