@@ -28,7 +28,7 @@ _REVIEWS = {
     "rws": ["gmm", "pcfg", "sbn"],
     "beta_vae": ["sprites"],
     "nem": ["flying_shapes", "flying_mnist", "balls"],
-    "tagger": ["shapes", "textured_mnist"],
+    "tagger": ["shapes", "textured_mnist", "textured_mnist_paper_small"],
     "air": ["multi_mnist"],
     "sqair": ["moving_mnist"],
     "vrnn": ["moving_mnist"],
