@@ -4,7 +4,6 @@ MODULES = {
     "data.annotations": "data.readers.annotations",
     "data.arrays": "data.readers.arrays",
     "data.balls": "data.generators.balls",
-    "data.builders": "data.generators.builders",
     "data.cctv": "data.readers.cctv",
     "data.classes": "data.readers.classes",
     "data.constellations": "data.generators.constellations",

@@ -26,7 +26,7 @@ def training_source(task: Task, config: Config, stage: Stage, data: Path | None,
     drawn = _named_source(task, stage.dataset, stage.split, config.data_seed, mnist_dir)
     if stage.dataset not in generated.SETS:  # Only scenes are slow enough to be worth preparing.
         return sources.first(drawn, config.train_examples)
-    from objectwise.data.generators import builders  # Imports TFDS.
+    from objectwise.data import builders  # Imports TFDS.
 
     arguments = (stage.dataset, stage.split, task.input_keys, config.data_seed, config.train_examples, mnist_dir)
     return sources.from_examples(functools.partial(builders.prepared_examples, *arguments))

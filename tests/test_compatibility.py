@@ -22,7 +22,7 @@ from serving_checks import assert_close
 
 from objectwise import exported
 from objectwise.apps import all_apps
-from objectwise.data.generators import builders
+from objectwise.data import builders
 from objectwise.models.core.noise import fixed_noise
 from objectwise.runner import trained
 

@@ -1,1 +1,1 @@
-"""Generated scenes, clips, numbers and sentences, and their TFDS builders."""
+"""Generated scenes, clips, numbers and sentences."""

@@ -10,9 +10,9 @@ from helpers import scenes, write_digits
 from scipy import ndimage
 
 from objectwise.apps import all_apps
-from objectwise.data import catalog
+from objectwise.data import builders, catalog
 from objectwise.data.errors import UserError
-from objectwise.data.generators import balls, builders, dsprites, generated, sprites, textures
+from objectwise.data.generators import balls, dsprites, generated, sprites, textures
 from objectwise.data.readers import mnist, multi_object
 from objectwise.runner import ImageConfig
 
