@@ -18,7 +18,7 @@ from absl.flags import argparse_flags
 
 import objectwise
 from objectwise.data.errors import UserError, unknown_name
-from objectwise.runner import _meanings, _records
+from objectwise.runner import _meanings, _records, train_command
 from objectwise.runner.app import App, Command
 from objectwise.runner.commands import COMMANDS
 from objectwise.runner.errors import RunError, lack_of_room
@@ -75,7 +75,7 @@ def parse(app: App, arguments: Sequence[str]) -> argparse.Namespace:
     parser = Parser(prog=f"objectwise {app.name}", description=app.summary, epilog=epilog)
     parser.add_argument("--version", action="version", version=f"objectwise {objectwise.__version__}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, command in (COMMANDS | dict(app.commands)).items():
+    for name, command in ({"train": train_command.COMMAND} | COMMANDS | dict(app.commands)).items():
         subparser = subparsers.add_parser(name, help=command.summary, description=command.summary, epilog=epilog)
         subparser.set_defaults(run=command.run, parser=subparser, checks_model=_is_ours(command))
         command.add_flags(subparser)

@@ -1,4 +1,4 @@
-"""The four commands of every app, and their flags. Each imports TensorFlow only once its flags are found good."""
+"""The commands on a trained model, and shared flags. Each imports TensorFlow only once its flags are found good."""
 
 import argparse
 import dataclasses
@@ -47,43 +47,9 @@ def add_data_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def add_preset_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--preset", help="default: general or video_general with --data, and otherwise the app's first")
+    parser.add_argument("--preset", help="`objectwise APP` lists them, with the defaults")
     add_data_flags(parser)
     parser.add_argument("--steps", type=integer_flag(1), help="short for --config.steps")
-
-
-def _train_flags(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--run_dir", type=path_flag, required=True, help="where the run is kept; the same command resumes it")
-    add_preset_flags(parser)
-    add("--seed", type=integer_flag(0), default=0, help="of the weights, the data's order and the noise")
-    add("--init_from", metavar="MODEL", help="start from this model's weights and, without --preset, its settings")
-    add("--strategy", choices=("auto", "single", "mirrored", "multi_worker"), default="auto", help="default: auto")
-    add(
-        "--precision",
-        choices=("float32", "mixed_bfloat16", "mixed_float16"),
-        default="float32",
-        help="default: float32",
-    )
-    add("--accumulation_steps", type=integer_flag(1), default=1, metavar="N", help="compute each batch in N parts")
-    add("--checkpoint_every", type=integer_flag(1), default=0, metavar="STEPS", help="default: once a minute")
-    add("--compiler", choices=("auto", "xla", "plain"), default="auto", help="default: whichever is faster here")
-    add("--deterministic", action="store_true", help="repeat results bit for bit, on a GPU too; slower")
-    parser.set_defaults(owns_process=True)
-
-
-def _train(app: App, flags: argparse.Namespace) -> None:
-    if flags.steps:
-        flags.overrides = [*flags.overrides, f"--config.steps={flags.steps}"]
-    if flags.preset or not flags.init_from:
-        overrides.apply(app.preset(flags.preset or app.preset_for(flags.data)), flags.overrides)
-    require_paths(flags.data, flags.mnist_dir)
-    start_tensorflow()
-    from objectwise.runner.training import train
-
-    options = train.Options(**{field.name: getattr(flags, field.name) for field in dataclasses.fields(train.Options)})
-    progress = train.train(app, options)
-    print(json.dumps({"run_dir": str(flags.run_dir), "steps": progress.step, "seconds": round(progress.seconds, 1)}))
 
 
 def _evaluate_flags(parser: argparse.ArgumentParser) -> None:
@@ -162,7 +128,6 @@ def require_paths(*paths: Path | None) -> None:
 
 
 COMMANDS = {
-    "train": Command("train a model, or resume its run", _train_flags, _train),
     "evaluate": Command("print a model's scores as JSON", _evaluate_flags, _evaluate),
     "export": Command("write a SavedModel for TF Serving", _export_flags, _export),
     "predict": Command("run a model on your files, and write a report", add_predict_flags, _predict),
