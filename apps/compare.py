@@ -66,15 +66,17 @@ def _run(flags: argparse.Namespace) -> None:
     commands.require_paths(flags.mnist_dir)
     start_tensorflow()
     from objectwise.data.readers import sources
-    from objectwise.runner.reporting import output_folder, predicting
+    from objectwise.runner.reporting import predicting
+    from objectwise.runner.reporting.output_folder import REPORT, OutputFolder
     from objectwise.runner.tasks.segmentation import comparison
 
     loaded = [_load(name) for name in flags.models]
     source = sources.first(_source(flags, loaded), flags.examples)
     inputs = predicting.input_paths(flags.data) if flags.data and flags.data.exists() else ()
-    output_folder.claim(flags.output, ("report.html", "scores.csv"), inputs)
-    models = {name: trained.model for name, (_, trained) in zip(flags.models, loaded, strict=True)}
-    print(comparison.write(models, source, flags.output), end="")
+    with OutputFolder(flags.output, (REPORT, "scores.csv"), inputs) as output:
+        models = {name: trained.model for name, (_, trained) in zip(flags.models, loaded, strict=True)}
+        table = comparison.write(models, source, output)
+    print(table, end="")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

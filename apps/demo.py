@@ -30,13 +30,20 @@ def _parse(argv: list[str]) -> argparse.Namespace:
 
 def _run(flags: argparse.Namespace) -> None:
     start_tensorflow()
+    from objectwise.runner.reporting.output_folder import REPORT, OutputFolder
+
+    with OutputFolder(flags.output, (REPORT,)) as output:
+        output.write_report("Objectwise demo", [*_scenes(), *_photographs()])
+    print(f"Report: {(flags.output / REPORT).resolve()}")
+
+
+def _scenes() -> list["report.Section"]:
     from objectwise.data.generators import generated
     from objectwise.runner import trained
-    from objectwise.runner.reporting import output_folder, report
+    from objectwise.runner.reporting import report
     from objectwise.runner.tasks.segmentation.task import assess
     from objectwise.runner.training import train
 
-    output_folder.claim(flags.output, ("report.html",))
     with tempfile.TemporaryDirectory() as run_dir:
         train.train(rc.APP, train.Options(Path(run_dir), preset="shapes", overrides=_RC_FLAGS, strategy="single"))
         models = (
@@ -54,9 +61,7 @@ def _run(flags: argparse.Namespace) -> None:
         sections.append(
             report.Section(heading, f"{text}. Neither score can pass 1, and training saw no labels.", figures)
         )
-    sections += _photographs()
-    report.write(flags.output / "report.html", "Objectwise demo", sections)
-    print(f"Report: {(flags.output / 'report.html').resolve()}")
+    return sections
 
 
 def _photographs() -> list["report.Section"]:

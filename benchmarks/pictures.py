@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from absl import app
+from PIL import Image
 
 from objectwise import exported
 from objectwise.apps import all_apps
@@ -61,7 +62,7 @@ def main(argv: list[str]) -> None:
         parts = [_review(name, preset) for preset in presets]
         spare = [max(part.shape[1] for part in parts) - part.shape[1] for part in parts]
         padded = [np.pad(x, [(0, 0), (0, n), (0, 0)], constant_values=255) for x, n in zip(parts, spare, strict=True)]
-        drawing.save(_FOLDER / f"{name}.png", np.vstack(padded))
+        Image.fromarray(np.vstack(padded)).save(_FOLDER / f"{name}.png", optimize=True)
     for name, counts in _SCENES.items():
         if argv[1:] and name not in argv:
             continue
@@ -70,7 +71,7 @@ def main(argv: list[str]) -> None:
             scenes = itertools.islice(generated.generate(dataset, "test"), count)
             columns += assess(exported.load(f"{name}_{dataset}"), scenes, count).tiles
         rows = [{key: tiles[key] for key in ("image", "slots", "reconstruction")} for tiles in columns]
-        drawing.save(_FOLDER / f"{name}.png", drawing.sheet(rows))
+        Image.fromarray(drawing.sheet(rows)).save(_FOLDER / f"{name}.png", optimize=True)
 
 
 if __name__ == "__main__":

@@ -14,11 +14,12 @@ from objectwise.data.errors import UserError
 _PARTIAL = ".partial-"
 
 
-def _partial_path(folder: Path) -> Path:
+def partial_path(folder: Path) -> Path:
+    """Returns a hidden name for a file that is not whole yet."""
     return folder / f"{_PARTIAL}{uuid.uuid4().hex}"
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
     if path.is_dir() and not hasattr(os, "O_DIRECTORY"):  # Windows cannot open a folder.
         return
     descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)  # It flushes only what it may write.
@@ -31,15 +32,15 @@ def _sync(path: Path) -> None:
 @contextlib.contextmanager
 def whole_file(path: Path, durable: bool = True) -> Iterator[IO[bytes]]:
     """Yields a file that replaces `path` once it is written. With `durable` it also survives a power cut."""
-    partial = _partial_path(path.parent)
+    partial = partial_path(path.parent)
     try:
         with partial.open("wb") as file:
             yield file
         if durable:
-            _sync(partial)
+            sync(partial)
         os.replace(partial, path)
         if durable:
-            _sync(path.parent)
+            sync(path.parent)
     finally:
         partial.unlink(missing_ok=True)
 
@@ -47,7 +48,7 @@ def whole_file(path: Path, durable: bool = True) -> Iterator[IO[bytes]]:
 @contextlib.contextmanager
 def partial_folder(parent: Path) -> Iterator[Path]:
     """Yields a hidden folder to fill and then `publish`. It is removed if that does not happen."""
-    partial = _partial_path(parent)
+    partial = partial_path(parent)
     partial.mkdir()
     try:
         yield partial
@@ -57,14 +58,23 @@ def partial_folder(parent: Path) -> Iterator[Path]:
 
 def publish(partial: Path, path: Path) -> None:
     for written in partial.rglob("*"):
-        _sync(written)
+        sync(written)
     partial.rename(path)
-    _sync(path.parent)
+    sync(path.parent)
 
 
 def is_partial(path: Path) -> bool:
     """Whether a killed process left this behind."""
     return path.name.startswith(_PARTIAL)
+
+
+def exists(path: Path) -> bool:
+    """Whether a name is taken, if only by a broken link. One that the disk cannot hold raises `OSError`."""
+    try:
+        path.lstat()
+    except FileNotFoundError:
+        return False
+    return True
 
 
 def make_folder(path: Path, flag: str) -> None:

@@ -58,11 +58,12 @@ def _examples(app: App, flags: argparse.Namespace, loaded: "Trained") -> Iterato
 
 
 def _report(flags: argparse.Namespace, title: str, sections: Callable[[], list["Section"]]) -> None:
-    from objectwise.runner.reporting import output_folder, predicting, report
+    from objectwise.runner.reporting import predicting
+    from objectwise.runner.reporting.output_folder import REPORT, OutputFolder
 
-    output_folder.claim(flags.output, ("report.html",), predicting.input_paths(flags.data) if flags.data else ())
-    report.write(flags.output / "report.html", f"{title} of {flags.model}", sections())
-    print(flags.output / "report.html")
+    with OutputFolder(flags.output, (REPORT,), predicting.input_paths(flags.data)) as output:
+        output.write_report(f"{title} of {flags.model}", sections())
+    print(flags.output / REPORT)
 
 
 def _probe(app: App, flags: argparse.Namespace) -> None:

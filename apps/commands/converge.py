@@ -27,17 +27,17 @@ def _run(app: App, flags: argparse.Namespace) -> None:
         raise UserError("converge takes no preset or --config flags.")
     start_tensorflow()
     from objectwise.apps.commands import _gaussian_training
-    from objectwise.runner.reporting import drawing, output_folder
+    from objectwise.runner.reporting.output_folder import OutputFolder
     from objectwise.runner.reporting.progress import progress_bar
 
-    output_folder.claim(flags.output, ("converge.png",))
-    # With one particle, the two are the same.
-    cells = [(name, count) for count in flags.particles for name in ("iwae", "vae")[count == 1 :]]
-    steps, curves = _gaussian_training.recorded_steps(flags.steps), {}
-    for name, count in progress_bar(cells, desc="training"):
-        runs = [_gaussian_training.train(name, count, steps, flags.points, seed) for seed in range(flags.seeds)]
-        curves[name, count] = np.stack(runs)
-    drawing.save(flags.output / "converge.png", _plot(steps, curves))
+    with OutputFolder(flags.output, ("converge.png",)) as output:
+        # With one particle, the two are the same.
+        cells = [(name, count) for count in flags.particles for name in ("iwae", "vae")[count == 1 :]]
+        steps, curves = _gaussian_training.recorded_steps(flags.steps), {}
+        for name, count in progress_bar(cells, desc="training"):
+            runs = [_gaussian_training.train(name, count, steps, flags.points, seed) for seed in range(flags.seeds)]
+            curves[name, count] = np.stack(runs)
+        output.write_picture("converge.png", _plot(steps, curves))
     results = [
         {"estimator": name, "particles": count} | dict(zip(_MEASURES, runs[:, -1].mean(axis=0).tolist(), strict=True))
         for (name, count), runs in curves.items()

@@ -23,7 +23,8 @@ def _run(app: App, flags: argparse.Namespace) -> None:
     start_tensorflow()
     from objectwise.data.readers import sources
     from objectwise.runner import datasets, trained
-    from objectwise.runner.reporting import output_folder, predicting, report
+    from objectwise.runner.reporting import predicting
+    from objectwise.runner.reporting.output_folder import REPORT, OutputFolder
     from objectwise.runner.tasks.segmentation.video import roll_outs
 
     model, config, _ = trained.load(app, flags.model, flags.overrides)
@@ -31,10 +32,10 @@ def _run(app: App, flags: argparse.Namespace) -> None:
         raise UserError(f"{flags.model}: is a model of still images. Give one of video.")
     config = dataclasses.replace(config, test_frames=flags.seen + flags.imagined)
     source = datasets.scored_source(app.task_for(config), config, flags.data, flags.mnist_dir)
-    output_folder.claim(flags.output, ("report.html",), predicting.input_paths(flags.data) if flags.data else ())
-    section = roll_outs.section(model, sources.first(source, flags.examples), flags.seen, flags.imagined)
-    report.write(flags.output / "report.html", f"Roll-outs of {flags.model}", [section])
-    print(flags.output / "report.html")
+    with OutputFolder(flags.output, (REPORT,), predicting.input_paths(flags.data)) as output:
+        section = roll_outs.section(model, sources.first(source, flags.examples), flags.seen, flags.imagined)
+        output.write_report(f"Roll-outs of {flags.model}", [section])
+    print(flags.output / REPORT)
 
 
 COMMAND = Command("draw how a model of video imagines that clips go on", _add_flags, _run)

@@ -29,17 +29,18 @@ def _run(app: App, flags: argparse.Namespace) -> None:
     if flags.overrides or len(flags.particles) < 2:
         raise UserError("snr takes no preset or --config flags, and needs two --particles or more for a slope.")
     start_tensorflow()
-    from objectwise.runner.reporting import drawing, output_folder, report
+    from objectwise.runner.reporting import report
+    from objectwise.runner.reporting.output_folder import REPORT, OutputFolder
 
-    output_folder.claim(flags.output, ("snr.png", "report.html"))
-    plain, directional, errors = _measure(flags.particles, flags.estimates, flags.seed, flags.high_variance)
-    slopes = {key: float(np.polyfit(np.log(flags.particles), np.log(x[1]), 1)[0]) for key, x in plain.items()}
-    pixels = _plot(flags.particles, plain, directional, errors)
-    drawing.save(flags.output / "snr.png", pixels)
-    text = "Medians with quartiles: over the parameters for the SNR, and over the estimates for its directional form."
-    table = [("gradient", "log-log slope of the median SNR"), *((key, f"{x:+.3f}") for key, x in slopes.items())]
-    sections = [report.Section("The Gaussian model", text, [report.Figure("", {"": pixels})], table)]
-    report.write(flags.output / "report.html", "Signal-to-noise ratios of gradients", sections)
+    with OutputFolder(flags.output, ("snr.png", REPORT)) as output:
+        plain, directional, errors = _measure(flags.particles, flags.estimates, flags.seed, flags.high_variance)
+        slopes = {key: float(np.polyfit(np.log(flags.particles), np.log(x[1]), 1)[0]) for key, x in plain.items()}
+        pixels = _plot(flags.particles, plain, directional, errors)
+        output.write_picture("snr.png", pixels)
+        text = "Medians with quartiles: over the parameters for the SNR, and the estimates for its directional form."
+        table = [("gradient", "log-log slope of the median SNR"), *((key, f"{x:+.3f}") for key, x in slopes.items())]
+        sections = [report.Section("The Gaussian model", text, [report.Figure("", {"": pixels})], table)]
+        output.write_report("Signal-to-noise ratios of gradients", sections)
     medians = {key: x[1].tolist() for key, x in plain.items()}
     print(json.dumps({"slopes": slopes, "particles": list(flags.particles), "snr": medians, "rmse": errors}))
 

@@ -36,8 +36,8 @@ class ObjectFiles:
 
     def add_still(self, result: ObjectsResult, item: Item, paths: Mapping[str, str] = {}) -> None:
         """Also writes its overlay, passes on its warnings, and shows it in the report."""
-        paths = {**paths, "overlay": f"overlays/{item.stem}.png"}
-        if not self.outputs.save_picture(paths["overlay"], result.plot(), item):
+        paths = {**paths, "overlay": self.outputs.save_picture(f"overlays/{item.stem}.png", result.plot(), item)}
+        if not paths["overlay"]:
             return
         self.add(result, {"image": item.name}, paths)
         self.outputs.doubt(item.name, result.warnings)

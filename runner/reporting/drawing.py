@@ -2,13 +2,10 @@
 
 import colorsys
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
-from objectwise.data import files
 from objectwise.data.example import IGNORED
 from objectwise.data.readers import images
 
@@ -61,8 +58,3 @@ def band(axes: Any, places: Sequence[float], quartiles: np.ndarray, colour: str,
     axes.plot(places, quartiles[1], ".-", color=colour, label=label)
     # A band over one place has no width, so its outline must show.
     axes.fill_between(places, quartiles[0], quartiles[2], color=colour, alpha=0.2, linewidth=4 * (len(places) == 1))
-
-
-def save(path: Path, pixels: np.ndarray) -> None:
-    with files.whole_file(path) as file:
-        Image.fromarray(pixels).save(file, "PNG", optimize=True)

@@ -1,7 +1,8 @@
-"""What every `predict` does with its folder: claim it, clear earlier results, write rows, and report last."""
+"""What every `predict` does with its folder: go on past bad inputs, write rows and pictures, and report last."""
 
 import collections
 import contextlib
+import errno
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -10,20 +11,21 @@ from typing import IO, Any, TypeVar
 from absl import logging
 from PIL import Image
 
-from objectwise.data import files
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Item, Source
-from objectwise.runner.reporting import output_folder, predicting, report
+from objectwise.runner.reporting import predicting, report
+from objectwise.runner.reporting.output_folder import REPORT, OutputFolder, some_of
 from objectwise.runner.reporting.progress import progress_bar
 from objectwise.runner.reporting.results import Result
 
 _Frame = TypeVar("_Frame")
 _ResultT = TypeVar("_ResultT", bound=Result)
-_NAMED = 3  # How many inputs a warning names.
 
 
 class Outputs:
     """The folder of one prediction. Use it in a `with` block, which ends by writing `report.html`.
+
+    The last prediction stays until then, and for good if the block fails. See `OutputFolder`.
 
     Args:
         folder: `--output`.
@@ -32,58 +34,82 @@ class Outputs:
         inputs: what must not be overwritten, such as `predicting.input_paths(path)`.
 
     Attributes:
+        files: writes any other file, in `with outputs.files.writing(name)`.
         failures: a message for each input that could not be done.
         figures: the first few examples. Add one only if the report `has_room`.
         sections: of the report, which the block must set.
     """
 
     def __init__(self, folder: Path, title: str, names: Sequence[str], inputs: Iterable[Path]) -> None:
-        output_folder.claim_for_results(folder, (*names, "report.html"), inputs)
+        self.files = OutputFolder(folder, (*names, REPORT), inputs, supersedes="predict")
         self.folder, self.title = folder, title
         self.failures: list[str] = []
         self.warnings: list[str] = []
         self.figures: list[report.Figure] = []
         self.sections: list[report.Section] = []
         self._doubts: dict[str, list[str]] = collections.defaultdict(list)
+        self._read_any = False
         self._open = contextlib.ExitStack()
-        self._files = {name: self._start(name) for name in names if name.endswith((".jsonl", ".csv", "coco.json"))}
+        self._tables = {name: self._start(name) for name in names if name.endswith((".jsonl", ".csv", "coco.json"))}
 
     def _start(self, name: str) -> IO[bytes]:
-        return self._open.enter_context(files.whole_file(self.folder / name))
+        new = self._open.enter_context(self.files.writing(name))
+        return self._open.enter_context(new.path.open("wb"))
 
     def __enter__(self) -> "Outputs":
         return self
 
     def __exit__(self, *error: Any) -> None:
-        self._open.__exit__(*error)
-        if error[0] is None:
-            for warning, names in self._doubts.items():
-                more = f" and {len(names) - _NAMED} more" * (len(names) > _NAMED)
-                self.warn(f"{', '.join(names[:_NAMED])}{more}: {warning}")
-            notes = [report.Section("Warning", warning, []) for warning in self.warnings]
-            report.write(self.folder / "report.html", self.title, [*notes, *self.sections], self.failures)
+        with self.files:
+            self.files.complete = not self.failures
+            if error[0] or (self.failures and not self._read_any and (self.folder / REPORT).exists()):
+                self.files.abandon()
+            self._open.__exit__(*error)
+            if error[0] is None:
+                for warning, names in self._doubts.items():
+                    self.warn(f"{some_of(names)}: {warning}")
+                notes = [report.Section("Warning", warning, []) for warning in self.warnings]
+                self.files.write_report(self.title, [*notes, *self.sections], self.failures)
 
     def readable(self, source: Source) -> Iterator[tuple[Item, Example]]:
         """Yields the examples that load. The others become failures."""
-        return predicting.readable(source, self.failures)
+        try:
+            for item in progress_bar(source(), desc="predicting", unit=" examples", delay=2):
+                try:
+                    example = item.load()
+                except UserError as error:
+                    self.failures.append(str(error))
+                else:
+                    self._read_any = True
+                    yield item, example
+        except UserError as error:  # A file of many examples broke off: those before the break still count.
+            self.failures.append(str(error))
 
     def until_broken(self, frames: Iterable[_Frame], video_name: str) -> Iterator[_Frame]:
         """Yields a video's results. If it breaks off, that is a failure, and its earlier frames still count."""
         try:
-            yield from progress_bar(frames, desc=video_name, unit=" frames", delay=2)
+            for frame in progress_bar(frames, desc=video_name, unit=" frames", delay=2):
+                self._read_any = True
+                yield frame
         except UserError as error:
             self.failures.append(str(error))
 
     def write(self, name: str, content: bytes) -> None:
         """Adds to one of the `.jsonl` or `.csv` files, or to `coco.json`."""
-        self._files[name].write(content)
+        self._tables[name].write(content)
 
     def write_row(self, name: str, row: Mapping[str, Any]) -> None:
         self.write(name, json.dumps(row).encode() + b"\n")
 
-    def save_picture(self, name: str, picture: Image.Image, item: Item) -> bool:
-        """Writes an item's PNG. Returns false, with a failure, if its name cannot be written."""
-        return predicting.saved(picture, self.folder / name, item, self.failures)
+    def save_picture(self, name: str, picture: Image.Image, item: Item) -> str:
+        """Writes an item's PNG, and returns the name that it got: none, with a failure, if the disk refuses it."""
+        try:
+            return self.files.write_picture(name, picture)
+        except OSError as error:
+            if error.errno not in (errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR, errno.EEXIST):
+                raise
+            self.failures.append(f"{item.name}: its result cannot be written ({error.strerror}). Rename it.")
+            return ""
 
     def warn(self, warning: str) -> None:
         """Tells the user in the terminal and at the top of the report, once."""

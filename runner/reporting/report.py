@@ -1,4 +1,4 @@
-"""Writes a self-contained HTML page of pictures."""
+"""Makes a self-contained HTML page of pictures."""
 
 import base64
 import html
@@ -6,13 +6,10 @@ import io
 import os
 import urllib.parse
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
-
-from objectwise.data import files
 
 _LARGEST_PNG = 100_000  # Bytes. A picture that needs more is a photograph, which JPEG suits.
 _STYLE = """
@@ -40,7 +37,7 @@ class Section(NamedTuple):
     table: Sequence[Sequence[object]] = ()  # Its first row is the heading.
 
 
-def write(path: Path, title: str, sections: Sequence[Section], failures: Sequence[str] = ()) -> None:
+def page(title: str, sections: Sequence[Section], failures: Sequence[str] = ()) -> bytes:
     """Every string is shown as text, whatever it holds."""
     parts = [
         '<!doctype html><html lang="en"><meta charset="utf-8">',
@@ -51,8 +48,7 @@ def write(path: Path, title: str, sections: Sequence[Section], failures: Sequenc
     for section in sections:
         parts += [_tag("h2", section.heading), _tag("p", section.text), *map(_figure, section.figures)]
         parts += [_table(section.table)] if section.table else []
-    with files.whole_file(path) as file:
-        file.write("\n".join([*parts, "</html>"]).encode(errors="replace"))  # File names need not be UTF-8.
+    return "\n".join([*parts, "</html>"]).encode(errors="replace")  # File names need not be UTF-8.
 
 
 def _tag(name: str, text: str) -> str:

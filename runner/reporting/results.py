@@ -3,17 +3,17 @@
 import abc
 import dataclasses
 import io
+import json
 import os
 from collections.abc import Sequence
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from objectwise.data import files
 from objectwise.data.errors import UserError
-from objectwise.runner.reporting import _coco, _overlays
+from objectwise.runner.reporting import _coco, _overlays, saving
 from objectwise.runner.reporting.predicting import rounded
 
 _PICTURE_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP", ".bmp": "BMP", ".tif": "TIFF"}
@@ -40,21 +40,28 @@ class Result(abc.ABC):
         """Returns plain values: those in the input's line of what `predict` writes."""
 
     def save(self, path: str | os.PathLike[str]) -> Path:
-        """Writes `plot` to a picture's path or `to_dict` to a `.json` path. A folder gets both, and any mask."""
+        """Writes `plot` to a picture's path or `to_dict` to a `.json` path. A folder gets both, and any mask.
+
+        In a folder, the files are named after the input, and numbered if another result has that name. A path that
+        `save` did not write, or that has changed since, is kept: the result goes beside it, with a warning.
+
+        Returns:
+            The folder, or the file that was written.
+        """
         path = Path(path).expanduser()
         is_folder = path.is_dir() or not path.suffix
         if not (is_folder or path.suffix.lower() in (*_PICTURE_FORMATS, ".json")):
             raise UserError(f"{path}: give a folder, or a name that ends in .json or {', '.join(_PICTURE_FORMATS)}.")
-        files.make_folder(path if is_folder else path.parent, "path")
-        if is_folder:  # The input's own suffix stays, so that a.jpg and a.png differ, and neither is replaced.
-            self.save(path / f"{PurePath(self.name).name}.json")
-            for role, picture in self._pictures().items():
-                _write_picture(picture, path / f"{PurePath(self.name).name}.{role}.png")
-        elif path.suffix.lower() == ".json":
-            files.write_json(path, {"name": self.name} | self.to_dict())
-        else:
-            _write_picture(self.plot(), path)
-        return path
+        if is_folder:  # The input's own suffix stays, so that a.jpg and a.png differ.
+            pictures = {f".{role}.png": _encoded(picture, "PNG") for role, picture in self._pictures().items()}
+            saving.save_in(path, self.name, {".json": self._json()} | pictures)
+            return path
+        if path.suffix.lower() == ".json":
+            return saving.save_as(path, self._json())
+        return saving.save_as(path, _encoded(self.plot(), _PICTURE_FORMATS[path.suffix.lower()]))
+
+    def _json(self) -> bytes:
+        return json.dumps({"name": self.name} | self.to_dict(), indent=2).encode() + b"\n"
 
     def _pictures(self) -> dict[str, Image.Image]:
         return {"plot": self.plot()}
@@ -67,8 +74,7 @@ class Result(abc.ABC):
         return self.plot(_overlays.PAGE_SIDE)
 
     def _repr_png_(self) -> bytes:
-        self._preview().save(png := io.BytesIO(), "PNG")
-        return png.getvalue()
+        return _encoded(self._preview(), "PNG")
 
     def __repr__(self) -> str:
         head = ": ".join(filter(None, (self.name, self._summary())))
@@ -161,6 +167,6 @@ def boxes_result(
     return ObjectsResult(image=image, objects=objects)
 
 
-def _write_picture(picture: Image.Image, path: Path) -> None:
-    with files.whole_file(path, durable=False) as file:
-        picture.save(file, _PICTURE_FORMATS[path.suffix.lower()])
+def _encoded(picture: Image.Image, file_format: str) -> bytes:
+    picture.save(encoded := io.BytesIO(), file_format)
+    return encoded.getvalue()

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from objectwise.data import files
 from objectwise.data.readers import sequences, video
 from objectwise.runner.reporting import _overlays, predicting, report
 from objectwise.runner.reporting.outputs import Outputs
@@ -38,26 +37,26 @@ def write(
     alone = len(videos) == 1
     with Outputs(output, title, ("tracks.txt", "tracks.mp4") if alone else ("videos",), inputs) as outputs:
         for one, tracked in videos:
-            folder = output if alone else output / "videos" / one.stem
+            folder = "" if alone else f"videos/{one.stem}/"
             results = (
                 boxes_result(*x) if isinstance(x, Tracked) else x for x in outputs.until_broken(tracked, one.name)
             )
             if (first := next(results, None)) is not None:
-                files.make_folder(folder, "--output")
-                shown = _write_video(outputs.doubting(one.name, itertools.chain([first], results)), one, folder)
-                if outputs.has_room:
-                    overlay = (folder / "tracks.mp4").relative_to(output).as_posix()
-                    outputs.figures.append(report.Figure(one.name, shown, {"the whole overlay": overlay}))
+                _write_video(outputs.doubting(one.name, itertools.chain([first], results)), one, outputs, folder)
         where = "" if alone else "In each folder below videos/, "
         summary = f"{where}tracks.txt has every box in MOTChallenge's format, and tracks.mp4 shows them."
         outputs.describe_figures("Tracks", summary)
     return outputs.failures
 
 
-def _write_video(results: Iterable[ObjectsResult], one: video.Video, folder: Path) -> dict[str, np.ndarray]:
+def _write_video(results: Iterable[ObjectsResult], one: video.Video, outputs: Outputs, folder: str) -> None:
     shown = predicting.FrameSample(_FRAMES_SHOWN)
-    overlay = video.writer(folder / "tracks.mp4", sequences.rate_of(one), one)
-    with files.whole_file(folder / "tracks.txt") as lines, overlay as append:
+    with (
+        outputs.files.writing(f"{folder}tracks.txt") as table,
+        table.path.open("wb") as lines,
+        outputs.files.writing(f"{folder}tracks.mp4") as overlay,
+        video.writer(overlay.path, sequences.rate_of(one), one) as append,
+    ):
         for index, result in enumerate(results):
             for found in result.objects:
                 # The format counts frames and pixels from 1, and a confidence of 0 would mean "ignore".
@@ -67,4 +66,6 @@ def _write_video(results: Iterable[ObjectsResult], one: video.Video, folder: Pat
             append(np.asarray(result.plot(_overlays.video_side(result.image))))
             if shown.wants(index):
                 shown.pictures[index] = np.asarray(result._preview())
-    return {f"frame {index + 1}": picture for index, picture in shown.pictures.items()}
+    if outputs.has_room:
+        frames = {f"frame {index + 1}": picture for index, picture in shown.pictures.items()}
+        outputs.figures.append(report.Figure(one.name, frames, {"the whole overlay": overlay.name}))

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from objectwise.data import files
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example
 from objectwise.models.core.canvas import CanvasModel
-from objectwise.runner.reporting import output_folder, predicting, report
+from objectwise.runner.reporting import predicting, report
+from objectwise.runner.reporting.output_folder import REPORT, OutputFolder
 from objectwise.runner.tasks.counting import clips
 from objectwise.runner.tasks.counting.settings import CanvasConfig, ClipConfig
 from objectwise.runner.tasks.counting.task import tiles
@@ -46,12 +46,13 @@ def _scenes(model: CanvasModel, config: CanvasConfig, asked: Request) -> tuple[l
 def write(model: CanvasModel, config: CanvasConfig, asked: Request, output: Path, title: str) -> None:
     if asked.path and model.input_key != "frames":
         raise UserError("--input: a model of still images has nothing to continue. Leave it out.")
-    output_folder.claim(
-        output, ("samples.npz", "report.html"), predicting.input_paths(asked.path) if asked.path else ()
-    )
-    found, given = _scenes(model, config, asked)
+    with OutputFolder(output, ("samples.npz", REPORT), predicting.input_paths(asked.path)) as folder:
+        _write_scenes(*_scenes(model, config, asked), asked, folder, title)
+
+
+def _write_scenes(found: list[Example], given: int, asked: Request, output: OutputFolder, title: str) -> None:
     arrays: dict[str, Any] = {key: np.stack([x[key] for x in found], axis=1) for key in found[-1] if key != "state"}
-    with files.whole_file(output / "samples.npz") as file:
+    with output.writing("samples.npz") as new, new.path.open("wb") as file:
         np.savez_compressed(file, **arrays)
 
     def tile(sample: int, frame: int) -> np.ndarray:
@@ -64,4 +65,4 @@ def write(model: CanvasModel, config: CanvasConfig, asked: Request, output: Path
         for sample in range(min(asked.samples, predicting.SHOWN))
     ]
     text = "samples.npz holds every output, by sample and then frame."
-    report.write(output / "report.html", title, [report.Section("Samples", text, figures)])
+    output.write_report(title, [report.Section("Samples", text, figures)])

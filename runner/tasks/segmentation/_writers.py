@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from objectwise.data import files
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Item
 from objectwise.data.readers import folders, video
@@ -40,8 +39,8 @@ def write_stills(split: SplitStills, path: Path, output: Path, title: str, confi
     source = open_images(path, config)
     with _outputs(path, output, title) as outputs, _object_files.object_files(outputs, "image") as written:
         for item, result in split(outputs.readable(source)):
-            mask = f"masks/{item.stem}.png"
-            if outputs.save_picture(mask, pictures.palette_picture(result.segmentation), item):
+            picture = pictures.palette_picture(result.segmentation)
+            if mask := outputs.save_picture(f"masks/{item.stem}.png", picture, item):
                 written.add_still(result, item, {"mask": mask})
         shown = f"Shown: {len(outputs.figures)} of {len(written.images)}. Each number is an object's slot."
         outputs.describe_figures("Images", f"{shown} masks/, objects.jsonl, objects.csv and coco.json hold all.")
@@ -62,18 +61,18 @@ def write_videos(split: SplitFrames, path: Path, output: Path, title: str, confi
 
 
 def _write_video(results: Iterable[SegmentationResult], one: video.Video, written: _object_files.ObjectFiles) -> None:
-    outputs, overlay, shown = written.outputs, f"overlays/{one.stem}.mp4", predicting.FrameSample(_FRAMES_SHOWN)
-    for folder in (outputs.folder / "masks" / one.stem, (outputs.folder / overlay).parent):
-        files.make_folder(folder, "--output")
-    with video.writer(outputs.folder / overlay, one.rate(), like=one) as append:
+    outputs, shown = written.outputs, predicting.FrameSample(_FRAMES_SHOWN)
+    with (
+        outputs.files.writing(f"overlays/{one.stem}.mp4") as overlay,
+        video.writer(overlay.path, one.rate(), like=one) as append,
+    ):
         for index, result in enumerate(results):
-            mask = f"masks/{one.stem}/{index:06}.png"
-            with files.whole_file(outputs.folder / mask, durable=False) as file:
-                pictures.palette_picture(result.segmentation).save(file, "PNG")
+            picture = pictures.palette_picture(result.segmentation)
+            mask = outputs.files.write_picture(f"masks/{one.stem}/{index:06}.png", picture)
             written.add(result, {"video": one.name, "frame": index}, {"mask": mask})
             append(np.asarray(result.plot(_overlays.video_side(result.image))))
             if shown.wants(index):
                 shown.pictures[index] = np.asarray(result.plot(_overlays.PAGE_SIDE))
     if outputs.has_room:
         frames = {f"frame {number}": picture for number, picture in shown.pictures.items()}
-        outputs.figures.append(report.Figure(one.name, frames, {"the whole overlay": overlay}))
+        outputs.figures.append(report.Figure(one.name, frames, {"the whole overlay": overlay.name}))

@@ -2,16 +2,16 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
 
 import numpy as np
 from absl import logging
 
-from objectwise.data import _csv, files
+from objectwise.data import _csv
 from objectwise.data.example import Example, Source
 from objectwise.metrics import baselines
 from objectwise.models import Model, VideoSegmentationModel
 from objectwise.runner.reporting import drawing, report
+from objectwise.runner.reporting.output_folder import REPORT, OutputFolder
 from objectwise.runner.reporting.progress import progress_bar
 from objectwise.runner.tasks.segmentation import pictures
 from objectwise.runner.tasks.segmentation.inference import segment
@@ -24,7 +24,7 @@ _BASELINES = {"connected components": baselines.connected_components, "colour al
 Split = Iterator[tuple[Example, np.ndarray]]  # Each example with its groups [T,H,W]. A still is a clip of one frame.
 
 
-def write(models: Mapping[str, Model], source: Source, output: Path) -> str:
+def write(models: Mapping[str, Model], source: Source, output: OutputFolder) -> str:
     """Writes `scores.csv` and `report.html`, and returns the table."""
     first = [(item.name, item.load()) for item in itertools.islice(source(), _SHOWN)]
     figures = [{"image": drawing.tile(_frames(example)[-1])} for _, example in first]
@@ -49,15 +49,14 @@ def write(models: Mapping[str, Model], source: Source, output: Path) -> str:
     if not whole.labelled:
         logging.warning("No labels were found, so there are pictures but no scores. Put label PNGs in masks/.")
 
-    with files.whole_file(output / "scores.csv") as file:
-        file.write(table := _csv.csv_bytes(rows))
+    output.write("scores.csv", table := _csv.csv_bytes(rows))
     drawn = [report.Figure(name, figure) for (name, _), figure in zip(first, figures, strict=True)]
     sections = [
         report.Section("Scores", "Higher is better, and 1 is the best. The last two rows need no learning.", [], rows),
         report.Section("Slots", "The last frame of each clip." if video else "The first scenes.", drawn),
     ]
-    report.write(output / "report.html", f"Comparison of {', '.join(models)}", sections)
-    logging.info("Report: %s", output / "report.html")
+    output.write_report(f"Comparison of {', '.join(models)}", sections)
+    logging.info("Report: %s", output.path / REPORT)
     return table.decode()
 
 

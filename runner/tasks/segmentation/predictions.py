@@ -9,18 +9,12 @@ import numpy as np
 
 from objectwise.data.example import Example
 from objectwise.models import Model, SegmentationModel
-from objectwise.runner.reporting import output_folder, predicting
+from objectwise.runner.reporting import predicting
 from objectwise.runner.tasks.base import Tag
 from objectwise.runner.tasks.segmentation import _doubts, _writers
 from objectwise.runner.tasks.segmentation.inference import Segmented, segment
 from objectwise.runner.tasks.segmentation.results import SegmentationResult
 from objectwise.runner.tasks.settings import ImageConfig
-
-
-def claim_output(path: Path, output: Path, *more_names: str) -> None:
-    """Claims a folder for a caller that writes the results itself."""
-    _writers.spare_the_labels(path, output)
-    output_folder.claim(output, ("masks", "objects.jsonl", "report.html", *more_names), predicting.input_paths(path))
 
 
 def write(
@@ -36,17 +30,13 @@ def write(
     return _writers.write_stills(split, path, output, title, config)
 
 
-def describe(result: Segmented, class_names: Sequence[str] = ()) -> dict[str, Any]:
-    return _as_result(result, None, class_names).to_dict()
-
-
 def _results(
     model: SegmentationModel, tagged: Iterable[tuple[Tag, Example]], class_names: Sequence[str] = ()
 ) -> Iterator[tuple[Tag, SegmentationResult]]:
     return ((tag, _as_result(found, model, class_names)) for tag, found in segment(model, tagged))
 
 
-def _as_result(found: Segmented, model: Model | None, class_names: Sequence[str] = ()) -> SegmentationResult:
+def _as_result(found: Segmented, model: Model, class_names: Sequence[str] = ()) -> SegmentationResult:
     outputs, masks, named = found.outputs, found.outputs["masks"], dict[str, Any]()
     if class_names:
         named["classes"] = dict(zip(class_names, predicting.rounded(outputs["classes"]), strict=True))
@@ -63,5 +53,5 @@ def _as_result(found: Segmented, model: Model | None, class_names: Sequence[str]
         reconstruction=outputs["reconstruction"],
         **named,
     )
-    result.warnings = [] if model is None else _doubts.warnings(model, result, masks)
+    result.warnings = _doubts.warnings(model, result, masks)
     return result

@@ -20,7 +20,8 @@ from objectwise.data.readers import sources
 from objectwise.models import LatentModel
 from objectwise.runner import datasets, trained
 from objectwise.runner.app import App
-from objectwise.runner.reporting import output_folder, predicting
+from objectwise.runner.reporting import predicting
+from objectwise.runner.reporting.output_folder import REPORT, OutputFolder
 from objectwise.runner.reporting.progress import progress_bar
 from objectwise.runner.run_folder import differences
 from objectwise.runner.tasks.density import likelihood
@@ -55,10 +56,11 @@ def sweep(app: App, config: Any, options: Options) -> list[dict[str, Any]]:
     for estimator, particles in cells:  # Refuses a wrong one before hours go into the others.
         trained.construct(dataclasses.replace(config, estimator=estimator, particles=particles))
     source = datasets.training_source(task, config, config.stages()[0], options.data, options.mnist_dir)
-    inputs = predicting.input_paths(options.data) if options.data else ()
-    output_folder.claim(options.output, ("sweep.json", "runs", "report.html", *summary.PICTURES), inputs)
-    config, store = datasets.spooled(task, config, source, options.output)
-    with contextlib.closing(store):
+    names = ("sweep.json", "runs", REPORT, *summary.PICTURES)
+    with contextlib.ExitStack() as cleanup:
+        output = cleanup.enter_context(OutputFolder(options.output, names, predicting.input_paths(options.data)))
+        config, store = datasets.spooled(task, config, source, options.output)
+        cleanup.callback(store.close)
         settings = {"app": app.name, "preset": options.preset, "data": store.fingerprint} | dataclasses.asdict(config)
         _open(options.output, {key: x for key, x in settings.items() if key not in ("estimator", "particles")})
         data, runs = _Data(app, config, store, options), dict[tuple[str, int], list[dict[str, Any]]]()
@@ -72,7 +74,7 @@ def sweep(app: App, config: Any, options: Options) -> list[dict[str, Any]]:
                     files.write_json(path, {"format_version": FORMAT_VERSION} | seeds.run(seed, path.stem))
                 run = files.read_versioned_json(path, FORMAT_VERSION, ("curve", "scores"))
                 runs.setdefault((estimator, particles), []).append(run)
-    return summary.write(options.output, f"{app.name} sweep of {options.preset}", runs)
+        return summary.write(output, f"{app.name} sweep of {options.preset}", runs)
 
 
 def _open(folder: Path, settings: Mapping[str, Any]) -> None:

@@ -1,12 +1,12 @@
 """Sums a sweep up over its seeds, as medians with quartiles."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from objectwise.runner.reporting import drawing, report
+from objectwise.runner.reporting.output_folder import OutputFolder
 
 Runs = Mapping[tuple[str, int], Sequence[Mapping[str, Any]]]  # Each seed's, by estimator and particle count.
 PICTURES = ("scores.png", "curves.png")
@@ -14,7 +14,7 @@ _QUARTILES = {"lower": 25, "median": 50, "upper": 75}
 _ORDERS_FOR_LOG_SCALE = 1.3
 
 
-def write(folder: Path, title: str, runs: Runs) -> list[dict[str, Any]]:
+def write(output: OutputFolder, title: str, runs: Runs) -> list[dict[str, Any]]:
     """Writes the pictures and the report, and returns a row for each estimator and particle count."""
     finished = {cell: kept for cell, seeds in runs.items() if (kept := [run for run in seeds if run["scores"]])}
     keys = next((list(seeds[0]["scores"]) for seeds in finished.values()), [])
@@ -29,9 +29,9 @@ def write(folder: Path, title: str, runs: Runs) -> list[dict[str, Any]]:
     if finished:
         pictures = _final_scores(finished, keys), _curves(finished, keys)
         for name, pixels, heading in zip(PICTURES, pictures, ("By particles", "During training"), strict=True):
-            drawing.save(folder / name, pixels)
+            output.write_picture(name, pixels)
             sections.append(report.Section(heading, "", [report.Figure("", {"": pixels})]))
-    report.write(folder / "report.html", title, sections)
+    output.write_report(title, sections)
     return rows
 
 
