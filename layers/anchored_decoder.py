@@ -5,11 +5,13 @@ from typing import Any
 import keras
 from keras import ops
 
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Mlp, Shape, Tensor, check_axes, check_positive_integers
 from objectwise.layers.geometry import OFFSET_FEATURES, project_offsets, squared_distances
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class AnchoredDecoder(keras.Layer):
     """Draws slot 0 as a background that changes linearly across the image, and each other slot as one object.
 
@@ -38,7 +40,6 @@ class AnchoredDecoder(keras.Layer):
     ) -> None:
         super().__init__(**kwargs | {"autocast": False})  # Coordinates stay float32.
         check_positive_integers(channels=channels, hidden_size=hidden_size, num_colors=num_colors)
-        self.channels, self.hidden_size, self.num_colors, self.normalize = channels, hidden_size, num_colors, normalize
         policy, small = self.dtype_policy, keras.initializers.RandomNormal(stddev=0.05)
         self.norm = (keras.layers.LayerNormalization if normalize else keras.layers.Identity)(dtype=policy, name="norm")
         self.background = keras.layers.Dense(3 * channels, kernel_initializer="zeros", dtype=policy, name="background")
@@ -78,7 +79,3 @@ class AnchoredDecoder(keras.Layer):
             "colors": keras.KerasTensor((*shape, self.channels), "float32"),
             "mask_logits": keras.KerasTensor(shape, "float32"),
         }
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("channels", "hidden_size", "num_colors", "normalize")
-        return super().get_config() | {name: getattr(self, name) for name in names}

@@ -6,6 +6,7 @@ import keras
 from keras import ops
 
 from objectwise.layers._loops import repeat, scan
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Shape, Tensor, check_axes, check_positive, check_positive_integers
 from objectwise.layers.geometry import OUTLINE_FEATURES, centred_grid, outline_moments, squared_distances
 from objectwise.layers.slot_attention import SlotUpdate, compete
@@ -14,6 +15,7 @@ _SEED_RADIUS = 1.5  # A start makes later ones unlikely within about this many o
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class AnchoredSlotAttention(keras.Layer):
     """Groups a feature map into one background slot and object slots that attend near their own centres.
 
@@ -62,8 +64,6 @@ class AnchoredSlotAttention(keras.Layer):
         check_positive(cell_size=cell_size)
         if num_slots < 2:
             raise ValueError("num_slots must be at least 2: the background and one object.")
-        self.num_slots, self.cell_size, self.slot_size, self.iterations = num_slots, cell_size, slot_size, iterations
-        self.seed, self.patterns = seed, patterns
         self.seed_generator = keras.random.SeedGenerator(seed)
         policy = self.dtype_policy
         self.feature_norm = keras.layers.LayerNormalization(dtype=policy, name="feature_norm")
@@ -146,10 +146,6 @@ class AnchoredSlotAttention(keras.Layer):
             "attention": keras.KerasTensor((batch, num_slots, cells), "float32"),
             "salience": keras.KerasTensor((batch, cells), "float32"),
         }
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("num_slots", "cell_size", "slot_size", "iterations", "seed", "patterns")
-        return super().get_config() | {name: getattr(self, name) for name in names}
 
 
 def _pool(weights: Tensor, values: Tensor) -> Tensor:

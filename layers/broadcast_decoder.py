@@ -5,6 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import (
     Shape,
     Tensor,
@@ -19,6 +20,7 @@ from objectwise.layers.position_embedding import PositionEmbedding
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class BroadcastDecoder(keras.Layer):
     """Draws each slot on its own canvas: tiles it over a grid, adds the position and convolves.
 
@@ -28,7 +30,8 @@ class BroadcastDecoder(keras.Layer):
         filters: of the hidden layers.
         num_convolutions: hidden layers at full size.
         num_doublings: transposed convolutions of stride 2 that come first. Each halves the grid.
-        kernel_size, last_kernel_size: of the hidden layers, and of the linear one after them.
+        kernel_size: of the hidden layers.
+        last_kernel_size: of the linear layer after them.
         activation: of the hidden layers.
         coordinates: append two channels that run from -1 to 1, as IODINE and MONet do, rather than add a learned
             embedding of the position, as Slot Attention does.
@@ -68,10 +71,7 @@ class BroadcastDecoder(keras.Layer):
         if num_doublings < 0:
             raise ValueError(f"num_doublings must be 0 or more, not {num_doublings}.")
         check_choice("padding", padding, ("same", "valid"))
-        self.image_size, self.channels, self.filters = (height, width), channels, filters
-        self.num_convolutions, self.num_doublings = num_convolutions, num_doublings
-        self.kernel_size, self.last_kernel_size, self.activation = kernel_size, last_kernel_size, activation
-        self.coordinates, self.padding, self.split_first_layer = coordinates, padding, split_first_layer
+        self.image_size = (height, width)
         margin = (num_convolutions * (kernel_size - 1) + last_kernel_size - 1) * (padding == "valid")
         self.grid_size = tuple(-(-(side + margin) // 2**num_doublings) for side in image_size)
         policy = self.dtype_policy
@@ -128,11 +128,6 @@ class BroadcastDecoder(keras.Layer):
 
     def compute_output_shape(self, slots_shape: Shape) -> Shape:
         return (*slots_shape[:2], *self.image_size, self.channels)
-
-    def get_config(self) -> dict[str, Any]:
-        sizes = ("image_size", "channels", "filters", "num_convolutions", "num_doublings", "kernel_size")
-        names = (*sizes, "last_kernel_size", "activation", "coordinates", "padding", "split_first_layer")
-        return super().get_config() | {name: getattr(self, name) for name in names}
 
 
 @ops.custom_gradient

@@ -5,12 +5,14 @@ from typing import Any
 import keras
 from keras import ops
 
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Shape, Tensor, build_in_order, call_in_order, check_axes, check_positive_integers
 
 _GRID_CHANNELS = 8
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class DeconvolutionDecoder(keras.Layer):
     """Draws each slot on its own canvas: two dense layers make a small grid, which is doubled in size several times.
 
@@ -45,8 +47,7 @@ class DeconvolutionDecoder(keras.Layer):
         height, width = image_size
         check_positive_integers(height=height, width=width, channels=channels, filters=filters)
         check_positive_integers(num_doublings=num_doublings, kernel_size=kernel_size, hidden_size=hidden_size)
-        self.image_size, self.channels, self.filters = (height, width), channels, filters
-        self.num_doublings, self.kernel_size, self.hidden_size = num_doublings, kernel_size, hidden_size
+        self.image_size = (height, width)
         rows, columns = (-(-side // 2**num_doublings) for side in image_size)
         policy = self.dtype_policy
         hidden = {"padding": "same", "activation": "elu", "dtype": policy}
@@ -74,7 +75,3 @@ class DeconvolutionDecoder(keras.Layer):
 
     def compute_output_shape(self, slots_shape: Shape) -> Shape:
         return (*slots_shape[:2], *self.image_size, self.channels)
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("image_size", "channels", "filters", "num_doublings", "kernel_size", "hidden_size")
-        return super().get_config() | {name: getattr(self, name) for name in names}

@@ -5,10 +5,12 @@ from typing import Any
 import keras
 from keras import ops
 
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Shape, Tensor, check_positive_integers
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class SaltAndPepper(keras.Layer):
     """Replaces a share of the values by fair coins, in training. Half of those end up flipped.
 
@@ -34,7 +36,6 @@ class SaltAndPepper(keras.Layer):
         super().__init__(**kwargs | {"autocast": False})
         if not 0 <= rate <= 1:
             raise ValueError(f"The noise rate must be between 0 and 1, not {rate!r}.")
-        self.rate, self.seed = rate, seed
         self.seed_generator = keras.random.SeedGenerator(seed)
 
     def call(self, inputs: Tensor, noise: Tensor | None = None, training: bool = False) -> Tensor:
@@ -48,18 +49,18 @@ class SaltAndPepper(keras.Layer):
     def compute_output_shape(self, inputs_shape: Shape) -> Shape:
         return inputs_shape
 
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"rate": self.rate, "seed": self.seed}
-
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class DenoisingAutoencoder(keras.Layer):
     """An untied autoencoder with one hidden layer and Bernoulli outputs. Train it on corrupted inputs.
 
     Args:
         hidden_size: D, the length of the code.
         activation: the name of the hidden layer's activation.
-        encoder_initializer, decoder_initializer, bias_initializer: Keras initializers.
+        encoder_initializer: a Keras initializer for the encoder's kernel.
+        decoder_initializer: one for the decoder's kernel.
+        bias_initializer: one for both biases.
 
     Call shapes: [..., N] in; `code` [..., D] and `logits` [..., N] out.
 
@@ -83,7 +84,6 @@ class DenoisingAutoencoder(keras.Layer):
         super().__init__(**kwargs)
         check_positive_integers(hidden_size=hidden_size)
         keras.activations.get(activation)
-        self.hidden_size, self.activation = hidden_size, activation
         self.encoder_initializer = keras.initializers.get(encoder_initializer)
         self.decoder_initializer = keras.initializers.get(decoder_initializer)
         self.bias_initializer = keras.initializers.get(bias_initializer)
@@ -105,8 +105,3 @@ class DenoisingAutoencoder(keras.Layer):
 
     def compute_output_shape(self, input_shape: Shape) -> dict[str, Shape]:
         return {"code": (*input_shape[:-1], self.hidden_size), "logits": tuple(input_shape)}
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("encoder_initializer", "decoder_initializer", "bias_initializer")
-        initializers = {name: keras.initializers.serialize(getattr(self, name)) for name in names}
-        return super().get_config() | {"hidden_size": self.hidden_size, "activation": self.activation} | initializers

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import keras
 from keras import ops
 
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Shape, Tensor
 
 _CERTAIN = 20  # A logit.
@@ -21,6 +22,7 @@ class Located(NamedTuple):
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class Dorsal(keras.Layer):
     """Is built for V1's [N,h,w,C]. This one finds nothing, which leaves a tracker with spatial attention alone.
 
@@ -33,7 +35,6 @@ class Dorsal(keras.Layer):
 
     def __init__(self, units: int, **kwargs: Any) -> None:
         super().__init__(**kwargs | {"dtype": "float32"})
-        self.units = units
 
     def call(self, features: Tensor, appearance: Tensor, memory: Tensor) -> Located:
         """`appearance` [N,units] is the LSTM's last output, and `memory` is [N,`memory_size`]."""
@@ -62,11 +63,9 @@ class Dorsal(keras.Layer):
         """Returns what is added to the appearance loss. `true_shift` [...,2] is in glimpses."""
         return ops.zeros_like(true_shift[..., 0])
 
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"units": self.units}
-
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class DynamicFilters(Dorsal):
     """As published: a dense layer turns the appearance into a 1×1 and a 3×3 convolution of so many `maps` each.
 
@@ -77,7 +76,7 @@ class DynamicFilters(Dorsal):
 
     def __init__(self, units: int, maps: int = 5, mask_units: int = 10, **kwargs: Any) -> None:
         super().__init__(units, **kwargs)
-        self.maps, self.cue_size = maps, mask_units
+        self.cue_size = mask_units
 
     def build(self, features_shape: Shape) -> None:
         self.sizes = (features_shape[-1] * self.maps, self.maps, 9 * self.maps**2, self.maps)
@@ -102,6 +101,3 @@ class DynamicFilters(Dorsal):
         cues = self.summary(ops.reshape(ops.sigmoid(logits), (-1, height * width)))
         found = super().call(features, appearance, memory)
         return found._replace(mask_logits=logits, cues=cues, penalty=ops.sum(ops.square(predicted), axis=-1) / 2)
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"maps": self.maps, "mask_units": self.cue_size}

@@ -1,14 +1,17 @@
 """The recurrent cells of Neural EM. Each runs K copies of one network, and `keras.layers.RNN` takes it as it is."""
 
+import abc
 from typing import Any
 
 import keras
 from keras import ops
 
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import NormalizedDense, Shape, Tensor, check_axes, check_positive_integers
 
 
-class SlotCell(keras.Layer):
+@stores_arguments
+class SlotCell(keras.Layer, abc.ABC):
     """Takes inputs [B,K,F] and a state [B,K*units], and returns an output [B,K*units] and the next state in a list.
 
     `keras.layers.RNN` needs them flat. No weight depends on K. A subclass gives `advance`.
@@ -17,12 +20,11 @@ class SlotCell(keras.Layer):
     def __init__(self, num_slots: int, units: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         check_positive_integers(num_slots=num_slots, units=units)
-        self.num_slots, self.units = num_slots, units
         self.state_size = self.output_size = num_slots * units
 
+    @abc.abstractmethod
     def advance(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         """Returns the output and the next state. They and `state` are [B,K,units]."""
-        raise NotImplementedError
 
     def call(self, inputs: Tensor, states: Tensor) -> tuple[Tensor, list[Tensor]]:
         state = ops.reshape(keras.tree.flatten(states)[0], (-1, self.num_slots, self.units))
@@ -33,11 +35,9 @@ class SlotCell(keras.Layer):
         output, state = (keras.KerasTensor((inputs.shape[0], self.state_size), self.compute_dtype) for _ in range(2))
         return output, [state]
 
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"num_slots": self.num_slots, "units": self.units}
-
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class NemCell(SlotCell):
     """N-EM's M-step: one step of gradient ascent on the expected log-likelihood, at a learned rate.
 
@@ -58,12 +58,11 @@ class NemCell(SlotCell):
 
     def __init__(self, num_slots: int, units: int = 250, rate: float = 1.0, **kwargs: Any) -> None:
         super().__init__(num_slots, units, **kwargs)
-        self.first_rate = rate
 
     def build(self, inputs_shape: Shape) -> None:
         check_axes(self, inputs_shape, "batch", "slots", "pixels")
         self.kernel = self.add_weight(shape=(self.units, inputs_shape[-1]), name="kernel")
-        self.rate = self.add_weight(shape=(), initializer=keras.initializers.Constant(self.first_rate), name="rate")
+        self.learned_rate = self.add_weight(shape=(), initializer=keras.initializers.Constant(self.rate), name="rate")
 
     def decode(self, output: Tensor) -> Tensor:
         """Returns [...,F] from [...,units]."""
@@ -71,14 +70,12 @@ class NemCell(SlotCell):
 
     def advance(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         squashed = ops.sigmoid(state)
-        state += self.rate * squashed * (1 - squashed) * ops.matmul(inputs, ops.transpose(self.kernel))
+        state += self.learned_rate * squashed * (1 - squashed) * ops.matmul(inputs, ops.transpose(self.kernel))
         return ops.sigmoid(state), state
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"rate": self.first_rate}
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class RnnEmCell(SlotCell):
     """RNN-EM's M-step: a sigmoid RNN for each slot, with shared weights.
 
@@ -97,7 +94,7 @@ class RnnEmCell(SlotCell):
 
     def __init__(self, num_slots: int, units: int = 250, normalize: bool = True, **kwargs: Any) -> None:
         super().__init__(num_slots, units, **kwargs)
-        self.normalize, policy = normalize, self.dtype_policy
+        policy = self.dtype_policy
         self.dense = keras.layers.Dense(units, dtype=policy, name="dense")
         self.norm = (keras.layers.LayerNormalization if normalize else keras.layers.Identity)(dtype=policy, name="norm")
 
@@ -110,19 +107,17 @@ class RnnEmCell(SlotCell):
         total = self.dense(ops.concatenate([inputs, state], axis=-1))
         return ops.sigmoid(self.norm(total)), ops.sigmoid(total)
 
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"normalize": self.normalize}
-
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class RelationalCell(RnnEmCell):
     """R-NEM's M-step: each slot also sums the effects of the others on it, each through a gate of its own.
 
     Args:
-        num_slots, units: as for `RnnEmCell`.
         gate_size: the width of the gates' hidden layer.
-        geometry_size: how many of the first input features are a position (two) and then, say, a velocity. Each pair
-            is also told their differences, and its distance. The paper has none.
+        geometry_size: how many of the first input features are a position (two) and then, say, a velocity. Each pair is
+            also told their differences, and its distance. The paper has none.
+        **kwargs: these, `num_slots` and `units` are those of `RnnEmCell`.
 
     Example:
         >>> tuple(keras.layers.RNN(RelationalCell(num_slots=3, units=5))(keras.ops.ones((2, 4, 3, 12))).shape)
@@ -136,7 +131,7 @@ class RelationalCell(RnnEmCell):
     ) -> None:
         super().__init__(num_slots, units, **kwargs)
         check_positive_integers(gate_size=gate_size)
-        self.gate_size, self.geometry_size, policy = gate_size, geometry_size, self.dtype_policy
+        policy = self.dtype_policy
         self.embed, self.pair, self.effect = (
             NormalizedDense(units, "relu", dtype=policy, name=name) for name in ("embed", "pair", "effect")
         )
@@ -163,6 +158,3 @@ class RelationalCell(RnnEmCell):
         gates = self.gate(self.gate_hidden(pairs)) * (1 - ops.eye(self.num_slots, dtype=pairs.dtype))[..., None]
         effects = ops.sum(gates * self.effect(pairs), axis=2)
         return super().advance(ops.concatenate([inputs, effects], axis=-1), embedded)
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"gate_size": self.gate_size, "geometry_size": self.geometry_size}

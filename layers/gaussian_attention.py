@@ -6,12 +6,14 @@ from typing import Any
 import keras
 from keras import ops
 
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Shape, Tensor, check_axes, check_positive_integers
 
 _NARROWEST = 0.6  # Pixels.
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class GaussianAttention(keras.Layer):
     """Reads a glimpse of each box through a grid of Gaussians, whose width is half their spacing, or 0.6 pixels.
 
@@ -59,9 +61,6 @@ class GaussianAttention(keras.Layer):
 
     def compute_output_spec(self, images: Tensor, boxes: Tensor) -> Tensor:
         return keras.KerasTensor((*boxes.shape[:2], *self.size, images.shape[-1]), "float32")
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"size": self.size}
 
 
 def _filters(start: Tensor, extent: Tensor, count: int, length: Tensor) -> tuple[Tensor, Tensor]:

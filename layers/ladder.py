@@ -6,6 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Shape, Tensor, check_axes, check_choice, check_positive_integers
 
 
@@ -50,6 +51,7 @@ class Projection(keras.Layer):
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class Ladder(keras.Layer):
     """An encoder and a decoder of dense layers, joined at every level by a learned gate on each unit.
 
@@ -82,8 +84,7 @@ class Ladder(keras.Layer):
         super().__init__(**kwargs)
         check_positive_integers(levels=len(widths), rounds=rounds, **{f"widths[{i}]": x for i, x in enumerate(widths)})
         keras.activations.get(top_activation)
-        self.widths, self.normalization, self.top_activation = list(widths), normalization, top_activation
-        self.bounded_gates, self.rounds = bounded_gates, rounds
+        self.widths = list(widths)
         self.top_norm = Standardize(normalization, rounds, dtype=self.dtype_policy, name="top_norm")
 
     def build(self, inputs_shape: Shape) -> None:
@@ -127,7 +128,3 @@ class Ladder(keras.Layer):
 
     def compute_output_shape(self, inputs_shape: Shape) -> dict[str, Shape]:
         return {"top": (inputs_shape[0], self.widths[-1]), "reconstruction": tuple(inputs_shape)}
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("widths", "normalization", "top_activation", "bounded_gates", "rounds")
-        return super().get_config() | {name: getattr(self, name) for name in names}

@@ -7,17 +7,18 @@ import keras
 from keras import ops
 
 from objectwise.layers import poses
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Shape, Tensor, build_in_order, check_axes, check_positive_integers
 
 _POSE_GAIN = 0.2  # An output of 1 would be a whole turn, which is too much for one step of Adam to be near.
 
 
+@stores_arguments
 class CapsuleDense(keras.Layer):
     """A dense layer over [B,K,F] with weights of its own for each of the K capsules. `gain` scales the first ones."""
 
     def __init__(self, units: int, gain: float = 1.0, use_bias: bool = True, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.units, self.gain, self.use_bias = units, gain, use_bias
 
     def build(self, inputs_shape: Shape) -> None:
         _, capsules, features = inputs_shape
@@ -35,6 +36,7 @@ class CapsuleDense(keras.Layer):
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class ObjectDecoder(keras.Layer):
     """Each capsule's own MLP turns its code into its pose, and into votes for the poses of N parts.
 
@@ -69,8 +71,7 @@ class ObjectDecoder(keras.Layer):
     ) -> None:
         super().__init__(**kwargs | {"autocast": False})
         check_positive_integers(num_votes=num_votes, hidden_size=hidden_size)
-        self.num_votes, self.hidden_size, policy = num_votes, hidden_size, self.dtype_policy
-        self.similarity, self.deformations, self.bottleneck_size = similarity, deformations, bottleneck_size
+        policy = self.dtype_policy
         if bottleneck_size:
             check_positive_integers(bottleneck_size=bottleneck_size)
             self.widen = CapsuleDense(hidden_size, gain=math.sqrt(2), dtype=policy, name="widen")
@@ -111,10 +112,6 @@ class ObjectDecoder(keras.Layer):
         objects, votes = codes.shape[:2], (*codes.shape[:2], self.num_votes)
         shapes = {"poses": (*objects, 2, 3), "logits": objects, "votes": (*votes, 2, 3), "deformation": objects[:1]}
         return {key: keras.KerasTensor(x) for key, x in (shapes | {"vote_logits": votes, "scales": votes}).items()}
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("num_votes", "hidden_size", "similarity", "deformations", "bottleneck_size")
-        return super().get_config() | {name: getattr(self, name) for name in names}
 
 
 class DirectDecoder(keras.Layer):

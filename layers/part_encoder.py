@@ -6,6 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import (
     Shape,
     Tensor,
@@ -19,13 +20,15 @@ from objectwise.layers.object_decoder import CapsuleDense
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class AttentionPooling(keras.Layer):
     """Each capsule chooses where to read a feature map, and maps what it reads to its parameters.
 
     That equals pooling a map of parameters for each capsule, and costs far less. A bias tells the places apart.
 
     Args:
-        num_capsules, units: how many capsules there are, and the parameters of each.
+        num_capsules: how many capsules there are.
+        units: how many parameters each has.
 
     Call shapes: [B,H,W,F] in; [B,num_capsules,units] out.
 
@@ -39,7 +42,6 @@ class AttentionPooling(keras.Layer):
     def __init__(self, num_capsules: int, units: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         check_positive_integers(num_capsules=num_capsules, units=units)
-        self.num_capsules, self.units = num_capsules, units
         self.attention = keras.layers.Dense(num_capsules, use_bias=False, dtype=self.dtype_policy, name="attention")
         self.head = CapsuleDense(units, dtype=self.dtype_policy, name="head")
 
@@ -57,9 +59,6 @@ class AttentionPooling(keras.Layer):
 
     def compute_output_shape(self, features_shape: Shape) -> Shape:
         return features_shape[0], self.num_capsules, self.units
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"num_capsules": self.num_capsules, "units": self.units}
 
 
 class PartEncoder(keras.Layer):

@@ -5,6 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import (
     Mlp,
     Shape,
@@ -17,13 +18,17 @@ from objectwise.layers.common import (
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class Refiner(keras.Layer):
     """Turns what each slot sees into an update: convolutions, a mean over the image, dense layers and an LSTM.
 
     Args:
-        update_size: U.
-        filters, num_convolutions, kernel_size: of the convolutions, which have stride 2.
-        hidden_size, num_dense: of the dense layers after the mean. The last is linear.
+        update_size: U, the length of a slot's update.
+        filters: of each convolution.
+        num_convolutions: how many there are. Each has stride 2.
+        kernel_size: of each convolution.
+        hidden_size: the width of the dense layers after the mean.
+        num_dense: how many of those there are. The last is linear.
         lstm_size: L, or 0 for no LSTM.
 
     Call arguments:
@@ -59,9 +64,7 @@ class Refiner(keras.Layer):
         check_positive_integers(kernel_size=kernel_size, hidden_size=hidden_size, num_dense=num_dense)
         if lstm_size < 0:
             raise ValueError(f"lstm_size must be 0 or more, not {lstm_size}.")
-        self.update_size, self.filters, self.num_convolutions = update_size, filters, num_convolutions
-        self.kernel_size, self.hidden_size, self.num_dense = kernel_size, hidden_size, num_dense
-        self.lstm_size, policy = lstm_size, self.dtype_policy
+        policy = self.dtype_policy
         self.stack = [
             *(
                 keras.layers.Conv2D(filters, kernel_size, 2, "same", activation="elu", dtype=policy, name=f"conv_{i}")
@@ -94,7 +97,3 @@ class Refiner(keras.Layer):
     def compute_output_spec(self, maps: Tensor, vectors: Tensor, memory: Tensor) -> dict[str, Tensor]:
         sizes = {"update": self.update_size, "memory": 2 * self.lstm_size}
         return {key: keras.KerasTensor((*maps.shape[:2], size), self.compute_dtype) for key, size in sizes.items()}
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("update_size", "filters", "num_convolutions", "kernel_size", "hidden_size", "num_dense", "lstm_size")
-        return super().get_config() | {name: getattr(self, name) for name in names}

@@ -5,12 +5,14 @@ from typing import Any
 import keras
 from keras import ops
 
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Mlp, Shape, Tensor
 from objectwise.layers.set_attention import SetAttention
 
 KINDS = ("none", "attention", "max_pooling", "mlp")
 
 
+@stores_arguments
 class Relations(keras.Layer):
     """Takes features [B,K,F], presence [B,K], centres [B,K,2] and sizes [B,K,2]. Returns [B,K,units].
 
@@ -22,7 +24,6 @@ class Relations(keras.Layer):
         self, kind: str, units: int, heads: int, offsets: bool, most: int, gated: bool = False, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs | {"autocast": False})
-        self.kind, self.units, self.offsets, self.most = kind, units, offsets, most
         self.gate = keras.layers.Dense(units, dtype=self.dtype_policy, name="gate") if gated else None
         if kind == "attention":
             self.join: keras.Layer = SetAttention(units, heads, dtype=self.dtype_policy, name="join")

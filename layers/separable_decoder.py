@@ -20,11 +20,9 @@ class SeparableDecoder(keras.Layer):
 
     def __init__(self, image_shape: Shape, hidden_size: int, layers: int, activation: str, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.image_shape, self.activation, policy = (
-            tuple(image_shape),
-            keras.activations.get(activation),
-            self.dtype_policy,
-        )
+        self.image_shape = tuple(image_shape)
+        self.activation = keras.activations.get(activation)
+        policy = self.dtype_policy
         widths = [hidden_size] * (layers - 1) + [_RANK * image_shape[2]]
         self.from_latents = [keras.layers.Dense(hidden_size, dtype=policy, name=f"from_latents_{i}") for i in (0, 1)]
         self.profiles = [Mlp(widths, activation=activation, dtype=policy, name=f"profile_{i}") for i in (0, 1)]

@@ -6,10 +6,12 @@ from typing import Any
 import keras
 from keras import ops
 
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Mlp, Shape, Tensor, check_axes, check_positive_integers
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class SetAttention(keras.Layer):
     """Each query reads the members of a set, in proportion to their presence. An absent member changes nothing.
 
@@ -34,7 +36,6 @@ class SetAttention(keras.Layer):
         check_positive_integers(units=units, heads=heads)
         if units % heads:
             raise ValueError(f"heads must divide the {units} units evenly, which {heads} does not.")
-        self.units, self.heads, self.absence_penalty = units, heads, absence_penalty
         self.query, self.key, self.value = (
             keras.layers.Dense(units, dtype=self.dtype_policy, name=name) for name in ("query", "key", "value")
         )
@@ -75,6 +76,3 @@ class SetAttention(keras.Layer):
 
     def compute_output_shape(self, queries_shape: Shape) -> Shape:
         return (*queries_shape[:-1], self.units)
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {name: getattr(self, name) for name in ("units", "heads", "absence_penalty")}

@@ -5,17 +5,20 @@ from typing import Any
 import keras
 from keras import ops
 
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Mlp, Shape, Tensor, check_axes, check_positive_integers
 from objectwise.layers.set_attention import SetAttention
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class SetAttentionBlock(keras.Layer):
     """`SetAttention` and then an MLP, each added to its input and followed by layer norm.
 
     Args:
         units: of the queries and the output.
-        heads, absence_penalty: see `SetAttention`.
+        heads: how many attend side by side.
+        absence_penalty: see `SetAttention`.
 
     Call shapes: `queries` [B,Q,units], `members` [B,M,G] and `presence` [B,M] in; [B,Q,units] out.
 
@@ -29,7 +32,7 @@ class SetAttentionBlock(keras.Layer):
 
     def __init__(self, units: int, heads: int = 1, absence_penalty: float = 0.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.units, self.heads, policy = units, heads, self.dtype_policy
+        policy = self.dtype_policy
         self.attention = SetAttention(units, heads, absence_penalty, dtype=policy, name="attention")
         self.mlp = Mlp([2 * units, units], dtype=policy, name="mlp")
         self.norms = [keras.layers.LayerNormalization(dtype=policy, name=f"norm_{index}") for index in range(2)]
@@ -47,10 +50,6 @@ class SetAttentionBlock(keras.Layer):
 
     def compute_output_shape(self, queries_shape: Shape) -> Shape:
         return queries_shape
-
-    def get_config(self) -> dict[str, Any]:
-        sizes = {"units": self.units, "heads": self.heads}
-        return super().get_config() | sizes | {"absence_penalty": self.attention.absence_penalty}
 
 
 class _ProjectedAttention(keras.Layer):
@@ -70,12 +69,16 @@ class _ProjectedAttention(keras.Layer):
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class SetTransformer(keras.Layer):
     """Sums a set up in a few vectors. Neither the members' order nor an absent member changes them.
 
     Args:
-        num_outputs, output_size: how many learned queries pool the set, and their size.
-        units, heads, depth: of the blocks in which the members attend to each other.
+        num_outputs: how many learned queries pool the set.
+        output_size: the length of each.
+        units: the width of the blocks in which the members attend to each other.
+        heads: the attention heads of each block.
+        depth: how many of those blocks there are.
         absence_penalty: see `SetAttention`.
         plain_pooling: whether the queries only attend and project, as the SCAE's do. Otherwise they have a whole block.
 
@@ -101,9 +104,7 @@ class SetTransformer(keras.Layer):
     ) -> None:
         super().__init__(**kwargs)
         check_positive_integers(num_outputs=num_outputs, output_size=output_size, depth=depth)
-        self.num_outputs, self.output_size = num_outputs, output_size
-        self.units, self.heads, self.depth, policy = units, heads, depth, self.dtype_policy
-        self.absence_penalty, self.plain_pooling = absence_penalty, plain_pooling
+        policy = self.dtype_policy
         self.blocks = [
             SetAttentionBlock(units, heads, absence_penalty, dtype=policy, name=f"block_{index}")
             for index in range(depth)
@@ -132,7 +133,3 @@ class SetTransformer(keras.Layer):
 
     def compute_output_shape(self, members_shape: Shape) -> Shape:
         return members_shape[0], self.num_outputs, self.output_size
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("num_outputs", "output_size", "units", "heads", "depth", "absence_penalty", "plain_pooling")
-        return super().get_config() | {name: getattr(self, name) for name in names}

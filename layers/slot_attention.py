@@ -6,6 +6,7 @@ import keras
 from keras import ops
 
 from objectwise.layers._loops import repeat
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Mlp, Shape, Tensor, check_axes, check_positive_integers
 
 
@@ -41,6 +42,7 @@ def compete(logits: Tensor) -> tuple[Tensor, Tensor]:
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class SlotAttention(keras.Layer):
     """Groups a set of feature vectors into slots that compete for them.
 
@@ -77,8 +79,6 @@ class SlotAttention(keras.Layer):
     ) -> None:
         super().__init__(**kwargs)
         check_positive_integers(num_slots=num_slots, slot_size=slot_size, iterations=iterations, mlp_size=mlp_size)
-        self.num_slots, self.slot_size, self.iterations, self.mlp_size = num_slots, slot_size, iterations, mlp_size
-        self.seed = seed
         self.seed_generator = keras.random.SeedGenerator(seed)
         policy = self.dtype_policy
         self.feature_norm = keras.layers.LayerNormalization(dtype=policy, name="feature_norm")
@@ -120,7 +120,3 @@ class SlotAttention(keras.Layer):
             "slots": keras.KerasTensor((batch, num_slots, self.slot_size), self.compute_dtype),
             "attention": keras.KerasTensor((batch, num_slots, positions), "float32"),
         }
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("num_slots", "slot_size", "iterations", "mlp_size", "seed")
-        return super().get_config() | {name: getattr(self, name) for name in names}

@@ -7,9 +7,11 @@ import keras
 from keras import ops
 
 from objectwise.layers import windows
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Shape, Tensor, check_axes, check_positive_integers
 
 
+@stores_arguments
 class _Transformer(keras.Layer):
     def __init__(self, size: Sequence[int], **kwargs: Any) -> None:
         super().__init__(**kwargs | {"autocast": False})
@@ -24,9 +26,6 @@ class _Transformer(keras.Layer):
 
     def compute_output_spec(self, inputs: Tensor, poses: Tensor) -> Tensor:
         return keras.KerasTensor((*poses.shape[:2], *self.size, inputs.shape[-1]), "float32")
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"size": self.size}
 
 
 @keras.saving.register_keras_serializable("objectwise")

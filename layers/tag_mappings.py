@@ -8,6 +8,7 @@ import keras
 from keras import ops
 
 from objectwise.layers import windows
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import NormalizedDense, Shape, Tensor
 from objectwise.layers.ladder import Ladder, Projection
 
@@ -54,6 +55,7 @@ class LayerMapping(Mapping):
         return planes[:, :-1], planes[:, -1:], ops.mean(planes, axis=(2, 3))
 
 
+@stores_arguments
 class LadderMapping(Mapping):
     """The published mapping: a dense layer, a `Ladder`, and a dense layer each for the pixels and the mask.
 
@@ -70,8 +72,8 @@ class LadderMapping(Mapping):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self._initializers = initializers
-        self.normalization, self.rounds, self.width, self.code_size = normalization, rounds, widths[0], widths[-1]
+        self.width = widths[0]
+        self.code_size = widths[-1]
         self.project = Projection(widths[0], normalization, rounds, dtype=self.dtype_policy, name="project")
         self.ladder = Ladder(
             widths[1:], normalization, "softmax", not binary, rounds, dtype=self.dtype_policy, name="ladder"
@@ -82,7 +84,7 @@ class LadderMapping(Mapping):
         area, shared = math.prod(self.size), (self.normalization, self.rounds)
         self.to_drawn = Projection(channels * area, *shared, dtype=self.dtype_policy, name="to_drawn")
         self.to_mask = Projection(area, *shared, dtype=self.dtype_policy, name="to_mask")
-        given = self._initializers(planes_shape) if self._initializers else {}
+        given = self.initializers(planes_shape) if self.initializers else {}
         for layer in (self.project, self.to_drawn, self.to_mask):
             layer.dense.kernel_initializer = given.get(layer.name, layer.dense.kernel_initializer)
         self.project.build((None, (2 * channels + 2) * area))
@@ -141,6 +143,7 @@ class WindowedMapping(Mapping):
         return pasted[:, :-1], pasted[:, -1:] + ops.mean(pasted[:, :-1], axis=1, keepdims=True), code
 
 
+@stores_arguments
 class TextureMapping(Mapping):
     """Fills the image with the learned textures that best match the pixels under a group's mask.
 
@@ -149,7 +152,7 @@ class TextureMapping(Mapping):
 
     def __init__(self, width: int, textures: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.width, self.textures, self.code_size = width, textures, 2 * width
+        self.code_size = 2 * width
         self.project = Projection(width, "layer", dtype=self.dtype_policy, name="project")
         self.outline = NormalizedDense(width, "relu", dtype=self.dtype_policy, name="outline")
 

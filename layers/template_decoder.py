@@ -5,6 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Mlp, Shape, Tensor, check_axes, check_positive_integers
 from objectwise.layers.spatial_transformer import write_points
 
@@ -14,11 +15,13 @@ _CONTRAST = 6.0  # Bounds a template's logits, or they could make up for a part'
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class TemplateDecoder(keras.Layer):
     """Gives a mixture for each pixel that is asked for: of a plain background, and of one template for each part.
 
     Args:
-        template_size, channels: the side and the channels of each template.
+        template_size: the side of each template.
+        channels: of each template.
         alpha: whether each template has a map of its own for where it counts. If not, it counts where it is bright.
 
     Call shapes: `poses` [B,M,2,3], `presence` [B,M] and `points` [B,P,2], which are (x, y) within ±1, in; optional
@@ -36,7 +39,6 @@ class TemplateDecoder(keras.Layer):
     def __init__(self, template_size: int = 11, channels: int = 1, alpha: bool = True, **kwargs: Any) -> None:
         super().__init__(**kwargs | {"autocast": False})
         check_positive_integers(template_size=template_size, channels=channels)
-        self.template_size, self.channels, self.alpha = template_size, channels, alpha
 
     def build(self, poses_shape: Shape, features_shape: Shape | None = None) -> None:
         check_axes(self, poses_shape, "batch", "parts", "2", "3")
@@ -85,9 +87,6 @@ class TemplateDecoder(keras.Layer):
     def compute_output_spec(self, poses: Tensor, presence: Tensor, points: Tensor, features: Tensor = None) -> Any:
         shape = (poses.shape[0], 1 + poses.shape[1], points.shape[1])
         return {"means": keras.KerasTensor((*shape, self.channels)), "logits": keras.KerasTensor(shape)}
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {name: getattr(self, name) for name in ("template_size", "channels", "alpha")}
 
 
 @keras.saving.register_keras_serializable("objectwise")

@@ -6,6 +6,7 @@ import keras
 from keras import ops
 
 from objectwise.layers import windows
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import NormalizedDense, Shape, Tensor, build_in_order
 from objectwise.layers.em_cells import SlotCell
 from objectwise.layers.em_networks import EmNetwork
@@ -14,6 +15,7 @@ MOTION_GEOMETRY = 4  # The cell's first features: the position and the velocity.
 _TRACK = 7  # The memory's first numbers: the window's centre, the object's last place and move, and `moving`.
 
 
+@stores_arguments
 class WindowedNetwork(EmNetwork):
     """Learns an object once for all places. The window moves to the cluster's centre of mass, and a learned step on.
 
@@ -22,7 +24,6 @@ class WindowedNetwork(EmNetwork):
 
     def __init__(self, cell: SlotCell, side: int, hidden_size: int, outside: float, **kwargs: Any) -> None:
         super().__init__(cell, **kwargs)
-        self.side, self.hidden_size, self.outside = side, hidden_size, outside
         self.memory_size = _TRACK + cell.units
 
     def build(self, errors_shape: Shape) -> None:

@@ -5,10 +5,12 @@ from typing import Any
 import keras
 from keras import ops
 
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Shape, Tensor, check_positive_integers
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class ZoneoutLSTMCell(keras.Layer):
     """In training, each unit keeps its last value with probability `rate`. Otherwise it keeps that share of it.
 
@@ -32,7 +34,6 @@ class ZoneoutLSTMCell(keras.Layer):
         check_positive_integers(units=units)
         if not 0 <= rate < 1:
             raise ValueError(f"rate must be at least 0 and under 1, not {rate}.")
-        self.units, self.rate, self.seed = units, rate, seed
         self.state_size, self.output_size = [units, units], units
         self.generator = keras.random.SeedGenerator(seed)
 
@@ -59,6 +60,3 @@ class ZoneoutLSTMCell(keras.Layer):
     def compute_output_spec(self, inputs: Tensor, states: Tensor, **_: Any) -> tuple[Tensor, list[Tensor]]:
         output, *states = (keras.KerasTensor((*inputs.shape[:-1], self.units), self.compute_dtype) for _ in range(3))
         return output, states
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"units": self.units, "rate": self.rate, "seed": self.seed}

@@ -36,6 +36,7 @@ from objectwise.models.segmentation.slot_attention.published import SlotAutoenco
 from objectwise.models.segmentation.tagger.classifier import Classifier
 from objectwise.models.segmentation.tagger.model import Tagger
 from objectwise.models.segmentation.video_base import VideoSegmentationModel
+from objectwise.models.tracking.attentive import AttentiveTracker
 from objectwise.models.tracking.base import TrackingModel
 from objectwise.models.tracking.hart import Hart, Mohart
 from objectwise.models.tracking.published_hart import PublishedHart
@@ -48,6 +49,7 @@ __all__ = [
     "AnchoredIodine",
     "AnchoredMonet",
     "AnchoredSlotAutoencoder",
+    "AttentiveTracker",
     "BetaVae",
     "Ccae",
     "Classifier",

@@ -8,6 +8,7 @@ import keras
 import tensorflow as tf
 from tensorflow_probability import distributions as tfd
 
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import check_positive, check_positive_integers
 from objectwise.layers.object_decoder import ObjectDecoder
 from objectwise.layers.set_transformer import SetTransformer
@@ -18,7 +19,7 @@ LOG_STRAY = math.log(0.01)  # Both the weight and the density of the component f
 _USAGE_GAIN = 10.0  # Lets the running usage keep up, at a learning rate that suits the networks.
 
 
-class Explanation(NamedTuple):
+class ExplainedParts(NamedTuple):
     """How K objects explain M parts."""
 
     log_likelihood: tf.Tensor  # [B]
@@ -35,24 +36,35 @@ def entropy(weights: tf.Tensor) -> tf.Tensor:
     return tfd.Categorical(logits=tf.math.log(weights + 1e-8)).entropy()
 
 
+@stores_arguments
 class ObjectCapsules(Model):
     """A Set Transformer encodes parts as objects, and each object votes for parts.
 
     Args:
-        num_objects, code_size: how many object capsules there are, and the size of each one's code.
-        set_size, heads, depth: of the Set Transformer's blocks.
-        hidden_size, similarity, deformations: see `layers.ObjectDecoder`.
-        deformation_weight: of half the deformations' squared norm.
-        min_scale: the least deviation of a vote.
-        object_noise: the width of the uniform noise that training adds to the logits of presence.
-        num_classes: C. An example should use K/C of the K objects, and an object should be used by 1/C of the examples.
-        prior_within, prior_between: the weights of the squared misses of those two targets.
-        posterior_within, posterior_between: the weights of the entropy of the objects' shares of the parts, which
-            should be low within an example and high over all.
-        running_usage: whether the `between` terms use running means, in place of the batch's. Training is then the
-            same however a batch is split.
-        bottleneck_size: see `layers.ObjectDecoder`.
-        absence_penalty, plain_pooling: see `layers.SetTransformer`.
+        num_objects: the number of object capsules, K.
+        code_size: the length of a capsule's feature vector.
+        set_size: the width of the Set Transformer.
+        heads: the Set Transformer's attention heads. They must divide `set_size` and `code_size`.
+        depth: the Set Transformer's blocks.
+        hidden_size: the width of each capsule's own MLP.
+        similarity: whether poses only rotate, scale and translate. Otherwise they are affine.
+        deformations: whether a capsule may deform its shape for each input.
+        deformation_weight: the weight of the penalty on deformations, which is half their squared norm.
+        min_scale: the least standard deviation of a vote.
+        object_noise: the width of the uniform noise that training adds to the objects' logits of presence.
+        num_classes: C, for prior sparsity. An example should use 1/C of the capsules, and a capsule 1/C of the
+            examples.
+        prior_within: the weight of the squared error in how many capsules an example uses. See `num_classes`.
+        prior_between: the weight of the squared error in how many examples use a capsule. See `num_classes`.
+        posterior_within: the weight that lowers the entropy of the capsules' shares of the parts, within an example.
+        posterior_between: the weight that raises the entropy of the capsules' shares of the parts, over the batch.
+        running_usage: whether the two `between` terms use running means, in place of the batch's. Training is then the
+            same however a batch is split among devices.
+        bottleneck_size: gives each capsule a second MLP, with so many features between the two. 0 is one MLP.
+        absence_penalty: the Set Transformer's attention logits lose this times (1 - presence). With 0, they gain log
+            presence.
+        plain_pooling: whether the capsules read the set by attention and a linear map alone, with no residual MLP or
+            layer norm.
     """
 
     def __init__(
@@ -85,13 +97,6 @@ class ObjectCapsules(Model):
         check_positive(min_scale=min_scale)
         if set_size % heads or code_size % heads:
             raise ValueError(f"heads must divide set_size and code_size evenly, which {heads} does not.")
-        self.num_objects, self.code_size, self.set_size = num_objects, code_size, set_size
-        self.heads, self.depth, self.hidden_size, self.similarity = heads, depth, hidden_size, similarity
-        self.deformations, self.deformation_weight, self.object_noise = deformations, deformation_weight, object_noise
-        self.num_classes, self.prior_within, self.prior_between = num_classes, prior_within, prior_between
-        self.posterior_within, self.posterior_between = posterior_within, posterior_between
-        self.min_scale, self.running_usage = min_scale, running_usage
-        self.bottleneck_size, self.absence_penalty, self.plain_pooling = bottleneck_size, absence_penalty, plain_pooling
 
     def build_set_encoder(self, member_size: int) -> None:
         sizes = self.num_objects, self.code_size, self.set_size, self.heads, self.depth
@@ -124,7 +129,7 @@ class ObjectCapsules(Model):
         variances, misses = tf.square(scales + self.min_scale), tf.reduce_sum(tf.square(values - votes), axis=-1)
         return -(misses / variances + values.shape[-1] * tf.math.log(math.tau * variances)) / 2
 
-    def regularisation(self, decoded: Tensors, found: Explanation) -> tf.Tensor:
+    def regularisation(self, decoded: Tensors, found: ExplainedParts) -> tf.Tensor:
         """Returns [B], whose mean has the gradient of the weighted losses of the whole batch."""
         shares = tf.reduce_sum(found.shares, axis=-1)
         within = self.prior_within * tf.square(tf.reduce_sum(found.prior, -1) - self.num_objects / self.num_classes)
@@ -143,10 +148,3 @@ class ObjectCapsules(Model):
         tracking = tf.square(mean - fixed) if self.running_usage else 0.0
         changes = tf.stack(slopes) * (used - fixed) + tracking - tf.stop_gradient(tracking)
         return value + tf.reduce_sum(changes, axis=(1, 2))
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("num_objects", "code_size", "set_size", "heads", "depth", "hidden_size", "similarity", "deformations")
-        weights = ("deformation_weight", "prior_within", "prior_between", "posterior_within", "posterior_between")
-        others = ("min_scale", "object_noise", "num_classes", "running_usage")
-        authors = ("bottleneck_size", "absence_penalty", "plain_pooling")
-        return super().get_config() | {name: getattr(self, name) for name in (*names, *weights, *others, *authors)}

@@ -1,5 +1,6 @@
 """What the runner asks of a model."""
 
+import abc
 import functools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
-from objectwise.data._abstract import LenientAbc
+from objectwise.layers.arguments import stores_arguments
 from objectwise.models.core.noise import Noise, draw_noise
 
 Tensors = dict[str, tf.Tensor]
@@ -29,11 +30,12 @@ class Endpoint(NamedTuple):
     free_shapes: Mapping[str, tuple[int | None, ...]] = {}
 
 
-class Model(keras.Model, metaclass=LenientAbc):
+@stores_arguments
+class Model(keras.Model, abc.ABC):
     """A Keras model with a per-example objective. `compile` needs an optimizer and no loss.
 
-    A subclass gives `call`; `objective` and `noise_spec` to be trained; and `endpoints` to be exported.
-    It names every layer, since checkpoints know weights by path. Each family's base class adds abstract methods.
+    A subclass gives `call`, `objective` and `endpoints`, and `noise_spec` if its objective needs noise. It names every
+    layer, since checkpoints know weights by path. Each family's base class adds abstract methods.
 
     Args:
         seed: seeds the noise of `fit`.
@@ -45,13 +47,12 @@ class Model(keras.Model, metaclass=LenientAbc):
     def __init__(self, seed: int = 0, **kwargs: Any) -> None:
         # A fixed name keeps the weights' paths the same in every process. Likelihoods need float32 inputs.
         super().__init__(**{"name": type(self).__name__} | kwargs | {"autocast": False})
-        self.seed = seed
         self.loss_mean = keras.metrics.Mean(name="loss")
         self.supports_jit = self.supports_xla
 
+    @abc.abstractmethod
     def objective(self, batch: Tensors, noise: Tensors, step: tf.Tensor) -> Tensors:
         """Returns float32 values [B]: `loss`, a loss for each other group of variables, and anything worth logging."""
-        raise NotImplementedError
 
     def held_out_objective(self, batch: Tensors, noise: Tensors, step: tf.Tensor) -> Tensors:
         """`objective` for validation. A model with batch norm overrides it, so that its averages do not move."""
@@ -65,9 +66,9 @@ class Model(keras.Model, metaclass=LenientAbc):
         """Returns the noise that `objective` needs for one example of these shapes."""
         return {}
 
+    @abc.abstractmethod
     def endpoints(self) -> dict[str, Endpoint]:
         """Returns the serving signatures, with `serving_default` among them."""
-        raise NotImplementedError
 
     def load_pretrained(self) -> None:
         """Fetches the weights that a built model starts its training from, if there are any."""
@@ -133,9 +134,6 @@ class Model(keras.Model, metaclass=LenientAbc):
         terms = objective(batch, noise, step)
         self.loss_mean.update_state(terms["loss"][:, None], sample_weight=tf.ones_like(terms["loss"])[:, None])
         return terms
-
-    def get_config(self) -> dict[str, Any]:
-        return keras.Layer.get_config(self) | {"seed": self.seed}
 
 
 def _replica_id(replica: tf.distribute.ReplicaContext) -> tf.Tensor:

@@ -1,11 +1,13 @@
 """What AIR, SQAIR and the VRNN share: how a canvas explains pixels, and how particles are laid out."""
 
+import abc
 import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Shape, check_axes, check_choice, check_positive
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.images import unit_pixels
@@ -31,19 +33,22 @@ class WeightTerms(NamedTuple):
         return self.log_pixels + self.log_prior - self.log_q
 
 
+@stores_arguments
 class CanvasModel(LatentModel):
-    """Explains images [B,H,W,C] or clips [B,T,H,W,C]. A subclass gives `weigh`, and one frame's `particle_noise`.
+    """Explains images [B,H,W,C] or clips [B,T,H,W,C].
+
+    A subclass gives `weigh_particles` and one frame's `particle_noise`.
 
     Args:
         pixel_distribution: "gaussian", or "bernoulli", for which a pixel's value is its chance of being 1.
-        pixel_scale: a Gaussian's standard deviation.
+        pixel_scale: the standard deviation of a Gaussian pixel.
+        **kwargs: those of `LatentModel`.
     """
 
     def __init__(self, pixel_distribution: str = "gaussian", pixel_scale: float = 0.3, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         check_choice("pixel_distribution", pixel_distribution, ("gaussian", "bernoulli"))
         check_positive(pixel_scale=pixel_scale)
-        self.pixel_distribution, self.pixel_scale = pixel_distribution, pixel_scale
         self.binary = pixel_distribution == "bernoulli"
 
     def build(self, inputs_shape: Shape) -> None:
@@ -64,17 +69,9 @@ class CanvasModel(LatentModel):
         """
         return self
 
-    def weigh(self, observed: tf.Tensor, noise: tf.Tensor) -> WeightTerms:
-        """Returns [N], for one particle of each of N examples."""
-        raise NotImplementedError
-
+    @abc.abstractmethod
     def weigh_particles(self, observed: tf.Tensor, noise: tf.Tensor) -> WeightTerms:
         """Returns [K,B], for the particles that `noise` [K,B,...] makes."""
-        copies = tf.reshape(
-            tf.broadcast_to(observed, [noise.shape[0], *tf.unstack(tf.shape(observed))]), (-1, *observed.shape[1:])
-        )
-        terms = self.weigh(copies, tf.reshape(noise, (-1, *noise.shape[2:])))
-        return WeightTerms(*(tf.reshape(x + tf.zeros_like(terms.log_q), (noise.shape[0], -1)) for x in terms))
 
     def log_weights(self, observed: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
         return self.weigh_particles(observed, noise).log_weights()
@@ -98,6 +95,3 @@ class CanvasModel(LatentModel):
             return normal_log_prob(image, canvas, self.pixel_scale)
         lit = 1e-3 + 0.998 * canvas
         return tf.reduce_sum(tf.math.log(image * lit + (1 - image) * (1 - lit)), axis=-1)
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"pixel_distribution": self.pixel_distribution, "pixel_scale": self.pixel_scale}

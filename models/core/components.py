@@ -3,8 +3,6 @@
 import abc
 from typing import Any, Self
 
-import keras
-
 
 class Component(abc.ABC):  # noqa: B024 (each kind of component names its own abstract methods)
     """A variant of one step of a model. It has no weights: its methods are given the model, which owns them all.
@@ -19,8 +17,3 @@ class Component(abc.ABC):  # noqa: B024 (each kind of component names its own ab
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
         return cls(**config)
-
-
-def restored(given: Any) -> Any:
-    """Keras files and exports hand a constructor each component or layer as its configuration."""
-    return keras.saving.deserialize_keras_object(given) if isinstance(given, dict) else given

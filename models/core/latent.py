@@ -8,23 +8,24 @@ import keras
 import tensorflow as tf
 
 from objectwise import estimators
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import check_positive_integers
 from objectwise.models.core.base import Model, Tensors
 from objectwise.models.core.noise import Noise, draw_noise
 
 
+@stores_arguments
 class LatentModel(Model):
     """A generative model with an inference network. A subclass gives its abstract methods.
 
     Args:
-        particles: K, for each example of a training step.
-        served_particles: for the outputs of a call. Their noise is fixed.
+        particles: how many samples of the latents (K) a training step draws for each example.
+        served_particles: how many a call draws, and so `predict` and an export. Their noise is fixed.
     """
 
     def __init__(self, particles: int = 8, served_particles: int = 64, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         check_positive_integers(particles=particles, served_particles=served_particles)
-        self.particles, self.served_particles = particles, served_particles
 
     @abc.abstractmethod
     def particle_noise(self) -> Noise:
@@ -69,9 +70,6 @@ class LatentModel(Model):
         of_control = {id(variable) for variable in control.trainable_variables}
         others = [variable for variable in self.trainable_variables if id(variable) not in of_control]
         return {"loss": others, "control_loss": control.trainable_variables}
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"particles": self.particles, "served_particles": self.served_particles}
 
 
 def swap_particles(values: tf.Tensor) -> tf.Tensor:

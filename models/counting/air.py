@@ -21,13 +21,13 @@ from objectwise.models.counting.variants import Finder, Look, Progress
 class RnnFinder(Finder):
     """As published: an RNN that has seen the whole image, and the last object, says where the next one is."""
 
-    def input_sizes(self, model: "DiscoveryModel") -> tuple[tuple[int, ...], int]:
+    def input_sizes(self, model: CountingModel) -> tuple[tuple[int, ...], int]:
         return model.image_shape, 3 * model.hidden_size + WHERE_SIZE + model.what_size
 
-    def survey(self, model: "DiscoveryModel", image: tf.Tensor, known: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def survey(self, model: CountingModel, image: tf.Tensor, known: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         return image, tf.concat([model.encode_view(image), known], axis=-1)
 
-    def look(self, model: "DiscoveryModel", surveyed: tuple[tf.Tensor, tf.Tensor], progress: Progress) -> Look:
+    def look(self, model: CountingModel, surveyed: tuple[tf.Tensor, tf.Tensor], progress: Progress) -> Look:
         image, encoded = surveyed
         state = tf.cast(model.discovery_rnn(tf.concat([encoded, progress.state, progress.last], axis=-1)), tf.float32)
         mean, scale = mean_and_scale(model.find_where(state), 0.1)

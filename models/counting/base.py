@@ -9,12 +9,13 @@ import tensorflow as tf
 
 from objectwise import estimators
 from objectwise.layers._loops import scan
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Mlp, Shape, check_choice, check_positive, check_positive_integers, parse_sizes
 from objectwise.layers.spatial_transformer import read_boxes, write_boxes
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.boxes import around
-from objectwise.models.core.canvas import CanvasModel
-from objectwise.models.core.components import Component, restored
+from objectwise.models.core.canvas import CanvasModel, WeightTerms
+from objectwise.models.core.components import Component
 from objectwise.models.core.latent import swap_particles
 from objectwise.models.core.noise import Noise
 from objectwise.models.core.probability import normal_log_prob, sample_bernoulli
@@ -32,32 +33,33 @@ class Objects(NamedTuple):
     what: tf.Tensor
 
 
-def stacked(objects: list[Objects]) -> Objects:
-    """Joins K objects [N,...] into [N,K,...]."""
-    return Objects(*(tf.stack(part, axis=1) for part in zip(*objects, strict=True)))
-
-
+@stores_arguments
 class CountingModel(CanvasModel):
     """Draws bright objects on black, by adding them up.
 
     A subclass gives inference: `build_networks`, `weigh`, `call` and `endpoints`.
 
     Args:
-        num_objects: K, the most in one image. It may change after training.
-        object_height, object_width: an object's usual size, in pixels.
-        size_spread: the prior's standard deviation of the log of each.
-        glimpse_height, glimpse_width: the pixels with which an object is read and drawn.
-        what_size: the length of an object's code.
-        hidden_size, depth: the width of all hidden layers and RNNs, and the dense layers of an encoder or decoder.
-        filters: makes the encoders and the decoder convolutional. These are the encoders', with commas between them.
-        guided: whether the `finder` is ours, `guided.BrightnessFinder`, or the published `air.RnnFinder`.
-        presence_prior: the chance of one more object. 0 learns it.
-        estimator: "vimco", "nvil" or "ww".
-        object_cost, presence_cost: nats that training charges for each new object, and for each frame that it stays.
-            They keep spare objects from mending the others' small errors, and are no part of the likelihood.
-        annealing_steps: over which those costs rise from 0.
+        num_objects: the most objects in one image, K. It may change after training.
+        object_height: an object's usual height, in pixels.
+        object_width: an object's usual width, in pixels.
+        size_spread: the prior's standard deviation of the log of an object's height, and of its width.
+        glimpse_height: the height of the glimpse with which an object is read and drawn, in pixels.
+        glimpse_width: the width of the glimpse with which an object is read and drawn, in pixels.
+        what_size: the number of latents for an object's appearance.
+        hidden_size: the width of all hidden layers and RNNs.
+        depth: the number of dense layers in an encoder or a decoder.
+        filters: the filters of the encoders' convolutions, as in "32,64". With any, the decoder is convolutional too.
+        guided: whether our search finds each object, where the image is brightest once the earlier ones are taken out.
+            Otherwise an RNN learns where to look, as published.
+        presence_prior: the prior probability of one more object. 0 learns it.
+        estimator: the gradient estimator: "vimco", "nvil" or "ww". Only "nvil" works with one particle.
+        object_cost: the penalty in training for each new object, in nats. It keeps spare objects from mending the
+            others' small errors, and is no part of the likelihood.
+        presence_cost: a penalty like `object_cost`, for each frame in which an object is present.
+        annealing_steps: the steps over which `object_cost` and `presence_cost` rise from 0.
         finder: a `variants.Finder`, which says where to look for each object. It overrules `guided`.
-        **kwargs: those of `CanvasModel` and `LatentModel`.
+        **kwargs: these and `particles` are those of `CanvasModel`.
     """
 
     def __init__(
@@ -79,24 +81,19 @@ class CountingModel(CanvasModel):
         presence_cost: float = 0.0,
         annealing_steps: int = 1000,
         finder: Component | None = None,
+        particles: int = 4,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**dict[str, Any](particles=4) | kwargs)
+        super().__init__(particles=particles, **kwargs)
         check_positive_integers(num_objects=num_objects, what_size=what_size, hidden_size=hidden_size, depth=depth)
         check_positive_integers(object_height=object_height, object_width=object_width, annealing_steps=annealing_steps)
         check_positive_integers(glimpse_height=glimpse_height, glimpse_width=glimpse_width)
         check_positive(size_spread=size_spread)
         check_choice("estimator", estimator, ("vimco", "nvil", "ww"))
-        if estimator != "nvil" and self.particles < 2:
+        if estimator != "nvil" and particles < 2:
             raise ValueError(f"The estimator {estimator} needs at least 2 particles. With one, choose nvil.")
         if not 0 <= presence_prior < 1:
             raise ValueError(f"presence_prior must be at least 0 and under 1, not {presence_prior}.")
-        self.num_objects, self.object_height, self.object_width = num_objects, object_height, object_width
-        self.size_spread, self.glimpse_height, self.glimpse_width = size_spread, glimpse_height, glimpse_width
-        self.what_size, self.hidden_size, self.depth, self.filters = what_size, hidden_size, depth, filters
-        self.guided, self.presence_prior, self.estimator = guided, presence_prior, estimator
-        self.object_cost, self.presence_cost, self.annealing_steps = object_cost, presence_cost, annealing_steps
-        self.finder = restored(finder)
         self.usual = (float(object_width), float(object_height))
         self.unit = math.sqrt(object_height * object_width)  # The pixels in one unit of a where's x and y.
         self.convolutions = parse_sizes("filters", filters) if filters else []
@@ -133,6 +130,17 @@ class CountingModel(CanvasModel):
     @abc.abstractmethod
     def build_networks(self) -> None:
         """Makes those of inference, and `decoder`, which turns a what [N,D] into the logits of a glimpse."""
+
+    @abc.abstractmethod
+    def weigh(self, observed: tf.Tensor, noise: tf.Tensor) -> WeightTerms:
+        """Returns [N], for one particle of each of N examples."""
+
+    def weigh_particles(self, observed: tf.Tensor, noise: tf.Tensor) -> WeightTerms:
+        copies = tf.reshape(
+            tf.broadcast_to(observed, [noise.shape[0], *tf.unstack(tf.shape(observed))]), (-1, *observed.shape[1:])
+        )
+        terms = self.weigh(copies, tf.reshape(noise, (-1, *noise.shape[2:])))
+        return WeightTerms(*(tf.reshape(x + tf.zeros_like(terms.log_q), (noise.shape[0], -1)) for x in terms))
 
     def particle_noise(self) -> Noise:
         return Noise("normal", (self.num_objects, 1 + WHERE_SIZE + self.what_size))
@@ -228,10 +236,3 @@ class CountingModel(CanvasModel):
 
     def variable_groups(self) -> dict[str, list[keras.Variable]]:
         return self.groups_with_control(self.baseline) if self.estimator == "nvil" else super().variable_groups()
-
-    def get_config(self) -> dict[str, Any]:
-        sizes = ("num_objects", "object_height", "object_width", "size_spread", "glimpse_height", "glimpse_width")
-        networks = ("what_size", "hidden_size", "depth", "filters", "guided", "presence_prior")
-        training = ("estimator", "object_cost", "presence_cost", "annealing_steps")
-        finder = {"finder": keras.saving.serialize_keras_object(self.finder)}
-        return super().get_config() | finder | {name: getattr(self, name) for name in (*sizes, *networks, *training)}

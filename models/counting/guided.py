@@ -1,17 +1,12 @@
 """Our variants of AIR and SQAIR, which search the image rather than learn where to look. They learn in minutes."""
 
-from typing import TYPE_CHECKING
-
 import keras
 import tensorflow as tf
 
 from objectwise.models.core.probability import mean_and_scale
 from objectwise.models.counting import proposals
-from objectwise.models.counting.variants import Finder, Follower, Forecast, Look, Progress, Proposal, Slots
-
-if TYPE_CHECKING:
-    from objectwise.models.counting.air import DiscoveryModel
-    from objectwise.models.counting.sqair import Sqair
+from objectwise.models.counting.base import CountingModel
+from objectwise.models.counting.variants import Finder, Forecast, Look, Progress, Proposal, Slots, SqairFollower
 
 _LOG_VIEW_SIZE = 0.3  # The first view is about a third wider than an object.
 _CLEAR_GAIN = 0.05  # Squared error that is explained, for each pixel of an object, at which a match becomes clear.
@@ -23,13 +18,13 @@ class BrightnessFinder(Finder):
 
     any_size, saturates, reads_known = True, True, False
 
-    def input_sizes(self, model: "DiscoveryModel") -> tuple[tuple[int, ...], int]:
+    def input_sizes(self, model: CountingModel) -> tuple[tuple[int, ...], int]:
         return model.glimpse_shape, model.hidden_size
 
-    def survey(self, model: "DiscoveryModel", image: tf.Tensor, known: tf.Tensor) -> tf.Tensor:
+    def survey(self, model: CountingModel, image: tf.Tensor, known: tf.Tensor) -> tf.Tensor:
         return image
 
-    def look(self, model: "DiscoveryModel", surveyed: tf.Tensor, progress: Progress) -> Look:
+    def look(self, model: CountingModel, surveyed: tf.Tensor, progress: Progress) -> Look:
         unexplained = tf.stop_gradient(tf.nn.relu(surveyed - progress.canvas))
         centre = model.where_at(proposals.brightest_place(tf.reduce_mean(unexplained, axis=-1), model.usual))
         view = model.read(unexplained, tf.concat([centre, 0 * centre + _LOG_VIEW_SIZE], axis=-1))
@@ -37,18 +32,18 @@ class BrightnessFinder(Finder):
         correction, scale = mean_and_scale(model.find_where(state), 0.03)
         return Look(state, (0.1 * correction + tf.pad(centre, [(0, 0), (0, 2)]), scale), unexplained)
 
-    def evidence(self, model: "DiscoveryModel", look: Look, drawn: tf.Tensor) -> tf.Tensor:
+    def evidence(self, model: CountingModel, look: Look, drawn: tf.Tensor) -> tf.Tensor:
         gain = tf.reduce_sum(drawn * (2 * look.image - drawn), axis=(1, 2, 3))[:, None]
         return _as_hint(model, tf.stop_gradient(gain))
 
 
 @keras.saving.register_keras_serializable("objectwise")
-class TemplateFollower(Follower):
+class TemplateFollower(SqairFollower):
     """Searches within the model's `reach` for what it last drew of each object, and shows the networks what changed."""
 
     step_sizes = (0.05, 0.05, 0.01, 0.01)
 
-    def propose(self, model: "Sqair", frame: tf.Tensor, slots: Slots, forecast: Forecast) -> Proposal:
+    def propose(self, model: CountingModel, frame: tf.Tensor, slots: Slots, forecast: Forecast) -> Proposal:
         last = tf.stop_gradient(model.glimpses(slots.what) * slots.presence[..., None, None])
         expected = forecast.where[0][..., :2] * model.unit + model.middle
         inputs = tf.reduce_mean(frame, -1), tf.reduce_mean(last, -1), model.windows(slots.where), expected
@@ -59,6 +54,6 @@ class TemplateFollower(Follower):
         return Proposal(model.read(frame[:, None], where) - last, where, _as_hint(model, gains)[..., None], surprise)
 
 
-def _as_hint(model: "DiscoveryModel", gain: tf.Tensor) -> tf.Tensor:
+def _as_hint(model: CountingModel, gain: tf.Tensor) -> tf.Tensor:
     """Squashes the squared error that an object explains."""
     return tf.tanh(gain / (_CLEAR_GAIN * model.unit**2))

@@ -6,46 +6,48 @@ import keras
 import tensorflow as tf
 
 from objectwise.layers._loops import scan
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Shape, check_positive_integers
 from objectwise.models.core import streams
 from objectwise.models.core.base import Endpoint, Tensors
 from objectwise.models.core.canvas import WeightTerms
-from objectwise.models.core.components import restored
 from objectwise.models.core.noise import Noise, seeded_noise
 from objectwise.models.core.probability import cross_entropy, mean_and_scale, normal_log_prob, sample_bernoulli
 from objectwise.models.counting.air import DiscoveryModel
-from objectwise.models.counting.base import WHERE_SIZE, Objects
+from objectwise.models.counting.base import WHERE_SIZE, CountingModel, Objects
 from objectwise.models.counting.guided import TemplateFollower
-from objectwise.models.counting.variants import Follower, Forecast, Proposal, Slots
+from objectwise.models.counting.variants import Forecast, Proposal, Slots, SqairFollower
 
 
 @keras.saving.register_keras_serializable("objectwise")
-class RnnFollower(Follower):
+class RnnFollower(SqairFollower):
     """As published: a network proposes where to look, from an object's last place and its temporal RNN's state."""
 
     step_sizes = (0.3,) * WHERE_SIZE
 
-    def build(self, model: "Sqair") -> None:
+    def build(self, model: CountingModel) -> None:
         model.propose = model.mlp("propose", model.hidden_size + WHERE_SIZE, WHERE_SIZE)
 
-    def propose(self, model: "Sqair", frame: tf.Tensor, slots: Slots, forecast: Forecast) -> Proposal:
+    def propose(self, model: CountingModel, frame: tf.Tensor, slots: Slots, forecast: Forecast) -> Proposal:
         step = tf.cast(model.propose(tf.concat([slots.where, slots.temporal], axis=-1)), tf.float32)
         glimpse = model.read(frame[:, None], slots.where + 0.1 * step)
         return Proposal(glimpse, slots.where, tf.zeros_like(slots.presence), tf.zeros_like(slots.where))
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class Sqair(DiscoveryModel):
     """In each frame of clips [B,T,H,W,C], propagates the objects of the last, and then discovers new ones as AIR does.
 
     Args:
-        reach: the most pixels that an object moves in a frame. A `guided` model searches so far for what it last drew.
-        staying_bias: the first logit with which inference keeps an object.
-        follower: a `variants.Follower`, which says where to look for the last frame's objects. Without one, `guided`
-            chooses between ours, `guided.TemplateFollower`, and the published `RnnFollower`.
-        entering_penalty: after the first frame, the logit of finding a new object is divided by one more than this,
-            and lowered by it. Otherwise a network that is sure of first frames finds each object again in the next.
-        **kwargs: see `CountingModel`. `guided=False` is the published model.
+        reach: the most pixels that an object moves between frames. A `guided` model searches so far for what it last
+            drew.
+        staying_bias: the initial logit of keeping an object from one frame to the next.
+        follower: a `variants.SqairFollower`, which says where to look for the last frame's objects. Without one,
+            `guided` chooses between ours, `guided.TemplateFollower`, and the published `RnnFollower`.
+        entering_penalty: after the first frame, the logit of finding a new object is divided by one more than this, and
+            lowered by it. Otherwise a network that is sure of first frames finds each object again in the next.
+        **kwargs: those of `CountingModel`. `guided=False` is the published model.
 
     Returns:
         What `Air` does, with T after B, and `identities` int32 [B,T,K], which count from 1 and are 0 where absent.
@@ -64,17 +66,15 @@ class Sqair(DiscoveryModel):
         self,
         reach: int = 12,
         staying_bias: float = 5.0,
-        follower: Follower | None = None,
+        follower: SqairFollower | None = None,
         entering_penalty: float = 0.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         check_positive_integers(reach=reach)
-        self.reach, self.staying_bias, self.follower = reach, staying_bias, restored(follower)
-        self.entering_penalty = entering_penalty
 
     @property
-    def _follower(self) -> Follower:
+    def _follower(self) -> SqairFollower:
         return self.follower or (TemplateFollower() if self.guided else RnnFollower())
 
     def build(self, inputs_shape: Shape) -> None:
@@ -247,11 +247,6 @@ class Sqair(DiscoveryModel):
 
     def endpoints(self) -> dict[str, Endpoint]:
         return streams.generative_endpoints(self)
-
-    def get_config(self) -> dict[str, Any]:
-        follower = {"follower": keras.saving.serialize_keras_object(self.follower)}
-        own = {name: getattr(self, name) for name in ("reach", "staying_bias", "entering_penalty")}
-        return super().get_config() | follower | own
 
 
 def _moved(slots: Slots, kept: Objects, forecast: Forecast) -> Slots:

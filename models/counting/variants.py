@@ -1,16 +1,12 @@
 """What a variant of AIR or SQAIR owes. The published ones are beside their models, and ours are in `guided.py`."""
 
 import abc
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from objectwise.models.core.components import Component
-from objectwise.models.counting.base import Objects
-
-if TYPE_CHECKING:
-    from objectwise.models.counting.air import DiscoveryModel
-    from objectwise.models.counting.sqair import Sqair
+from objectwise.models.counting.base import CountingModel, Objects
 
 
 class Progress(NamedTuple):
@@ -39,18 +35,18 @@ class Finder(Component):
     reads_known = True  # Whether it needs a summary of the objects that SQAIR propagated.
 
     @abc.abstractmethod
-    def input_sizes(self, model: "DiscoveryModel") -> tuple[tuple[int, ...], int]:
+    def input_sizes(self, model: CountingModel) -> tuple[tuple[int, ...], int]:
         """Returns the shape that `model.encode_view` takes, and the length that `model.discovery_rnn` takes."""
 
     @abc.abstractmethod
-    def survey(self, model: "DiscoveryModel", image: tf.Tensor, known: tf.Tensor) -> Any:
+    def survey(self, model: CountingModel, image: tf.Tensor, known: tf.Tensor) -> Any:
         """Returns what `look` needs of an image. It is called once for all the objects."""
 
     @abc.abstractmethod
-    def look(self, model: "DiscoveryModel", surveyed: Any, progress: Progress) -> Look:
+    def look(self, model: CountingModel, surveyed: Any, progress: Progress) -> Look:
         """Takes one step of the RNN."""
 
-    def evidence(self, model: "DiscoveryModel", look: Look, drawn: tf.Tensor) -> tf.Tensor:
+    def evidence(self, model: CountingModel, look: Look, drawn: tf.Tensor) -> tf.Tensor:
         """Returns a hint [N,1], from -1 to 1, that the object which was `drawn` is there. By default there is none."""
         return tf.zeros_like(look.state[:, :1])
 
@@ -89,14 +85,14 @@ class Proposal(NamedTuple):
     surprise: tf.Tensor  # The prior's where, less the one at which the object was found.
 
 
-class Follower(Component):
+class SqairFollower(Component):
     """Says where propagation looks for each object. `model` is the `Sqair` that it was given to."""
 
     step_sizes: tuple[float, ...]  # How far one unit of the network's output moves each part of the where.
 
-    def build(self, model: "Sqair") -> None:
+    def build(self, model: CountingModel) -> None:
         """Gives the model any networks that `propose` needs."""
 
     @abc.abstractmethod
-    def propose(self, model: "Sqair", frame: tf.Tensor, slots: Slots, forecast: Forecast) -> Proposal:
+    def propose(self, model: CountingModel, frame: tf.Tensor, slots: Slots, forecast: Forecast) -> Proposal:
         """Looks in a frame [N,H,W,C] for the objects of the last."""

@@ -9,6 +9,7 @@ import tensorflow as tf
 from tensorflow_probability import distributions as tfd
 
 from objectwise import estimators
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Shape, check_positive_integers
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.noise import Noise
@@ -18,6 +19,7 @@ from objectwise.models.density.shared.discrete import DiscreteModel, Particles
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class SigmoidBeliefNet(DiscreteModel, ImageDensityModel):
     """Layers of binary latents. Each is linear in the one above it, and the inference network mirrors that.
 
@@ -25,8 +27,9 @@ class SigmoidBeliefNet(DiscreteModel, ImageDensityModel):
     chances of the layer below. Only the first layer draws the image.
 
     Args:
-        depth, width: how many layers, and how many bits in each.
-        **kwargs: as for `DiscreteModel`. `ImageDensityModel` gives the call shapes.
+        depth: the number of layers of latents.
+        width: the number of binary units in each layer.
+        **kwargs: those of `DiscreteModel`. `ImageDensityModel` gives the call shapes.
 
     Example:
         >>> SigmoidBeliefNet(depth=2, width=5)(tf.zeros((2, 6, 8, 1), tf.uint8))["latent"].shape
@@ -43,7 +46,6 @@ class SigmoidBeliefNet(DiscreteModel, ImageDensityModel):
     def __init__(self, depth: int = 3, width: int = 200, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         check_positive_integers(depth=depth, width=width)
-        self.depth, self.width = depth, width
 
     def build(self, image_shape: Shape) -> None:
         super().build(image_shape)
@@ -129,6 +131,3 @@ class SigmoidBeliefNet(DiscreteModel, ImageDensityModel):
 
     def sample_prior(self, noise: tf.Tensor) -> tf.Tensor:
         return tf.concat(self._sample_layers(tf.unstack(noise, axis=1)), axis=-1)
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"depth": self.depth, "width": self.width}

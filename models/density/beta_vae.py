@@ -6,6 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Mlp, Shape, check_positive_integers
 from objectwise.layers.separable_decoder import SeparableDecoder
 from objectwise.models.core.base import Tensors
@@ -16,20 +17,23 @@ from objectwise.models.density.shared.gaussian_latents import GaussianAutoencode
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class BetaVae(GaussianAutoencoder):
     """A variational autoencoder whose KL term is weighed by β. Above 1, single latents come to stand for factors.
 
     Args:
-        beta: β. With 1, the loss is the negative ELBO.
-        latent_size: D.
-        hidden_size: of both networks.
-        encoder_layers, decoder_layers: their hidden layers.
-        decoder_activation: the encoder's is ReLU.
-        pooling: the encoder sees the means of squares that are this many pixels wide.
-        separable_size: unless it is 0, the width of a decoder that draws rows and columns from their coordinates. A
-            dense decoder spends several latents on a position.
-        round_pixels: round each pixel, and do not sample it. On black and white images that is the same, and quicker.
-        **kwargs: `particles` and `served_particles`, as for `LatentModel`. `ImageDensityModel` gives the call shapes.
+        beta: β, the weight of the KL term. 1 is the plain VAE, whose loss is the negative ELBO.
+        latent_size: the number of latents, D.
+        hidden_size: the width of the encoder, and of a dense decoder.
+        encoder_layers: the number of the encoder's hidden layers.
+        decoder_layers: the number of the decoder's hidden layers.
+        decoder_activation: the name of the decoder's activation. The encoder's is ReLU.
+        pooling: the side, in pixels, of the average pooling before the encoder.
+        separable_size: the width of a decoder that draws rows and columns from their coordinates. 0 selects the
+            published dense decoder, which spends several latents on a position.
+        round_pixels: whether each pixel is rounded to black or white, and not sampled. On images that are black and
+            white already, only the speed changes.
+        **kwargs: these and `particles` are those of `LatentModel`. `ImageDensityModel` gives the call shapes.
 
     Example:
         >>> BetaVae(hidden_size=8)(tf.zeros((2, 6, 8, 1), tf.uint8))["latent"].shape
@@ -49,18 +53,15 @@ class BetaVae(GaussianAutoencoder):
         pooling: int = 1,
         separable_size: int = 0,
         round_pixels: bool = False,
+        particles: int = 1,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**{"particles": 1} | kwargs)
+        super().__init__(particles=particles, **kwargs)
         check_positive_integers(latent_size=latent_size, hidden_size=hidden_size, pooling=pooling)
         check_positive_integers(encoder_layers=encoder_layers, decoder_layers=decoder_layers)
         if not beta >= 0:
             raise ValueError(f"beta must be 0 or more, not {beta}.")
         keras.activations.get(decoder_activation)  # Refuses an unknown one now.
-        self.beta, self.latent_size, self.hidden_size, self.pooling = beta, latent_size, hidden_size, pooling
-        self.encoder_layers, self.decoder_layers = encoder_layers, decoder_layers
-        self.decoder_activation, self.separable_size = decoder_activation, separable_size
-        self.round_pixels = round_pixels
         self.encoder = Mlp([hidden_size] * encoder_layers + [2 * latent_size], dtype=self.dtype_policy, name="encoder")
 
     def build(self, image_shape: Shape) -> None:
@@ -88,8 +89,3 @@ class BetaVae(GaussianAutoencoder):
         misfit = -tf.reduce_mean(bernoulli_log_prob(logits, observed), axis=0)
         kl = tf.reduce_sum(kl_from_prior(mean, scale), axis=-1)
         return {"loss": misfit + self.beta * kl, "negative_log_likelihood": misfit, "kl": kl}
-
-    def get_config(self) -> dict[str, Any]:
-        sizes = ("latent_size", "hidden_size", "encoder_layers", "decoder_layers", "pooling", "separable_size")
-        names = ("beta", "decoder_activation", "round_pixels", *sizes)
-        return super().get_config() | {name: getattr(self, name) for name in names}

@@ -9,6 +9,7 @@ import tensorflow as tf
 from tensorflow_probability import distributions as tfd
 
 from objectwise import estimators
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Mlp, Shape, check_positive_integers
 from objectwise.models.core.base import Endpoint, Tensors
 from objectwise.models.core.noise import Noise, choose
@@ -16,16 +17,19 @@ from objectwise.models.density.shared.discrete import DiscreteModel, Particles
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class GaussianMixture(DiscreteModel):
     """C clusters with fixed, evenly spaced means, and a standard deviation of half their spacing.
 
     Args:
-        num_clusters: C.
-        lowest, highest: the first and last means.
-        hidden_size: of the inference network's two tanh layers.
-        adverse_start: start with weights that fall as exp(-c), rather than equal ones.
-        raw_inputs: give the networks the values as they are, rather than centred and scaled.
-        **kwargs: as for `DiscreteModel`.
+        num_clusters: the number of clusters, C. At least 2.
+        lowest: the first cluster's mean. If it equals `highest`, the `train` command takes both from the data.
+        highest: the last cluster's mean.
+        hidden_size: the width of the inference network's two tanh layers.
+        adverse_start: whether nearly all weight starts on the first clusters, falling as exp(-c). Otherwise all start
+            equal.
+        raw_inputs: whether the networks get the values as they are. Otherwise those are centred and scaled.
+        **kwargs: those of `DiscreteModel`.
 
     Call shapes: `value` [B,1] in; q's `posterior` [B,C], its likeliest `cluster` int32 [B], the learned `prior` [B,C]
     and the exact `log_likelihood` [B] out.
@@ -53,8 +57,6 @@ class GaussianMixture(DiscreteModel):
         check_positive_integers(num_clusters=num_clusters, hidden_size=hidden_size)
         if num_clusters < 2 or lowest > highest:
             raise ValueError(f"A mixture needs 2 clusters or more, and lowest ({lowest}) below highest ({highest}).")
-        self.num_clusters, self.lowest, self.highest, self.hidden_size = num_clusters, lowest, highest, hidden_size
-        self.adverse_start, self.raw_inputs = adverse_start, raw_inputs
         self.spacing = (highest - lowest) / (num_clusters - 1)
         widths = [hidden_size, hidden_size, num_clusters]
         self.inference = Mlp(widths, activation="tanh", dtype=self.dtype_policy, name="inference")
@@ -150,10 +152,6 @@ class GaussianMixture(DiscreteModel):
 
     def endpoints(self) -> dict[str, Endpoint]:
         return {"serving_default": Endpoint(lambda value: self(value), {"value": tf.constant([[float(self.lowest)]])})}
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("num_clusters", "lowest", "highest", "hidden_size", "adverse_start", "raw_inputs")
-        return super().get_config() | {name: getattr(self, name) for name in names}
 
 
 def _stick_logits(log_probs: tf.Tensor) -> tf.Tensor:

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from objectwise import estimators
 from objectwise.data.errors import unknown_name
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Mlp, Shape, check_positive_integers
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.latent import swap_particles
@@ -17,16 +18,21 @@ ESTIMATORS = ("vae", "elbo", "iwae", "miwae", "ciwae", "piwae", "dreg")
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class ImportanceWeightedAutoencoder(GaussianAutoencoder):
     """One layer of Gaussian latents between two multilayer perceptrons.
 
     Args:
-        estimator: `elbo` (or `vae`), `iwae`, `miwae`, `ciwae`, `piwae` or `dreg`. No weight depends on it.
-        groups: M, the parts that MIWAE and PIWAE split the particles into.
-        beta: the ELBO's share of CIWAE.
-        latent_size: D.
-        hidden_size, hidden_layers, activation: of both networks.
-        **kwargs: `particles` and `served_particles`, as for `LatentModel`. `ImageDensityModel` gives the call shapes.
+        estimator: the bound that trains it: "vae" (or "elbo"), "iwae", "miwae", "ciwae", "piwae" or "dreg". No weight
+            depends on it.
+        groups: M, the number of groups into which MIWAE and PIWAE split the particles. Rainforth et al.'s (M, K) = (4,
+            16) is 64 `particles` in 4 `groups`.
+        beta: the ELBO's weight in CIWAE.
+        latent_size: the number of latents, D.
+        hidden_size: the width of the encoder and of the decoder.
+        hidden_layers: the number of hidden layers in the encoder, and in the decoder.
+        activation: the name of the hidden layers' activation.
+        **kwargs: those of `LatentModel`. `ImageDensityModel` gives the call shapes.
 
     Example:
         >>> ImportanceWeightedAutoencoder(latent_size=5)(tf.zeros((2, 6, 8, 1), tf.uint8))["latent"].shape
@@ -51,8 +57,6 @@ class ImportanceWeightedAutoencoder(GaussianAutoencoder):
         check_positive_integers(hidden_size=hidden_size, hidden_layers=hidden_layers)
         if estimator not in ESTIMATORS:
             raise unknown_name("estimator", estimator, ESTIMATORS)
-        self.estimator, self.groups, self.beta, self.latent_size = estimator, groups, beta, latent_size
-        self.hidden_size, self.hidden_layers, self.activation = hidden_size, hidden_layers, activation
         self._targets(tf.zeros(self.particles), tf.zeros(self.particles))  # Refuses wrong groups or beta now.
         self.encoder = self._network(2 * latent_size, "encoder")
 
@@ -91,7 +95,3 @@ class ImportanceWeightedAutoencoder(GaussianAutoencoder):
         if self.estimator in ("piwae", "dreg"):
             return {"loss": self.decoder.trainable_variables, "inference_loss": self.encoder.trainable_variables}
         return super().variable_groups()
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("estimator", "groups", "beta", "latent_size", "hidden_size", "hidden_layers", "activation")
-        return super().get_config() | {name: getattr(self, name) for name in names}

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from objectwise import estimators
 from objectwise.layers import glimpse_networks
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Mlp, Shape, check_choice, check_positive_integers, parse_sizes
 from objectwise.models.core import streams
 from objectwise.models.core.base import Endpoint, Tensors
@@ -19,15 +20,17 @@ from objectwise.models.core.probability import kl_from_prior, mean_and_scale, no
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class Vrnn(CanvasModel):
     """Explains each frame of clips [B,T,H,W,C] by one vector, whose prior an LSTM predicts from the past.
 
     Args:
-        latent_size: that vector's length.
-        hidden_size, depth: the width of all hidden layers and of the LSTM, and how many dense layers a network has.
-        filters: makes the encoder and the decoder convolutional. These are the encoder's, with commas between them.
+        latent_size: the length of a frame's latent vector.
+        hidden_size: the width of all hidden layers and of the LSTM.
+        depth: the number of dense layers in each network.
+        filters: the filters of the encoder's convolutions, as in "32,64". With any, the decoder is convolutional too.
         estimator: the bound that trains it: "fivo" or "iwae".
-        **kwargs: those of `CanvasModel` and `LatentModel`.
+        **kwargs: these and `particles` are those of `CanvasModel`.
 
     Returns:
         At the posterior's means: `latent` [B,T,D], `reconstruction` [B,T,H,W,C], and `log_likelihood` [B], which is
@@ -49,13 +52,12 @@ class Vrnn(CanvasModel):
         depth: int = 1,
         filters: str = "",
         estimator: str = "fivo",
+        particles: int = 4,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**dict[str, Any](particles=4) | kwargs)
+        super().__init__(particles=particles, **kwargs)
         check_positive_integers(latent_size=latent_size, hidden_size=hidden_size, depth=depth)
         check_choice("estimator", estimator, ("fivo", "iwae"))
-        self.latent_size, self.hidden_size, self.depth = latent_size, hidden_size, depth
-        self.filters, self.estimator = filters, estimator
         self.convolutions = parse_sizes("filters", filters) if filters else []
 
     def build(self, inputs_shape: Shape) -> None:
@@ -180,10 +182,6 @@ class Vrnn(CanvasModel):
         endpoints = streams.generative_endpoints(self)
         clip = endpoints["serving_default"]
         return endpoints | {"serving_default": clip._replace(function=lambda frames: _summed(clip.function(frames)))}
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("latent_size", "hidden_size", "depth", "filters", "estimator")
-        return super().get_config() | {name: getattr(self, name) for name in names}
 
 
 def _summed(outputs: Tensors) -> Tensors:

@@ -7,6 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from objectwise.data.example import MAX_SLOTS
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import check_positive_integers
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.images import ImageModel
@@ -15,6 +16,7 @@ from objectwise.models.segmentation.shared import _runs
 from objectwise.models.segmentation.shared.pixels import Pixels, all_pixels
 
 
+@stores_arguments
 class SegmentationModel(ImageModel):
     """Splits images [B,H,W,C], uint8 or floats in [0, 1], into K slots.
 
@@ -23,10 +25,11 @@ class SegmentationModel(ImageModel):
     A subclass gives `start_noise` and `infer`, and the objective that `Model` asks for.
 
     Args:
-        num_slots: K.
-        min_slots: the fewest slots to try, or 0 always to use all.
-        restarts: runs for each number of slots.
-        slot_cost: in nats, what a slot must add to an image's log-likelihood.
+        num_slots: the number of slots, K, with the background. At most 255. It may change after training.
+        min_slots: also try fewer slots, down to so many. 0 always uses all.
+        restarts: how often inference runs for each number of slots, from different random starts. The run with the best
+            log-likelihood is kept, and the time grows in proportion.
+        slot_cost: with `min_slots`, a slot is kept only if it adds so many nats to an image's log-likelihood.
 
     Returns:
         `segmentation` int32 [B,H,W], `masks` [B,K,H,W], `reconstruction` [B,H,W,C] in [0, 1], `slots` [B,K,D], and
@@ -45,7 +48,6 @@ class SegmentationModel(ImageModel):
             raise ValueError(f"num_slots must be from {self.fewest_slots} to {MAX_SLOTS}, not {num_slots}.")
         if min_slots and min_slots < self.fewest_slots:
             raise ValueError(f"min_slots must be 0 or at least {self.fewest_slots}, not {min_slots}.")
-        self.num_slots, self.min_slots, self.restarts, self.slot_cost = num_slots, min_slots, restarts, slot_cost
 
     @abc.abstractmethod
     def start_noise(self) -> Noise:
@@ -119,10 +121,6 @@ class SegmentationModel(ImageModel):
     def compute_metrics(self, x: Any, y: Any, y_pred: Tensors, sample_weight: Any = None) -> Tensors:
         """Compares plain labels with `segmentation`, so that `compile` takes a plain list of metrics."""
         return super().compute_metrics(x, y, y_pred if isinstance(y, dict) else y_pred["segmentation"], sample_weight)
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("num_slots", "min_slots", "restarts", "slot_cost")
-        return super().get_config() | {name: getattr(self, name) for name in names}
 
 
 def with_segmentation(outputs: Tensors) -> Tensors:

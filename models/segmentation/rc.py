@@ -9,6 +9,7 @@ import tensorflow as tf
 from tensorflow_probability import distributions as tfd
 
 from objectwise import layers
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Shape, check_positive_integers
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.images import unit_pixels
@@ -22,6 +23,7 @@ _PAPER_GAINS = {"relu": 12, "tanh": 6, "sigmoid": 96}
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class ReconstructionClustering(SegmentationModel):
     """Trains a denoising autoencoder, then clusters an image's pixels by which of them predict each other.
 
@@ -30,15 +32,17 @@ class ReconstructionClustering(SegmentationModel):
     sum of m·log p(pixel | cluster). Unlike the mixture's own, it does not reward two clusters on one object.
 
     Args:
-        num_slots: K, the clusters plus one. It, `iterations` and `assignment` may change after training.
-        iterations: rounds of reconstruction and assignment.
-        assignment: "soft" shares a pixel by the posterior; "hard" gives it to the likeliest clusters.
-        hidden_size: D, the autoencoder's code.
-        activation: "relu", "tanh" or "sigmoid".
-        noise_rate: the share of pixels that training replaces by fair coins.
-        paper_initialization: start from the authors' weight scales, which their learning rates assume.
-        fresh_validation_noise: corrupt the validation images anew at each step, as the authors do.
-        **kwargs: `min_slots`, `restarts` and `slot_cost`, as for `SegmentationModel`, which also gives the call shapes.
+        num_slots: the number of slots, K: the clusters, and one for the dark pixels. At most 255. It may change after
+            training.
+        iterations: rounds of reconstruction and assignment. It may change after training.
+        assignment: "soft" shares a pixel among the clusters by its posterior, and "hard" gives it to the likeliest
+            ones. It may change after training.
+        hidden_size: the width of the autoencoder's hidden layer, D.
+        activation: of that hidden layer: "relu", "tanh" or "sigmoid".
+        noise_rate: the fraction of pixels that training replaces by random black or white (salt-and-pepper noise).
+        paper_initialization: whether weights start at the authors' scales, which their learning rates assume.
+        fresh_validation_noise: whether the validation images are corrupted anew each time, as the authors' are.
+        **kwargs: those of `SegmentationModel`, which also gives the call shapes.
 
     Example:
         >>> ReconstructionClustering(num_slots=4, hidden_size=16)(tf.zeros((2, 8, 12, 1), tf.uint8))["masks"].shape
@@ -68,9 +72,6 @@ class ReconstructionClustering(SegmentationModel):
             raise ValueError(f"assignment must be soft or hard, not {assignment!r}.")
         if activation not in _PAPER_GAINS:
             raise ValueError(f"activation must be one of {', '.join(_PAPER_GAINS)}, not {activation!r}.")
-        self.iterations, self.assignment, self.hidden_size = iterations, assignment, hidden_size
-        self.activation, self.noise_rate, self.paper_initialization = activation, noise_rate, paper_initialization
-        self.fresh_validation_noise = fresh_validation_noise
         initializers = _paper_initializers(activation) if paper_initialization else {}
         self.corrupt = layers.SaltAndPepper(noise_rate, dtype=self.dtype_policy, name="corrupt")
         self.autoencoder = layers.DenoisingAutoencoder(
@@ -139,10 +140,6 @@ class ReconstructionClustering(SegmentationModel):
         if self.assignment == "soft":
             return tf.exp(log_posterior)
         return tf.cast(log_posterior == tf.reduce_max(log_posterior, axis=1, keepdims=True), tf.float32)
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("iterations", "assignment", "hidden_size", "activation", "noise_rate", "paper_initialization")
-        return super().get_config() | {name: getattr(self, name) for name in (*names, "fresh_validation_noise")}
 
 
 def _bernoulli(logits: tf.Tensor) -> tfd.Bernoulli:

@@ -1,7 +1,7 @@
 """HART's objective: it tracks through a clip, and adds up the losses of each frame."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import tensorflow as tf
 
@@ -13,9 +13,7 @@ from objectwise.models.core.streams import shaped_like
 from objectwise.models.tracking import losses
 from objectwise.models.tracking._hart_state import Observation, Track
 from objectwise.models.tracking._objects import by_object
-
-if TYPE_CHECKING:
-    from objectwise.models.tracking.hart import Hart
+from objectwise.models.tracking.base import TrackingModel
 
 WEIGHTED_LOSSES = ("tracking", "spatial", "appearance")  # The paper's three, whose weights are learned.
 _LONGEST_BLACKOUT = 4  # Frames.
@@ -30,7 +28,8 @@ class Terms(NamedTuple):
     found_from_iou: float = 0.0  # Above 0, presence means that the object is seen and that its box is so near.
 
 
-def objective(model: "Hart", batch: Tensors, noise: Tensors) -> Tensors:
+def objective(model: TrackingModel, batch: Tensors, noise: Tensors) -> Tensors:
+    """Returns the `objective` of an `AttentiveTracker`."""
     means = _mean_losses(model, batch["frames"], tf.cast(batch["boxes"], tf.float32), noise)
     weighted, unweighted = means[:, :-1], means[:, -1]
     used = tf.constant([1, model.spatial_loss, model.appearance_loss and model.locate.segments], tf.float32)
@@ -39,7 +38,7 @@ def objective(model: "Hart", batch: Tensors, noise: Tensors) -> Tensors:
     return {"loss": tf.reduce_sum(used * terms, axis=-1) + unweighted} | named
 
 
-def _mean_losses(model: "Hart", frames: tf.Tensor, truths: tf.Tensor, noise: Tensors) -> tf.Tensor:
+def _mean_losses(model: TrackingModel, frames: tf.Tensor, truths: tf.Tensor, noise: Tensors) -> tf.Tensor:
     """Returns [B,4] for each true box: the `WEIGHTED_LOSSES`, then the presence's loss with the filters' decay."""
     length, whole_frame = frames.shape[1], tf.constant([0, 0, *frames.shape[3:1:-1]], tf.float32)
     begun = model.first_track(truths[:, 0])
@@ -79,7 +78,7 @@ def _mean_losses(model: "Hart", frames: tf.Tensor, truths: tf.Tensor, noise: Ten
     return totals / tf.maximum(tf.reduce_sum(present, axis=(1, 2)), 1)[:, None]
 
 
-def _appearance_loss(model: "Hart", seen: Observation, truth: tf.Tensor) -> tf.Tensor:
+def _appearance_loss(model: TrackingModel, seen: Observation, truth: tf.Tensor) -> tf.Tensor:
     attention = tf.stop_gradient(seen.attention)
     mask_loss = losses.appearance(by_object(seen.located.mask_logits, truth), attention, truth)
     true_shift = (centres(truth) - centres(attention)) / attention[..., 2:]

@@ -11,7 +11,7 @@ from objectwise.models.core.base import Endpoint, Model, Tensors, graph_function
 from objectwise.models.core.streams import whole_clip
 
 
-class TrackingModel(Model, abc.ABC):
+class TrackingModel(Model):
     """Follows objects from their first boxes, through video of any size.
 
     It takes `{"frames": [B,T,H,W,3], "boxes": [B,K,4]}`, with the first frame's boxes as x, y, width and height in

@@ -5,15 +5,17 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from objectwise.layers import dorsal, v1
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Mlp, check_choice
+from objectwise.layers.dorsal import DynamicFilters
+from objectwise.layers.v1 import normalised
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.boxes import around, centres
 from objectwise.models.tracking import losses
 from objectwise.models.tracking._hart_objective import Terms
 from objectwise.models.tracking._hart_state import Observation, Track
 from objectwise.models.tracking._objects import as_rows, by_object, frame_size
-from objectwise.models.tracking.hart import Hart
+from objectwise.models.tracking.attentive import AttentiveTracker
 
 # The most that a box moves in a frame, in its sizes, and that the logarithm of a side changes.
 _LARGEST_SHIFT, _LARGEST_LOG_GROWTH = 0.6, 0.15
@@ -21,31 +23,36 @@ _PRESENCE_BIAS = 3
 
 
 @keras.saving.register_keras_serializable("objectwise")
-class PublishedHart(Hart):
-    """`Hart` without our aids: it has no template, no running velocity and no distance in its loss.
+@stores_arguments
+class PublishedHart(AttentiveTracker):
+    """HART as published: it has no template, no running velocity and no distance in its loss.
 
     Its `presence` is read from the LSTM and the mask by a layer that passes no gradient back, and moves no box.
 
     Args:
-        dynamic_maps, mask_units: the widths of the dynamic filters, and of the layer that reads their mask.
-        area_weight: of the part of the spatial loss that keeps the attention small.
-        **kwargs: those of `Hart`. `dorsal` is "dynamic" or "none".
+        dynamic_maps: the number of maps of each dynamic filter.
+        mask_units: the width of the layer that reads the dynamic filters' mask.
+        area_weight: the weight of the part of the spatial loss that keeps the attention small.
+        **kwargs: those of `AttentiveTracker`, which also gives the call shapes, but for `relations`, `lookahead` and
+            `positions`.
+
+    Reference: Kosiorek, Bewley and Posner, "Hierarchical Attentive Recurrent Tracking", 2017.
     """
 
     def __init__(self, dynamic_maps: int = 5, mask_units: int = 10, area_weight: float = 1.0, **kwargs: Any) -> None:
-        super().__init__(dorsal=kwargs.pop("dorsal", "dynamic"), **kwargs)
-        check_choice("dorsal", self.dorsal, ("dynamic", "none"))
+        super().__init__(**kwargs)
+        check_choice("dorsal", self.dorsal, tuple(self.dorsal_streams))
         if self.relations != "none" or self.lookahead or self.positions:
             raise ValueError("The published HART has no relations, lookahead or positions.")
-        self.dynamic_maps, self.mask_units, self.area_weight = dynamic_maps, mask_units, area_weight
         size, policy = self.hidden_size, self.dtype_policy
+        self.make_lstm()
         if self.dorsal == "dynamic":
-            self.locate = dorsal.DynamicFilters(size, dynamic_maps, mask_units, name="locate")
+            # This follows the base class's stream, since `.keras` files know it as the model's second of its class.
+            self.locate = DynamicFilters(size, dynamic_maps, mask_units, name="locate")
         self.decide = Mlp([size, 6], "zeros", "elu", dtype=policy, name="decide")
         self.judge = Mlp([32, 1], "zeros", "elu", dtype=policy, name="judge")
 
-    def _build_estimator(self) -> None:
-        self.lstm.build((None, self.hidden_size))
+    def build_estimator(self) -> None:
         for layer in (self.decide, self.judge):
             layer.build((None, self.hidden_size + self.locate.cue_size))
 
@@ -54,15 +61,15 @@ class PublishedHart(Hart):
         expected = self._misplaced(track.expected, first, noise)
         attention = around(centres(expected), expected[..., 2:] * self.locate.attention_scale(self.margin))
         glimpses = self.attend(frame, tf.stop_gradient(attention))
-        maps = v1.normalised(self._v1_features(glimpses / (255 if frame.dtype.is_integer else 1), noise)[0])
+        maps = normalised(self._v1_features(glimpses / (255 if frame.dtype.is_integer else 1), noise)[0])
 
         # Appearance attention, 3.3 and 3.4.
         located = self.locate(maps, as_rows(track.hidden), as_rows(track.memory))
         seen = tf.nn.elu(self.embed(self._ventral_features(maps, located.mask_logits, noise)))
 
         # State estimation, 3.5 to 3.8.
-        output, states = self.lstm(by_object(seen, expected), [track.hidden, track.cell], noise.get("zoneout"))
-        known = tf.concat([tf.cast(output, tf.float32), by_object(located.cues, expected)], axis=-1)
+        _, output, (hidden, cell) = self.recur(by_object(seen, expected), track, noise)
+        known = tf.concat([output, by_object(located.cues, expected)], axis=-1)
         shift, growth, next_shift = tf.split(tf.tanh(tf.cast(self.decide(known), tf.float32)), 3, axis=-1)
         centre, size = tf.stop_gradient(centres(expected)), tf.stop_gradient(expected[..., 2:])
         extent = tf.clip_by_value(size * tf.exp(_LARGEST_LOG_GROWTH * growth), 1.0, frame_size(frame))
@@ -72,13 +79,9 @@ class PublishedHart(Hart):
 
         logit = tf.cast(self.judge(tf.stop_gradient(known)), tf.float32) + _PRESENCE_BIAS
         presence = track.given * tf.where(first, 1.0, tf.stop_gradient(tf.sigmoid(logit)))
-        hidden, cell = (tf.cast(state, tf.float32) for state in states)
         track = track._replace(presence=presence, box=box, expected=expected, hidden=hidden, cell=cell)
         return track, Observation(attention, located, logit[..., 0], box)
 
     @property
     def terms(self) -> Terms:
         return Terms(losses.missed_overlap, expectation_weight=0.0, area_weight=self.area_weight, found_from_iou=0.2)
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {x: getattr(self, x) for x in ("dynamic_maps", "mask_units", "area_weight")}

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from objectwise.layers import v1
+from objectwise.layers.v1 import normalised
 from objectwise.metrics.boxes import box_iou
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.boxes import around, centres
@@ -56,7 +56,7 @@ class WatchfulMohart(Mohart):
 
     def _v1_features(self, glimpses: tf.Tensor, noise: Tensors) -> tuple[tf.Tensor, tf.Tensor]:
         maps, visible = super()._v1_features(glimpses, noise)
-        return v1.normalised(maps), visible
+        return normalised(maps), visible
 
     def _estimate_state(
         self, appearance: tf.Tensor, cues: tf.Tensor, track: Track, noise: Tensors

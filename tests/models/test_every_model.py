@@ -1,8 +1,5 @@
 """What every model owes as a Keras model, and as a graph."""
 
-import abc
-import inspect
-
 import keras
 import numpy as np
 import pytest
@@ -10,7 +7,6 @@ import tensorflow as tf
 from helpers import EXHAUSTIVE
 from small_models import LABELLED, SMALL, batch_and_noise, make
 
-from objectwise import models
 from objectwise.exported.snapshot import named_weights
 from objectwise.layers._loops import MOST_UNROLLED
 from objectwise.models.core.base import graph_function
@@ -109,28 +105,3 @@ def test_a_long_loop_adds_nothing_to_the_graph_and_xla_takes_it(name, counts):
         sizes.append(len(graph.node) + sum(len(inner.node_def) for inner in graph.library.function))
     assert sizes[1] < 1.02 * sizes[0]
     assert "while" in function.experimental_get_compiler_ir(*inputs)("hlo")
-
-
-@pytest.mark.parametrize("base", ["SegmentationModel", "VideoSegmentationModel", "LatentModel", "ImageDensityModel"])
-def test_a_base_class_names_what_a_subclass_owes(base):
-    kind = getattr(models, base)
-    assert inspect.isabstract(kind)
-    with pytest.raises(TypeError, match=min(kind.__abstractmethods__)):
-        kind(3)
-
-
-@pytest.mark.parametrize("base", ["SegmentationModel", "VideoSegmentationModel", "LatentModel", "ImageDensityModel"])
-def test_a_users_subclass_may_leave_out_what_it_never_calls(base):
-    kind = getattr(models, base)
-    partial = type("Partial", (kind,), {"__module__": "mine"})(3)
-    for name in kind.__abstractmethods__:
-        with pytest.raises(NotImplementedError, match=f"Partial must define {name}"):
-            getattr(partial, name)()
-
-
-def test_a_users_own_abstract_methods_still_count():
-    class Mine(models.SegmentationModel):
-        @abc.abstractmethod
-        def mine(self): ...
-
-    assert Mine.__abstractmethods__ == {"mine"}

@@ -5,18 +5,19 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Shape, check_axes, check_choice, check_positive, check_positive_integers
 from objectwise.layers.object_decoder import DirectDecoder
-from objectwise.models.capsules.base import LOG_STRAY, Explanation, ObjectCapsules
+from objectwise.models.capsules.base import LOG_STRAY, ExplainedParts, ObjectCapsules
 from objectwise.models.capsules.ccae.posers import EncoderPoser, Poser, SearchPoser
 from objectwise.models.core.base import Endpoint, Tensors
-from objectwise.models.core.components import restored
 
 _RADIUS = 0.8  # A pose's scale and shift stop at about 1, and must reach every point.
 _DECODERS_POSE_GAIN = 0.02  # With which `layers.ObjectDecoder` starts.
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class Ccae(ObjectCapsules):
     """Groups points into constellations whose shapes it learns, wherever they lie and however they are turned.
 
@@ -26,14 +27,18 @@ class Ccae(ObjectCapsules):
     Args:
         num_votes: the most points in a constellation.
         decoder_kind: "capsules", or "direct" for the baseline that knows no geometry.
-        guided: whether poses come from our `posers.SearchPoser`, or from the published `posers.EncoderPoser`.
-        winner_weight: of the cross-entropy that says an object is present if it wins two points or more.
-        poser: a `posers.Poser`, which overrules `guided`.
-        sum_winner_losses: sum that cross-entropy over the objects, as the authors do, rather than average it.
-        offset_range: unless it is 0, the parts' offsets start uniform within this, before they are squashed.
-        pose_gain: of the first weights that give an object's pose. The authors start with 0.45 and 1 for these two.
-        point_range: unless it is 0, all points lie within ± this, and are only divided by it, as the authors' are.
-        **kwargs: see `ObjectCapsules`.
+        guided: whether our search finds the poses, or the encoder gives them, as published. The search needs the
+            "capsules" decoder and at least 3 votes, and its memory grows with the cube of the number of points.
+        winner_weight: the weight of the cross-entropy that says a capsule is present if it wins two points or more.
+        poser: a `posers.Poser`, which says where poses come from. It overrules `guided`.
+        sum_winner_losses: whether the loss of `winner_weight` is summed over the capsules, as the authors do, or
+            averaged.
+        offset_range: the offsets of a capsule's parts start uniform within ± this, before they are squashed. 0 starts
+            them close together. The authors use 0.45.
+        pose_gain: the gain of the initial weights that give a capsule's pose. The authors use 1.
+        point_range: all points lie within ± this, and are only divided by it, as the authors' are. With 0, each scene
+            is centred and scaled by itself.
+        **kwargs: these and `similarity` are those of `ObjectCapsules`.
 
     Returns:
         `assignment` int32 [B,M], the object of each point's likeliest vote, or -1 for an absent point;
@@ -57,21 +62,18 @@ class Ccae(ObjectCapsules):
         poser: Poser | None = None,
         sum_winner_losses: bool = False,
         offset_range: float = 0.0,
-        pose_gain: float = _DECODERS_POSE_GAIN,
+        pose_gain: float = 0.02,
         point_range: float = 0.0,
+        similarity: bool = True,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**{"similarity": True} | kwargs)
+        super().__init__(similarity=similarity, **kwargs)
         check_positive_integers(num_votes=num_votes)
         check_positive(pose_gain=pose_gain)
         for name, value in (("offset_range", offset_range), ("point_range", point_range)):
             if not value >= 0:
                 raise ValueError(f"{name} must be 0 or more, not {value}.")
         check_choice("decoder_kind", decoder_kind, ("capsules", "direct"))
-        self.num_votes, self.decoder_kind = num_votes, decoder_kind
-        self.guided, self.winner_weight, self.poser = guided, winner_weight, restored(poser)
-        self.sum_winner_losses, self.offset_range, self.pose_gain = sum_winner_losses, offset_range, pose_gain
-        self.point_range = point_range
         self._poser = self.poser or (SearchPoser() if guided else EncoderPoser())
         self._poser.check(self)
 
@@ -104,7 +106,7 @@ class Ccae(ObjectCapsules):
             tf.fill((1, 1, 1), float(self.point_range)),
         )
 
-    def _infer(self, inputs: Tensors, noise: Tensors) -> tuple[Tensors, Explanation, Tensors]:
+    def _infer(self, inputs: Tensors, noise: Tensors) -> tuple[Tensors, ExplainedParts, Tensors]:
         presence = tf.cast(inputs["presence"], tf.float32)
         points, centre, unit = self._in_frame(tf.cast(inputs["points"], tf.float32), presence[..., None])
         decoded = self._poser.decode(self, points, presence)
@@ -114,7 +116,7 @@ class Ccae(ObjectCapsules):
         by_object = tf.reduce_logsumexp(joint, axis=2)
         evidence = tf.experimental.numpy.logaddexp(tf.reduce_logsumexp(by_object, axis=1), 2 * LOG_STRAY)
         total = tf.math.log(tf.reduce_sum(tf.exp(log_weights), axis=(1, 2)) + tf.exp(LOG_STRAY))
-        found = Explanation(
+        found = ExplainedParts(
             log_likelihood=tf.reduce_sum(presence * (evidence - total[:, None]), axis=1),
             prior=tf.exp(tf.reduce_max(log_weights, axis=-1)),
             shares=presence[:, None] * tf.exp(by_object - evidence[:, None]),
@@ -144,20 +146,6 @@ class Ccae(ObjectCapsules):
     def endpoints(self) -> dict[str, Endpoint]:
         example = {"points": tf.reshape(tf.sin(tf.range(22.0) ** 2), (1, 11, 2)), "presence": tf.ones((1, 11))}
         return {"serving_default": Endpoint(self.group, example, {"points": (None, None, 2), "presence": (None, None)})}
-
-    def get_config(self) -> dict[str, Any]:
-        names = (
-            "num_votes",
-            "decoder_kind",
-            "guided",
-            "winner_weight",
-            "sum_winner_losses",
-            "offset_range",
-            "pose_gain",
-            "point_range",
-        )
-        poser = {"poser": keras.saving.serialize_keras_object(self.poser)}
-        return super().get_config() | poser | {name: getattr(self, name) for name in names}
 
 
 def _standardised(points: tf.Tensor, presence: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:

@@ -7,23 +7,25 @@ import keras
 import tensorflow as tf
 
 from objectwise.layers import poses
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Shape
 from objectwise.models.capsules.scae.object_autoencoder import ObjectAutoencoder
 from objectwise.models.capsules.scae.part_autoencoder import PartAutoencoder
 from objectwise.models.core.base import Tensors
-from objectwise.models.core.components import restored
 from objectwise.models.core.images import ImageModel
 from objectwise.models.core.noise import Noise
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class Scae(ImageModel):
     """Explains images [B,H,W,C] by parts, and the parts by objects. Which objects are present tells an image's class.
 
     Args:
-        parts, objects: the two autoencoders. The objects' loss reaches the parts only through their special features.
-        object_weight: of the parts' log-likelihood under the objects, beside the pixels'.
-        object_delay: the steps for which the parts train alone.
+        parts: the autoencoder of pixels. The objects' loss reaches it only through the parts' special features.
+        objects: the autoencoder of parts.
+        object_weight: the weight of the parts' log-likelihood under the objects, beside that of the pixels.
+        object_delay: the steps for which the parts train alone, before the objects start to.
 
     Returns:
         The outputs of both autoencoders, with all poses in the image's frame.
@@ -45,9 +47,6 @@ class Scae(ImageModel):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.parts: PartAutoencoder = restored(parts)
-        self.objects: ObjectAutoencoder = restored(objects)
-        self.object_weight, self.object_delay = object_weight, object_delay
 
     def build(self, image_shape: Shape) -> None:
         super().build(image_shape)
@@ -78,7 +77,3 @@ class Scae(ImageModel):
         outputs = self(image)
         voted = self.parts.draw(outputs | {"part_poses": outputs["voted_poses"]})
         return outputs | {"part_images": self.parts.draw(outputs)[:, 1:], "voted_image": tf.reduce_sum(voted, axis=1)}
-
-    def get_config(self) -> dict[str, Any]:
-        halves = {name: keras.saving.serialize_keras_object(getattr(self, name)) for name in ("parts", "objects")}
-        return super().get_config() | halves | {"object_weight": self.object_weight, "object_delay": self.object_delay}

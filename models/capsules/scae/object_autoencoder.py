@@ -7,12 +7,14 @@ import keras
 import tensorflow as tf
 
 from objectwise.layers import poses
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Mlp, Shape, check_choice
-from objectwise.models.capsules.base import LOG_STRAY, Explanation, ObjectCapsules
+from objectwise.models.capsules.base import LOG_STRAY, ExplainedParts, ObjectCapsules
 from objectwise.models.core.base import Endpoint, Tensors
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class ObjectAutoencoder(ObjectCapsules):
     """Explains the poses of M parts by a few objects. Part m is always of the same kind, and has a vote from each.
 
@@ -20,9 +22,9 @@ class ObjectAutoencoder(ObjectCapsules):
     Only the features get a gradient.
 
     Args:
-        encoder_kind: "set_transformer", or "mlp" over all the parts in their order.
-        centred: whether poses are taken from the parts' mean position. A shift of all parts then changes no presence.
-        **kwargs: see `ObjectCapsules`.
+        encoder_kind: the objects' encoder: "set_transformer", or "mlp" over all the parts in their order.
+        centred: whether poses are relative to the parts' mean position. A shift of all parts then changes no presence.
+        **kwargs: those of `ObjectCapsules`.
 
     Returns:
         `object_presence` [B,K]; `object_poses` [B,K,2,3]; `object_shares` [B,K,M], each object's posterior share of
@@ -41,7 +43,6 @@ class ObjectAutoencoder(ObjectCapsules):
     def __init__(self, encoder_kind: str = "set_transformer", centred: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         check_choice("encoder_kind", encoder_kind, ("set_transformer", "mlp"))
-        self.encoder_kind, self.centred = encoder_kind, centred
 
     def build(self, inputs_shape: Mapping[str, Shape]) -> None:
         _, parts, self.feature_size = inputs_shape["part_features"]
@@ -62,7 +63,7 @@ class ObjectAutoencoder(ObjectCapsules):
         kinds = tf.eye(self.num_votes, batch_shape=tf.shape(members)[:1])
         return self.encoder(tf.concat([members, kinds], axis=-1), presence)
 
-    def _infer(self, parts: Tensors, noise: Tensors) -> tuple[Tensors, Explanation, Tensors]:
+    def _infer(self, parts: Tensors, noise: Tensors) -> tuple[Tensors, ExplainedParts, Tensors]:
         placed, presence = (tf.stop_gradient(tf.cast(parts[x], tf.float32)) for x in ("part_poses", "part_presence"))
         placed = tf.where(presence[..., None, None] > 0, placed, 0)
         weights = tf.math.divide_no_nan(presence, tf.reduce_sum(presence, axis=1, keepdims=True))
@@ -73,7 +74,7 @@ class ObjectAutoencoder(ObjectCapsules):
         log_weights = self.log_vote_presence(decoded, noise)
         joint = log_weights + self.log_vote_density(flat[:, None], votes, decoded["scales"])  # [B,K,M]
         evidence = tf.experimental.numpy.logaddexp(tf.reduce_logsumexp(joint, axis=1), 2 * LOG_STRAY)
-        found = Explanation(
+        found = ExplainedParts(
             log_likelihood=tf.reduce_sum(presence * evidence, axis=1),
             prior=tf.exp(tf.reduce_max(log_weights, axis=-1)),
             shares=presence[:, None] * tf.exp(joint - evidence[:, None]),
@@ -102,6 +103,3 @@ class ObjectAutoencoder(ObjectCapsules):
         shapes = {"part_poses": (2, 3), "part_presence": (), "part_features": (self.feature_size,)}
         example = {key: tf.ones((1, self.num_votes, *shape)) for key, shape in shapes.items()}
         return {"serving_default": Endpoint(lambda **parts: self(parts), example)}
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"encoder_kind": self.encoder_kind, "centred": self.centred}

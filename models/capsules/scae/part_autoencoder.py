@@ -10,6 +10,7 @@ import tensorflow as tf
 from tensorflow_probability import distributions as tfd
 
 from objectwise.layers import poses
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Shape, check_choice, check_positive, check_positive_integers
 from objectwise.layers.part_encoder import PartEncoder
 from objectwise.layers.spatial_transformer import read_boxes, unit_points
@@ -33,24 +34,32 @@ def sobel_target(image: tf.Tensor) -> tf.Tensor:
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class PartAutoencoder(ImageModel):
     """Redraws images [B,H,W,C] from M learned templates, each with a pose and a presence.
 
     Args:
-        num_parts, template_size: M, and the side of a template.
-        feature_size: of each part's special features, which tint it and inform the objects. 0 leaves them out.
-        filters, strides: of the encoder's 3×3 convolutions.
-        pooling: from their map to the parts: "attention", "linear" or "average".
-        similarity: whether poses only turn, scale and shift, or are affine.
-        window: the side of a square about the centre of brightness, which is all that the model sees. 0 is the image.
-        sobel: whether it redraws the image's edges instead.
-        pixel_scale: the deviation of a pixel.
-        pixel_stride: training scores one pixel, at random, of each square of this side.
-        part_noise: the width of the uniform noise that training adds to the logits of presence.
-        part_cost, annealing_steps: the nats that a present part costs, and the steps over which that rises from 0.
-        padding: of the convolutions, "same" or "valid".
-        mixing: "bounded" for our `layers.TemplateDecoder`, or "unbounded" for the authors'.
-        alpha: whether each template has a map of where it counts. If not, it counts where it is bright.
+        num_parts: the number of templates, M.
+        template_size: the side of a template, in pixels.
+        feature_size: the length of a part's feature vector (the paper's "special features"), which tints it and informs
+            the objects. 0 leaves it out.
+        filters: the filters of each of the part encoder's 3×3 convolutions.
+        strides: the stride of each of the part encoder's convolutions. There must be as many as `filters`.
+        pooling: how the encoder's feature map is pooled into parts: "attention", "linear" or "average".
+        similarity: whether poses only rotate, scale and translate. Otherwise they are affine.
+        window: the side of a square about the centre of brightness, which is all that the model sees. 0 is the whole
+            image.
+        sobel: whether it reconstructs the image's edges instead of its pixels.
+        pixel_scale: the standard deviation of a pixel.
+        pixel_stride: training scores one pixel, at random, in each square of this side.
+        part_noise: the width of the uniform noise that training adds to the parts' logits of presence.
+        part_cost: the penalty for a present part, in nats.
+        annealing_steps: the steps over which `part_cost` rises from 0.
+        padding: of the part encoder's convolutions: "same" or "valid".
+        mixing: how parts share a pixel. With "unbounded", the authors' way, a part's logit is 0 outside its template,
+            and the background's is learned. With our "bounded", it is within ±6, and -6 outside.
+        alpha: whether each template has a map of where it counts. Otherwise it counts where it is bright, as in the
+            paper's equation.
         max_shift: training moves each image by up to so many pixels each way, anew at every step.
 
     Returns:
@@ -93,12 +102,8 @@ class PartAutoencoder(ImageModel):
         check_choice("mixing", mixing, tuple(_DECODERS))
         if max_shift:
             check_positive_integers(max_shift=max_shift)
-        self.padding, self.mixing, self.alpha, self.max_shift = padding, mixing, alpha, max_shift
-        self.num_parts, self.template_size, self.feature_size = num_parts, template_size, feature_size
-        self.filters, self.strides, self.pooling = tuple(filters), tuple(strides), pooling
-        self.similarity, self.window, self.sobel, self.pixel_scale = similarity, window, sobel, pixel_scale
-        self.pixel_stride, self.part_noise = pixel_stride, part_noise
-        self.part_cost, self.annealing_steps = part_cost, annealing_steps
+        self.filters = tuple(filters)
+        self.strides = tuple(strides)
         arguments = num_parts, 7 + feature_size, filters, strides, pooling, padding
         self.encoder = PartEncoder(*arguments, dtype=self.dtype_policy, name="encoder")
 
@@ -183,12 +188,6 @@ class PartAutoencoder(ImageModel):
     def call(self, image: tf.Tensor) -> Tensors:
         seen, view = self.look(image)
         return self.describe(self.find(seen, {}), view)
-
-    def get_config(self) -> dict[str, Any]:
-        networks = ("num_parts", "template_size", "feature_size", "filters", "strides", "pooling", "similarity")
-        others = ("window", "sobel", "pixel_scale", "pixel_stride", "part_noise", "part_cost", "annealing_steps")
-        authors = ("padding", "mixing", "alpha", "max_shift")
-        return super().get_config() | {name: getattr(self, name) for name in (*networks, *others, *authors)}
 
 
 def _first_poses(count: int) -> np.ndarray:

@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from objectwise import estimators
 from objectwise.data.generators.grammar import ASTRONOMERS, PUNCTUATION, Grammar
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Mlp, Shape, check_axes, check_positive_integers
 from objectwise.models.core.base import Endpoint, Tensors, graph_function
 from objectwise.models.core.latent import swap_particles
@@ -21,17 +22,20 @@ _COUNTED = 8  # Larger counts of symbols or spare words look alike to the networ
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class Pcfg(DiscreteModel):
     """Learns the probabilities of given rules. A tree explains a sentence with exp(-d²), for the edit distance d.
 
     Args:
-        rules: as for `data.grammar.Grammar`, which also says how sentences and trees are numbered.
-        max_words: the cap on a tree's leaves, and the width of the input.
-        hidden_size: of the GRU that reads the sentence, and of the one that runs down the tree.
-        follows_position: show the network the words that are left and how many symbols wait for them. Otherwise it
-            sees one code of the whole sentence, as in the paper.
-        start_spread: the standard deviation of the rules' first logits.
-        **kwargs: as for `DiscreteModel`.
+        rules: as for `data.generators.grammar.Grammar`, which also says how sentences and trees are numbered.
+        max_words: the most words in a sentence, and leaves in a tree. It is the width of the input, and may change
+            after training.
+        hidden_size: the width of the inference network: the GRU that reads the sentence, and the one that runs down the
+            tree.
+        follows_position: whether the inference network sees the remaining words, and how many symbols wait for them.
+            Otherwise it sees one code of the whole sentence, as in the paper.
+        start_spread: the standard deviation of the rules' initial logits.
+        **kwargs: those of `DiscreteModel`.
 
     Call shapes: `words` int32 [B,max_words] in. Out come the likeliest `tree` int32 [B,2*max_words-1] of
     `served_particles`, its `distance` int32 [B], which is 0 for a true parse, and the bound `log_likelihood` [B].
@@ -59,8 +63,8 @@ class Pcfg(DiscreteModel):
     ) -> None:
         super().__init__(**kwargs)
         check_positive_integers(max_words=max_words, hidden_size=hidden_size)
-        self.grammar, self.max_words, self.hidden_size = Grammar(rules), max_words, hidden_size
-        self.follows_position, self.start_spread = follows_position, start_spread
+        self.grammar = Grammar(rules)
+        self.rules = list(rules)
         self.allowed = self.grammar.parent == np.arange(len(self.grammar.symbols))[:, None]  # [symbols,rules]
         policy = self.dtype_policy
         self.reader = keras.layers.GRU(hidden_size, return_sequences=True, use_cudnn=False, dtype=policy, name="reader")
@@ -191,7 +195,3 @@ class Pcfg(DiscreteModel):
         with tf.control_dependencies(checks):
             numbers = tf.argmax(tf.cast(matches, tf.int32), axis=1, output_type=tf.int32) + 1
         return split.with_flat_values(numbers).to_tensor(shape=(None, self.max_words))
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("max_words", "hidden_size", "follows_position", "start_spread")
-        return super().get_config() | {"rules": list(self.grammar.rules)} | {x: getattr(self, x) for x in names}

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from objectwise import estimators
 from objectwise.data.errors import unknown_name
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Mlp, check_positive, check_positive_integers
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.latent import LatentModel, swap_particles
@@ -17,6 +18,9 @@ from objectwise.models.core.noise import Noise
 _SMOOTHED = ("dvae", "dvae_plus")
 ESTIMATORS = ("reinforce", "nvil", "vimco", "concrete", "relax", "ws", "ww", "delta_ww", *_SMOOTHED)
 _CONTROLLED = ("nvil", "relax")
+# The method that an estimator needs of a subclass, beside `propose`.
+_NEEDED = {"ws": "dream", "nvil": "summary", "concrete": "relaxed_log_weights", "relax": "relaxed_bound"}
+_NEEDED |= dict.fromkeys(_SMOOTHED, "smoothed_bound")
 
 
 class Particles(NamedTuple):
@@ -27,6 +31,7 @@ class Particles(NamedTuple):
     log_proposal: tf.Tensor
 
 
+@stores_arguments
 class DiscreteModel(LatentModel):
     """A subclass gives `propose`, and ends its `build` with `build_control`.
 
@@ -34,11 +39,17 @@ class DiscreteModel(LatentModel):
     discrete VAEs `smoothed_bound`. A subclass lists the estimators that it cannot serve in `unsupported`.
 
     Args:
-        estimator: `reinforce`, `nvil`, `vimco`, `concrete`, `relax`, `ws`, `ww`, `delta_ww`, `dvae` or `dvae_plus`.
-        delta: the share of uniform choices in δ-WW's proposal.
-        first_temperature, last_temperature, annealing_steps: Concrete's temperature, which changes linearly.
-        control_size: the width of NVIL's baseline and RELAX's control variate.
-        sharpness: of the discrete VAEs' smoothing.
+        estimator: "ws", "ww", "delta_ww", "reinforce", "nvil", "vimco", "concrete" (not for a grammar), or, for the
+            Gaussian mixture, "relax", "dvae" or "dvae_plus". "ws" draws as many samples from the model as there are
+            `particles`.
+        delta: the fraction of uniform choices in the proposal of "delta_ww".
+        first_temperature: the temperature of "concrete" at the first step.
+        last_temperature: the temperature of "concrete" at the end of its linear annealing.
+        annealing_steps: the steps that the temperature takes from the first to the last.
+        control_size: the width of the extra network of "nvil" (its baseline) or "relax" (its control variate). The
+            `train` command gives NVIL's ten times the learning rate.
+        sharpness: how near the smoothed bits of "dvae" and "dvae_plus" are to 0 and 1.
+        **kwargs: those of `LatentModel`.
     """
 
     unsupported: Mapping[str, str] = {}  # Why, by estimator.
@@ -59,15 +70,15 @@ class DiscreteModel(LatentModel):
             raise unknown_name("estimator", estimator, set(ESTIMATORS) - self.unsupported.keys())
         if estimator in self.unsupported:
             raise ValueError(f"The estimator {estimator} {self.unsupported[estimator]}. Choose another.")
+        needed = _NEEDED.get(estimator)
+        if needed and getattr(type(self), needed) is getattr(DiscreteModel, needed):
+            raise TypeError(f"{type(self).__name__} must define {needed} to be trained by {estimator}.")
         if estimator == "vimco" and self.particles < 2:
             raise ValueError("VIMCO needs at least 2 particles. With one, choose nvil.")
         if not 0 <= delta <= 1:
             raise ValueError(f"delta must be from 0 to 1, not {delta}.")
         check_positive(first_temperature=first_temperature, last_temperature=last_temperature, sharpness=sharpness)
         check_positive_integers(annealing_steps=annealing_steps, control_size=control_size)
-        self.estimator, self.delta, self.control_size = estimator, delta, control_size
-        self.first_temperature, self.last_temperature = first_temperature, last_temperature
-        self.annealing_steps, self.sharpness = annealing_steps, sharpness
 
     @abc.abstractmethod
     def propose(self, observed: tf.Tensor, noise: tf.Tensor, delta: float = 0.0) -> Particles:
@@ -89,12 +100,15 @@ class DiscreteModel(LatentModel):
         return self.particle_noise()
 
     def relaxed_log_weights(self, observed: tf.Tensor, noise: tf.Tensor, temperature: tf.Tensor) -> tf.Tensor:
+        """Returns the log-weights [K,B] of Concrete latents."""
         raise NotImplementedError
 
     def relaxed_bound(self, observed: tf.Tensor, noise: tf.Tensor) -> estimators.Controlled:
+        """Returns what `estimators.relax` does."""
         raise NotImplementedError
 
     def smoothed_bound(self, observed: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
+        """Returns the bound [B] of a discrete VAE, whose bits are smoothed."""
         raise NotImplementedError
 
     def build_control(self, inputs: int) -> None:
@@ -148,7 +162,3 @@ class DiscreteModel(LatentModel):
 
     def variable_groups(self) -> dict[str, list[keras.Variable]]:
         return self.groups_with_control(self.control) if self.estimator in _CONTROLLED else super().variable_groups()
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("estimator", "delta", "first_temperature", "last_temperature", "annealing_steps", "control_size")
-        return super().get_config() | {name: getattr(self, name) for name in (*names, "sharpness")}

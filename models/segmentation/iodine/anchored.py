@@ -7,6 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Mlp, Shape, check_positive, check_positive_integers
 from objectwise.layers.geometry import OFFSET_FEATURES, project_offsets
 from objectwise.models.core.base import Tensors
@@ -21,6 +22,7 @@ _PIXEL_FEATURES = 16
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class AnchoredIodine(RefinementModel):
     """IODINE with a background slot, and objects whose first two latents are their centres.
 
@@ -30,8 +32,8 @@ class AnchoredIodine(RefinementModel):
         hidden_size: the decoder's width.
         object_size: the width of a typical object, in pixels.
         num_colors: how many colours one object may have.
-        scored_pixels: how many pixels of each image a training step decodes.
-        refined_pixels: how many the iterations of inference decode. Its results are for all pixels.
+        scored_pixels: how many pixels of each image an iteration looks at in training.
+        refined_pixels: how many pixels an iteration looks at in inference. The results are for all pixels.
         **kwargs: these and the other arguments are those of `RefinementModel`, which also gives the call shapes.
 
     Example:
@@ -64,8 +66,6 @@ class AnchoredIodine(RefinementModel):
         check_positive_integers(scored_pixels=scored_pixels, refined_pixels=refined_pixels)
         check_positive(object_size=object_size)
         anchors.check_latent_size(latent_size)
-        self.hidden_size, self.object_size, self.num_colors = hidden_size, object_size, num_colors
-        self.scored_pixels, self.refined_pixels = scored_pixels, refined_pixels
         policy, small = self.dtype_policy, keras.initializers.RandomNormal(stddev=0.01)
         self.from_maps = keras.layers.Dense(2 * _PIXEL_FEATURES, dtype=policy, name="from_maps")
         self.at_pixel = keras.layers.Dense(_PIXEL_FEATURES, "relu", dtype=policy, name="at_pixel")
@@ -139,7 +139,3 @@ class AnchoredIodine(RefinementModel):
 
     def log_masks(self, mixture: SpatialMixture, pixels: Pixels) -> tf.Tensor:
         return mixture.log_posterior(pixels.values)
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("hidden_size", "object_size", "num_colors", "scored_pixels", "refined_pixels")
-        return super().get_config() | {name: getattr(self, name) for name in names}

@@ -7,6 +7,7 @@ import keras
 import tensorflow as tf
 
 from objectwise import layers
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Shape, check_choice, check_positive_integers
 from objectwise.layers.geometry import unit_grid
 from objectwise.models.segmentation.iodine import refiner_inputs
@@ -15,16 +16,24 @@ from objectwise.models.segmentation.shared.pixels import Pixels
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class Iodine(RefinementModel):
     """IODINE with a convolutional decoder, and a refiner of convolutions and an LSTM. The defaults are Tetrominoes'.
 
     Args:
         decoder: "broadcast" or "deconvolution".
-        decoder_filters, decoder_convolutions: its hidden layers. In a deconvolution decoder, each doubles the size.
-        kernel_size: of every convolution.
-        decoder_gain: multiplies the decoder's first weights at the start. Above 1, it draws sharp edges sooner.
-        split_first_layer: as for `layers.BroadcastDecoder`.
-        refiner_filters, refiner_convolutions, hidden_size, dense_layers, lstm_size: as for `layers.Refiner`.
+        decoder_filters: the width of the decoder's hidden layers.
+        decoder_convolutions: the number of the decoder's hidden layers. In a deconvolution decoder, each doubles the
+            size.
+        kernel_size: the side of every convolution's kernel.
+        split_first_layer: whether the broadcast decoder's first layer is computed without tiling the slots. It is
+            faster, and the result is the same.
+        refiner_filters: the width of the refiner's convolutions.
+        refiner_convolutions: the number of the refiner's convolutions, which have stride 2.
+        hidden_size: the width of the refiner's dense layers.
+        dense_layers: the number of the refiner's dense layers.
+        lstm_size: the units of the refiner's LSTM. 0 leaves it out.
+        decoder_gain: multiplies the initial weights of the decoder's first layer. Above 1, sharp edges appear sooner.
         **kwargs: these and the other arguments are those of `RefinementModel`, which also gives the call shapes.
 
     Example:
@@ -58,10 +67,6 @@ class Iodine(RefinementModel):
         super().__init__(num_slots, iterations, latent_size, pixel_distribution, pixel_scale, kl_weight, **kwargs)
         check_choice("decoder", decoder, ("broadcast", "deconvolution"))
         check_positive_integers(decoder_filters=decoder_filters, decoder_convolutions=decoder_convolutions)
-        self.decoder, self.decoder_filters, self.decoder_convolutions = decoder, decoder_filters, decoder_convolutions
-        self.kernel_size, self.split_first_layer, self.refiner_filters = kernel_size, split_first_layer, refiner_filters
-        self.refiner_convolutions, self.hidden_size = refiner_convolutions, hidden_size
-        self.dense_layers, self.lstm_size, self.decoder_gain = dense_layers, lstm_size, decoder_gain
         sizes = (refiner_filters, refiner_convolutions, kernel_size, hidden_size, dense_layers, lstm_size)
         self.refiner = layers.Refiner(2 * latent_size, *sizes, dtype=self.dtype_policy, name="refiner")
 
@@ -99,8 +104,3 @@ class Iodine(RefinementModel):
             maps = tf.concat([maps, tf.zeros_like(maps[..., :1]) + 2 * unit_grid(*size) - 1], axis=-1)
         found = {key: tf.cast(x, tf.float32) for key, x in self.refiner(maps, vectors, belief.memory).items()}
         return Belief(belief.posterior + found["update"], found["memory"])
-
-    def get_config(self) -> dict[str, Any]:
-        decoder = ("decoder", "decoder_filters", "decoder_convolutions", "kernel_size", "split_first_layer")
-        refiner = ("refiner_filters", "refiner_convolutions", "hidden_size", "dense_layers", "lstm_size")
-        return super().get_config() | {name: getattr(self, name) for name in (*decoder, "decoder_gain", *refiner)}

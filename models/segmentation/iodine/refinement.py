@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from objectwise.layers._loops import scan
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import check_choice, check_positive, check_positive_integers
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.images import unit_pixels
@@ -33,22 +34,27 @@ class Explanation(NamedTuple):
     loss: tf.Tensor  # [B]
 
 
+@stores_arguments
 class RefinementModel(SegmentationModel):
     """Each iteration samples every slot's latents, decodes them, and updates its posterior from the result.
 
     A subclass gives `first_belief`, `scales`, `decode` and `update`.
 
     Args:
-        num_slots: K. It and `iterations` may change after training.
-        iterations: T, the refinements. A last decoding follows them.
-        latent_size: D.
+        iterations: T, the refinements, which a last decoding follows. On video, they are those of the first frame. It
+            may change after training.
+        latent_size: the number of latents in one slot, D.
         pixel_distribution: "gaussian" or "logistic".
-        pixel_scale: that distribution's scale.
-        kl_weight: 1 makes each iteration's loss the negative ELBO.
-        without: inputs that the refiner does not get, with commas between them. `refiner_inputs.NAMES` has all.
-        rematerialize: compute each iteration again for its gradients, so that memory hardly grows with T.
-        train_iterations: replaces T in training, unless it is 0. Inference gains from more than training can afford.
-        **kwargs: as for `SegmentationModel`.
+        pixel_scale: the scale of a pixel's distribution.
+        kl_weight: the weight of the KL term. With 1, each iteration's loss is the negative ELBO.
+        without: the refiner's inputs to switch off, with commas between them: image, means, mask, mask_logits,
+            mask_posterior, means_gradient, mask_gradient, likelihood, leave_one_out, coordinates, posterior or
+            posterior_gradient.
+        rematerialize: gradient checkpointing. Each iteration is computed again in the backward pass, so that memory
+            hardly grows with their number.
+        train_iterations: replaces `iterations` in training, unless it is 0. Inference gains from more than training can
+            afford.
+        **kwargs: these and `num_slots` are those of `SegmentationModel`.
 
     Returns:
         What `SegmentationModel` does, and `kl` [B,K,D]. `slots` are the posterior's means, and `log_likelihood` is
@@ -75,10 +81,8 @@ class RefinementModel(SegmentationModel):
         left_out = [name.strip() for name in without.split(",") if name.strip()]
         for name in left_out:
             check_choice("Each name in without", name, refiner_inputs.NAMES)
-        self.iterations, self.latent_size, self.pixel_distribution = iterations, latent_size, pixel_distribution
-        self.pixel_scale, self.kl_weight, self.without = pixel_scale, kl_weight, without
-        self.rematerialize, self.sees_coordinates = rematerialize, "coordinates" not in left_out
-        self.train_iterations, self.unrolled = train_iterations, train_iterations or iterations
+        self.sees_coordinates = "coordinates" not in left_out
+        self.unrolled = train_iterations or iterations
         check_positive_integers(train_iterations=self.unrolled)
         self.map_names = tuple(name for name in refiner_inputs.MAPS if name not in left_out)
         self.vector_names = tuple(name for name in refiner_inputs.VECTORS if name not in left_out)
@@ -92,6 +96,10 @@ class RefinementModel(SegmentationModel):
     @abc.abstractmethod
     def scales(self, raw: tf.Tensor) -> tf.Tensor:
         """Returns the posterior's standard deviations."""
+
+    @abc.abstractmethod
+    def decode(self, codes: tf.Tensor, points: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns each slot's float32 colours [B,K,P,C] and mask logits [B,K,P] at `points`, from its latents."""
 
     @abc.abstractmethod
     def update(self, belief: Belief, seen: Explanation, pixels: Pixels, maps: tf.Tensor, vectors: tf.Tensor) -> Belief:
@@ -200,9 +208,3 @@ class RefinementModel(SegmentationModel):
     def infer(self, image: tf.Tensor, noise: tf.Tensor, active: tf.Tensor) -> Tensors:
         belief = self.settle(self.first_belief(image.shape[0] or tf.shape(image)[0]), image, noise, active)
         return self.describe(belief, image, active)
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("iterations", "latent_size", "pixel_distribution", "pixel_scale", "kl_weight", "without")
-        return super().get_config() | {
-            name: getattr(self, name) for name in (*names, "rematerialize", "train_iterations")
-        }

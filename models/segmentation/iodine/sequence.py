@@ -6,6 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import check_choice
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.images import unit_pixels
@@ -21,6 +22,7 @@ _NOISE_PERIOD = 64  # Frames, after which inference uses its fixed noise again.
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class IodineSequence(SequenceOfStills):
     """Explains the first frame as a still image, and then refines the same slots once for each later frame.
 
@@ -41,7 +43,6 @@ class IodineSequence(SequenceOfStills):
     def __init__(self, form: str = "anchored", **kwargs: Any) -> None:
         check_choice("form", form, list(_FORMS))
         super().__init__(_FORMS[form], **kwargs)
-        self.form = form
 
     @classmethod
     def from_still(cls, model: RefinementModel) -> "IodineSequence":
@@ -80,6 +81,3 @@ class IodineSequence(SequenceOfStills):
     def _outputs(self, belief: Belief, image: tf.Tensor, clock: tf.Tensor) -> Tensors:
         outputs = self.still.describe(belief, image, tf.ones_like(clock[..., 0], tf.bool))
         return outputs | {"state": tf.concat([*belief, clock], axis=-1)}
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"form": self.form}

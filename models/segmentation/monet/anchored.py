@@ -7,6 +7,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Mlp, Shape, check_positive, check_positive_integers
 from objectwise.layers.mask_attention import SeededAttention
 from objectwise.models.core.base import Tensors
@@ -19,14 +20,16 @@ _SEED_CANDIDATES = 256
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class AnchoredMonet(ScopeModel):
     """MONet whose attention compares pixels with a seed, and whose objects' first two latents are their centres.
 
     Args:
-        hidden_size, num_colors: as for `layers.AnchoredDecoder`.
+        hidden_size: the decoder's width.
+        num_colors: how many colours one object may have.
         object_size: the width of a typical object, in pixels.
         scored_pixels: how many pixels of each image a training step looks at.
-        **kwargs: as for `ScopeModel`, which also gives the call shapes.
+        **kwargs: those of `ScopeModel`, which also gives the call shapes.
 
     Example:
         >>> AnchoredMonet(num_slots=3)(tf.zeros((2, 12, 16, 3), tf.uint8))["masks"].shape
@@ -47,8 +50,6 @@ class AnchoredMonet(ScopeModel):
         check_positive_integers(hidden_size=hidden_size, num_colors=num_colors, scored_pixels=scored_pixels)
         check_positive(object_size=object_size)
         anchors.check_latent_size(self.latent_size)
-        self.hidden_size, self.num_colors = hidden_size, num_colors
-        self.object_size, self.scored_pixels = object_size, scored_pixels
         self.attention = SeededAttention(self.num_slots, dtype=self.dtype_policy, name="attention")
         small = keras.initializers.RandomNormal(stddev=0.05)
         self.encoder = Mlp([128, 128, 2 * self.latent_size], small, "elu", dtype=self.dtype_policy, name="encoder")
@@ -83,7 +84,3 @@ class AnchoredMonet(ScopeModel):
 
     def decode(self, codes: tf.Tensor, points: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         return anchors.decode(self, codes, points)
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("hidden_size", "num_colors", "object_size", "scored_pixels")
-        return super().get_config() | {name: getattr(self, name) for name in names}

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from objectwise import layers
 from objectwise.layers._loops import scan
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Mlp, Shape, build_in_order, call_in_order, check_positive_integers
 from objectwise.layers.mask_attention import UNet, break_stick
 from objectwise.models.segmentation.monet.scopes import ScopeModel
@@ -14,13 +15,14 @@ from objectwise.models.segmentation.shared.pixels import Pixels
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class Monet(ScopeModel):
     """MONet with a U-Net for attention, a convolutional encoder and a broadcast decoder.
 
     Args:
-        filters: of the narrowest convolutions. The wide ones have twice as many.
-        blocks: of the U-Net, each way. 5 suits 64 pixels, and 6 suits 128.
-        **kwargs: as for `ScopeModel`, which also gives the call shapes.
+        filters: the filters of the narrowest convolutions. The wide ones have twice as many.
+        blocks: the U-Net's depth, each way. 5 suits images of 64 pixels, and 6 suits 128.
+        **kwargs: those of `ScopeModel`, which also gives the call shapes.
 
     Example:
         >>> Monet(num_slots=3, filters=4, blocks=2)(tf.zeros((2, 12, 16, 3), tf.uint8))["masks"].shape
@@ -32,7 +34,7 @@ class Monet(ScopeModel):
     def __init__(self, filters: int = 32, blocks: int = 5, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         check_positive_integers(filters=filters, blocks=blocks)
-        self.filters, self.blocks, policy = filters, blocks, self.dtype_policy
+        policy = self.dtype_policy
         self.attention = UNet([filters * (1 + (i > 1)) for i in range(blocks)], dtype=policy, name="attention")
         self.encoder = [
             *(
@@ -77,6 +79,3 @@ class Monet(ScopeModel):
     def decode(self, codes: tf.Tensor, points: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         colors, mask_logits = self.split_canvas(self.decoder(codes))
         return tf.sigmoid(colors), mask_logits
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"filters": self.filters, "blocks": self.blocks}

@@ -8,6 +8,7 @@ from typing import Any
 import tensorflow as tf
 from tensorflow_probability import distributions as tfd
 
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import check_positive, check_positive_integers
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.images import unit_pixels
@@ -18,17 +19,19 @@ from objectwise.models.segmentation.base import SegmentationModel
 from objectwise.models.segmentation.shared.pixels import Pixels
 
 
+@stores_arguments
 class ScopeModel(SegmentationModel):
     """An attention network masks one object after another, and a VAE draws each object and its mask.
 
     A subclass gives `attend`, `encode` and `decode`. Inference has no noise, so it needs no restarts.
 
     Args:
-        num_slots: K. It may change after training.
-        latent_size: D.
-        background_scale, object_scale: the standard deviation of a pixel in the first slot, and in the others.
-        kl_weight: β, of the latents' KL divergence.
-        mask_weight: γ, of the KL divergence from the attention's masks to the decoder's.
+        latent_size: the number of latents in one slot, D.
+        background_scale: the standard deviation of a pixel in the first slot.
+        object_scale: the standard deviation of a pixel in every slot but the first.
+        kl_weight: β, the weight of the latents' KL divergence.
+        mask_weight: γ, the weight of the KL divergence from the attention's masks to the decoder's.
+        **kwargs: these and `num_slots` are those of `SegmentationModel`. `min_slots` must be 0.
 
     Returns:
         What `SegmentationModel` does, and `kl` [B,K,D]. `slots` are the posterior's means, `masks` are the
@@ -53,8 +56,6 @@ class ScopeModel(SegmentationModel):
         check_positive(background_scale=background_scale, object_scale=object_scale)
         if self.min_slots:
             raise ValueError("min_slots must be 0: MONet leaves spare slots empty by itself.")
-        self.latent_size, self.background_scale, self.object_scale = latent_size, background_scale, object_scale
-        self.kl_weight, self.mask_weight = kl_weight, mask_weight
 
     @abc.abstractmethod
     def attend(self, pixels: Pixels) -> tf.Tensor:
@@ -63,6 +64,10 @@ class ScopeModel(SegmentationModel):
     @abc.abstractmethod
     def encode(self, pixels: Pixels, log_masks: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns the posterior's means and standard deviations, [B,K,D]."""
+
+    @abc.abstractmethod
+    def decode(self, codes: tf.Tensor, points: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns each slot's float32 colours [B,K,P,C] and mask logits [B,K,P] at `points`, from its latents."""
 
     def start_noise(self) -> Noise:
         return Noise("normal", (1,))
@@ -94,7 +99,3 @@ class ScopeModel(SegmentationModel):
         mixture = SpatialMixture(log_masks, tfd.Normal(colors, pixel_scales[:, None, None]))
         found = {"slots": mean, "kl": kl_from_prior(mean, scale), "log_likelihood": mixture.log_prob(pixels.values)}
         return found, mixture, mask_logits
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("latent_size", "background_scale", "object_scale", "kl_weight", "mask_weight")
-        return super().get_config() | {name: getattr(self, name) for name in names}

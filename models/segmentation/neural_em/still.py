@@ -10,6 +10,7 @@ from tensorflow_probability import distributions as tfd
 
 from objectwise import layers
 from objectwise.layers import em_networks, template_network, windowed_network
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Shape, check_choice, check_positive, check_positive_integers, parse_sizes
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.images import unit_pixels
@@ -32,6 +33,7 @@ class Clusters(NamedTuple):
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class NeuralEm(SegmentationModel):
     """Unrolls EM in a spatial mixture, with a network for its M-step, and trains that end to end.
 
@@ -39,24 +41,27 @@ class NeuralEm(SegmentationModel):
     are the clusters, and `log_likelihood` is EM's Q.
 
     Args:
-        num_slots: K, the clusters plus one. It and `iterations` may change after training.
-        iterations: rounds of an M-step and an E-step.
-        cell: "gradient" is N-EM, "rnn" is RNN-EM, and "relational" is R-NEM.
-        network: what is around the cell: "dense", "convolutional", "windowed", or "template", which is for video
-            with Gaussian pixels. N-EM has "dense".
-        state_size: the cell's units.
+        num_slots: the number of slots, K: the clusters, and one for the dark pixels. At most 255. It may change after
+            training.
+        iterations: rounds of an M-step and an E-step. On video, they are those of the first frame. It may change after
+            training.
+        cell: the M-step: "gradient" is N-EM, "rnn" is RNN-EM, and "relational" is R-NEM.
+        network: the encoder and decoder around the cell: "dense", "convolutional", "windowed", or "template", which is
+            for video with Gaussian pixels. The "gradient" cell takes only "dense".
+        state_size: the number of the cell's units.
         hidden_size: the width of the dense layers of a convolutional or windowed network.
-        filters: those of a convolutional network, with commas between them.
+        filters: the filters of a convolutional network, as in "32,64".
         window: the side of a windowed network's window, and four times the radius of the first masks, in pixels.
         pixel_distribution: "bernoulli" or "gaussian".
-        pixel_scale: a Gaussian's standard deviation in the E-step. In the loss it is 1.
-        noise_rate: the share of input pixels that are flipped or, if Gaussian, drawn anew. Inference has noise too.
-        prior_weight: of the loss's second term, which keeps a cluster dark where it is not responsible.
+        pixel_scale: a Gaussian pixel's standard deviation in the E-step. In the loss it is 1.
+        noise_rate: the fraction of input pixels that are flipped or, if Gaussian, drawn anew, in inference too. Under
+            0.5.
+        prior_weight: the weight of the loss's second term, which keeps a cluster dark outside its own pixels.
         scored_steps: how many of the last steps the loss sums. 0 is all.
-        detach_masks: let no gradient through the E-step.
-        standardize: give each cluster's input a mean of 0 and a variance of 1.
+        detach_masks: whether gradients stop at the E-step.
+        standardize: whether each cluster's input gets a mean of 0 and a variance of 1.
         train_iterations: replaces `iterations` in training, unless it is 0.
-        **kwargs: `min_slots`, `restarts` and `slot_cost`, as for `SegmentationModel`, which also gives the call shapes.
+        **kwargs: those of `SegmentationModel`, which also gives the call shapes.
 
     Example:
         >>> NeuralEm(num_slots=4, iterations=2, state_size=8)(tf.zeros((2, 8, 12, 1), tf.uint8))["masks"].shape
@@ -97,11 +102,7 @@ class NeuralEm(SegmentationModel):
         check_choice("pixel_distribution", pixel_distribution, ("gaussian", "bernoulli")[: 1 + (network != "template")])
         if not 0 <= noise_rate < 0.5:
             raise ValueError(f"noise_rate must be at least 0 and under 0.5, not {noise_rate}.")
-        self.iterations, self.cell, self.network, self.train_iterations = iterations, cell, network, train_iterations
-        self.state_size, self.hidden_size, self.filters, self.window = state_size, hidden_size, filters, window
-        self.pixel_distribution, self.pixel_scale, self.noise_rate = pixel_distribution, pixel_scale, noise_rate
-        self.prior_weight, self.scored_steps, self.detach_masks = prior_weight, scored_steps, detach_masks
-        self.standardize, self.binary = standardize, pixel_distribution == "bernoulli"
+        self.binary = pixel_distribution == "bernoulli"
         self.windowed = network == "windowed"
         self.starts_as_spots = network in ("windowed", "template")
         self.m_step = self._make_network(self._make_cell())
@@ -264,9 +265,3 @@ class NeuralEm(SegmentationModel):
         drawn = self.m_step.draw(codes[:, 1:])
         lit = tf.clip_by_value(drawn, 1e-5, 1 - 1e-5)
         return bright_objects.against_dark(drawn if self.binary else tf.math.log(lit / (1 - lit)))
-
-    def get_config(self) -> dict[str, Any]:
-        networks = ("cell", "network", "state_size", "hidden_size", "filters", "window", "standardize")
-        pixels = ("pixel_distribution", "pixel_scale", "noise_rate")
-        steps = ("iterations", "train_iterations", "prior_weight", "scored_steps", "detach_masks")
-        return super().get_config() | {name: getattr(self, name) for name in (*networks, *pixels, *steps)}

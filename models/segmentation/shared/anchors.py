@@ -5,7 +5,7 @@ import tensorflow as tf
 
 from objectwise import layers
 from objectwise.layers.geometry import OUTLINE_FEATURES, outline_moments
-from objectwise.models.segmentation.base import SegmentationModel
+from objectwise.models.core.images import ImageModel
 from objectwise.models.segmentation.shared.pixels import Pixels
 
 
@@ -19,19 +19,19 @@ def is_object(num_slots: int) -> tf.Tensor:
     return tf.constant([[0.0]] + [[1.0]] * (num_slots - 1))
 
 
-def prior_spread(model: SegmentationModel) -> np.ndarray:
+def prior_spread(model: ImageModel) -> np.ndarray:
     """Returns how far a centre moves, in object widths, for one unit of each of its latents."""
     return 0.22 * np.array(model.image_shape[:2], np.float32) / model.object_size
 
 
-def built_decoder(model: SegmentationModel) -> layers.AnchoredDecoder:
+def built_decoder(model: ImageModel) -> layers.AnchoredDecoder:
     sizes = (model.image_shape[-1], model.hidden_size, model.num_colors)
     decoder = layers.AnchoredDecoder(*sizes, normalize=False, dtype=model.dtype_policy, name="decoder")
     decoder.build((None, None, model.latent_size - 2))
     return decoder
 
 
-def decode(model: SegmentationModel, latents: tf.Tensor, points: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+def decode(model: ImageModel, latents: tf.Tensor, points: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     drawn = model.decoder(latents[..., 2:], latents[..., :2] * model.spread, points)
     return drawn["colors"], drawn["mask_logits"]
 

@@ -9,6 +9,7 @@ import tensorflow as tf
 import tensorflow_probability as tfp
 
 from objectwise import layers
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Shape, build_in_order, call_in_order, check_positive, check_positive_integers
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.images import unit_pixels
@@ -27,29 +28,32 @@ _FAINTEST_CONTRAST = 0.1  # A pixel with less is taken for the background, when 
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class AnchoredSlotAutoencoder(SegmentationModel):
     """Slot Attention with a background slot and slot-relative coordinates, trained as a mixture of Gaussian pixels.
 
     Args:
-        num_slots: K, with the background as slot 0. It and `iterations` may change after training.
-        iterations: rounds of attention.
-        slot_size: D.
-        filters: of the encoder's convolutions.
-        encoder_convolutions: one 5×5 with the `stride`, and then 3×3 ones.
+        num_slots: the number of slots, K, with the background as slot 0. At most 255. It may change after training.
+        iterations: rounds of attention. It may change after training.
+        slot_size: the length of a slot's vector, D.
+        filters: the filters of each of the encoder's convolutions.
+        encoder_convolutions: the encoder's depth: one 5×5 convolution with the `stride`, and then 3×3 ones.
         hidden_size: the decoder's width.
         object_size: the width of a typical object, in pixels.
         num_colors: how many colours one object may have.
         pixel_scale: the standard deviation of a pixel about its slot's colour.
-        background_scale: replaces that for the background, unless it is 0. If it is the smaller, objects take all
-            that the background does not explain, and where a pixel lies counts for more than its colour.
         scored_pixels: how many pixels of each image a training step decodes.
-        split_penalty: weighs the square roots of the objects' areas in the loss. An object in pieces costs more than a
-            whole one, so that spare slots learn to stay empty.
-        penalty_warmup: the steps over which that weight rises from 0, so that slots learn to draw before it acts.
-        fit_background: fit the background's colours to each image, and learn only a correction. Slot 0 holds the fit.
+        split_penalty: raise it if objects come in pieces, and lower it if they merge or vanish. It weighs the square
+            roots of the objects' areas in the loss, so that spare slots learn to stay empty.
         stride: the distance between the cells that slots attend to, in pixels.
-        patterns: as for `layers.AnchoredSlotAttention`.
-        **kwargs: `min_slots`, `restarts` and `slot_cost`, as for `SegmentationModel`, which also gives the call shapes.
+        patterns: whether a slot also sees how its features vary across it, for objects of several colours.
+        penalty_warmup: the steps over which `split_penalty` rises from 0, so that slots learn to draw before it acts.
+        fit_background: whether a colour gradient is fitted to each image's background, and only a correction is
+            learned. Slot 0 holds the fit.
+        background_scale: the standard deviation of a pixel of the background. 0 uses `pixel_scale`. Raise it for a
+            noisy background. If it is the smaller, objects take all that the background does not explain, and where a
+            pixel lies counts for more than its colour.
+        **kwargs: those of `SegmentationModel`, which also gives the call shapes.
 
     With `min_slots`, the number of slots is searched for, and the runs are compared on a sample of the pixels.
     `best_run(model.infer, image)` tries every number on all pixels.
@@ -92,11 +96,6 @@ class AnchoredSlotAutoencoder(SegmentationModel):
         )
         check_positive_integers(encoder_convolutions=encoder_convolutions, stride=stride)
         check_positive(object_size=object_size, pixel_scale=pixel_scale)
-        self.iterations, self.slot_size, self.filters, self.hidden_size = iterations, slot_size, filters, hidden_size
-        self.encoder_convolutions, self.object_size, self.num_colors = encoder_convolutions, object_size, num_colors
-        self.pixel_scale, self.scored_pixels, self.split_penalty = pixel_scale, scored_pixels, split_penalty
-        self.stride, self.patterns, self.penalty_warmup = stride, patterns, penalty_warmup
-        self.fit_background, self.background_scale = fit_background, background_scale
         policy = self.dtype_policy
         self.encoder = [
             keras.layers.Conv2D(filters, size, step, "same", activation="relu", dtype=policy, name=f"conv_{index}")
@@ -230,9 +229,3 @@ class AnchoredSlotAutoencoder(SegmentationModel):
         if self.background_scale:
             scales = tf.where(is_object(self.num_slots)[..., None] > 0, scales, self.background_scale)
         return SpatialMixture(only_active(logits, active), tfp.distributions.Normal(colors, scales))
-
-    def get_config(self) -> dict[str, Any]:
-        sizes = ("iterations", "slot_size", "filters", "hidden_size", "object_size", "num_colors")
-        encoder = ("encoder_convolutions", "stride", "patterns", "fit_background")
-        loss = ("pixel_scale", "background_scale", "scored_pixels", "split_penalty", "penalty_warmup")
-        return super().get_config() | {name: getattr(self, name) for name in (*sizes, *encoder, *loss)}

@@ -8,6 +8,7 @@ import keras
 import tensorflow as tf
 
 from objectwise import layers
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Mlp, Shape, build_in_order, call_in_order, check_positive_integers
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.images import unit_pixels
@@ -16,17 +17,19 @@ from objectwise.models.segmentation.base import SegmentationModel
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class SlotAutoencoder(SegmentationModel):
     """The published Slot Attention model for object discovery, trained by mean squared error.
 
     Args:
-        num_slots: K. It and `iterations` may change after training.
-        iterations: rounds of attention.
-        slot_size: D.
-        filters: of the encoder's and the decoder's convolutions.
-        decoder_convolutions: 5×5 layers at full size.
-        decoder_doublings: transposed convolutions of stride 2 before those.
-        **kwargs: `restarts`, as for `SegmentationModel`, which also gives the call shapes.
+        iterations: rounds of attention. It may change after training.
+        slot_size: the length of a slot's vector, D.
+        filters: the filters of each of the encoder's and the decoder's convolutions.
+        decoder_convolutions: the number of the decoder's 5×5 layers at full size.
+        decoder_doublings: the number of the decoder's upsampling layers, which come first: transposed convolutions of
+            stride 2.
+        **kwargs: these and `num_slots` are those of `SegmentationModel`, which also gives the call shapes. `min_slots`
+            must be 0.
 
     Example:
         >>> SlotAutoencoder(num_slots=3, filters=8)(tf.zeros((2, 12, 16, 3), tf.uint8))["masks"].shape
@@ -49,8 +52,6 @@ class SlotAutoencoder(SegmentationModel):
         check_positive_integers(filters=filters, decoder_convolutions=decoder_convolutions)
         if self.min_slots:
             raise ValueError("min_slots must be 0: the published Slot Attention always uses every slot.")
-        self.iterations, self.slot_size, self.filters = iterations, slot_size, filters
-        self.decoder_convolutions, self.decoder_doublings = decoder_convolutions, decoder_doublings
         policy = self.dtype_policy
         convolution = {"padding": "same", "activation": "relu", "dtype": policy}
         self.encoder = [
@@ -98,7 +99,3 @@ class SlotAutoencoder(SegmentationModel):
         reconstruction = tf.clip_by_value((mixed + 1) / 2, 0, 1)
         outputs = {"masks": masks, "reconstruction": reconstruction, "slots": tf.cast(slots, tf.float32)}
         return outputs, tf.reduce_mean(tf.square(mixed - signed), axis=(1, 2, 3))
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("iterations", "slot_size", "filters", "decoder_convolutions", "decoder_doublings")
-        return super().get_config() | {name: getattr(self, name) for name in names}

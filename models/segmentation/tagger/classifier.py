@@ -9,6 +9,7 @@ import keras
 import tensorflow as tf
 
 from objectwise import layers
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.classifiers import ClassStack
 from objectwise.layers.common import Shape, check_choice, check_positive_integers, parse_sizes
 from objectwise.models.core.base import Tensors
@@ -39,17 +40,19 @@ class Labelled(ImageModel):
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class Classifier(Labelled):
     """Names the objects in images [B,H,W,C] without grouping them. Returns `classes` [B,num_classes].
 
     Args:
-        num_classes: training takes `{"image": …, "classes": …}`, as for `Tagger`.
+        num_classes: the number of classes. Training takes `{"image": …, "classes": …}`, as for `Tagger`.
         network: "mlp", "convolutional", or "ladder", which also learns from unlabelled images, by denoising them.
-        widths: of the dense layers, with commas between them.
-        filters: of the convolutions. The last of each third halves the picture, but for the last third.
+        widths: the widths of the dense layers, with commas between them.
+        filters: the filters of the convolutions, with commas between them. The last of each third halves the picture,
+            but for the last third.
         normalization: "layer" or "batch".
-        noise_level: the deviation of the noise that training adds to the pixels.
-        denoising_weight: of a Ladder's mean squared error, beside the class cost.
+        noise_level: the standard deviation of the noise that training adds to the pixels.
+        denoising_weight: the weight of a Ladder's denoising cost, a mean squared error, beside the class cost.
 
     Example:
         >>> Classifier(num_classes=3, widths="8")(tf.zeros((2, 8, 12, 1), tf.uint8))["classes"].shape
@@ -73,8 +76,6 @@ class Classifier(Labelled):
         check_positive_integers(num_classes=num_classes)
         check_choice("network", network, ("mlp", "convolutional", "ladder"))
         check_choice("normalization", normalization, ("layer", "batch"))
-        self.num_classes, self.network, self.widths, self.filters = num_classes, network, widths, filters
-        self.normalization, self.noise_level, self.denoising_weight = normalization, noise_level, denoising_weight
         self.supports_xla = self.supports_jit = normalization == "layer"
         sizes, shared = [*parse_sizes("widths", widths), num_classes], {"dtype": self.dtype_policy, "name": "stack"}
         if network == "ladder":
@@ -109,7 +110,3 @@ class Classifier(Labelled):
 
     def call(self, image: tf.Tensor) -> Tensors:
         return {"classes": self._run(self.checked_pixels(image), training=False)[0]}
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("num_classes", "network", "widths", "filters", "normalization", "noise_level", "denoising_weight")
-        return super().get_config() | {name: getattr(self, name) for name in names}

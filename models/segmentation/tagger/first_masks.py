@@ -1,7 +1,7 @@
 """How Tagger's groups start. The first way is the published one, and the others are ours."""
 
 import abc
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import keras
 import tensorflow as tf
@@ -9,10 +9,8 @@ import tensorflow as tf
 from objectwise.layers import windows
 from objectwise.models.core.components import Component
 from objectwise.models.core.noise import Noise
+from objectwise.models.segmentation.base import SegmentationModel
 from objectwise.models.segmentation.shared import starts
-
-if TYPE_CHECKING:
-    from objectwise.models.segmentation.tagger.model import Tagger
 
 
 class FirstMasks(Component):
@@ -20,15 +18,15 @@ class FirstMasks(Component):
 
     scale_per_round = False  # Whether each round learns its own standard deviation of the pixels.
 
-    def noise(self, model: "Tagger") -> Noise:
+    def noise(self, model: SegmentationModel) -> Noise:
         """Returns what `logits` needs for one image."""
         return Noise("uniform", (model.num_groups,))
 
     @abc.abstractmethod
-    def logits(self, model: "Tagger", pixels: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
+    def logits(self, model: SegmentationModel, pixels: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
         """Returns those of the first masks [B,G,P], for pixels [B,P,C]."""
 
-    def joined(self, model: "Tagger", rounds_done: Any) -> tf.Tensor | None:
+    def joined(self, model: SegmentationModel, rounds_done: Any) -> tf.Tensor | None:
         """Returns which groups [1,G] may have pixels by now, or None for all."""
         return None
 
@@ -37,10 +35,10 @@ class FirstMasks(Component):
 class RandomMasks(FirstMasks):
     """Every pixel is shared at random."""
 
-    def noise(self, model: "Tagger") -> Noise:
+    def noise(self, model: SegmentationModel) -> Noise:
         return Noise("normal", (model.num_groups, model.pixels_shape[0]))
 
-    def logits(self, model: "Tagger", pixels: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
+    def logits(self, model: SegmentationModel, pixels: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
         return noise
 
 
@@ -48,7 +46,7 @@ class RandomMasks(FirstMasks):
 class SpotMasks(FirstMasks):
     """Each group starts as a spot on bright pixels, far from the others."""
 
-    def logits(self, model: "Tagger", pixels: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
+    def logits(self, model: SegmentationModel, pixels: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
         brightness = windows.blur(tf.reshape(tf.reduce_max(pixels, axis=-1), (-1, *model.size)), 1.0)
         return starts.spots(starts.bright_places(brightness, noise), model.image_shape, model.window / 4)
 
@@ -59,10 +57,10 @@ class StaggeredMasks(FirstMasks):
 
     scale_per_round = True  # The first rounds leave much unexplained.
 
-    def logits(self, model: "Tagger", pixels: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
+    def logits(self, model: SegmentationModel, pixels: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
         return tf.zeros_like(noise[..., None] * pixels[:, None, :, 0])
 
-    def joined(self, model: "Tagger", rounds_done: Any) -> tf.Tensor:
+    def joined(self, model: SegmentationModel, rounds_done: Any) -> tf.Tensor:
         return tf.range(model.num_groups)[None] <= rounds_done
 
 

@@ -11,10 +11,10 @@ from tensorflow_probability import distributions as tfd
 
 from objectwise.layers import tag_mappings, windows
 from objectwise.layers._loops import scan
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.classifiers import ClassStack
 from objectwise.layers.common import Shape, check_choice, check_positive, check_positive_integers, parse_sizes
 from objectwise.models.core.base import Endpoint, Tensors
-from objectwise.models.core.components import restored
 from objectwise.models.core.noise import Noise
 from objectwise.models.core.spatial_mixture import SpatialMixture, normalize_logits
 from objectwise.models.segmentation.base import SegmentationModel, only_active
@@ -33,35 +33,39 @@ class Groups(NamedTuple):
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class Tagger(Labelled, SegmentationModel):
     """Learns to denoise with several copies of one network, each of which keeps to a mask that it also infers.
 
     With Bernoulli pixels, slot 0 takes the dark pixels and the others are the groups. Otherwise every slot is a group.
 
     Args:
-        num_slots: K. It and `iterations` may change after training.
-        iterations: rounds of the mapping.
-        mapping: "ladder", as published; "windowed", for bright objects on black; "texture"; or any Keras layer from
-            [N,H,W,2C+2] (pixels, mask, error, likelihood ratio) to [N,H,W,C+1] (pixels, mask logits).
-        widths: of the mapping's first layer and of the Ladder's levels, with commas between them. For
+        iterations: rounds of the mapping. It may change after training.
+        mapping: "ladder", as published; "windowed", for bright objects on black with Bernoulli pixels; or "texture",
+            for Gaussian ones. In Python, also any Keras layer from [N,H,W,2C+2] (pixels, mask, error, likelihood ratio)
+            to [N,H,W,C+1] (pixels, mask logits).
+        widths: the widths of the mapping's first layer and of the Ladder's levels, with commas between them. For
             "texture", that layer's width and the number of textures.
         normalization: "layer" or "batch". Outside training, batch norm uses a moving average for each round.
         window: the side of a windowed mapping's window, and four times the radius of spots, in pixels.
-        start: the first masks. "random", as published; "spots" on bright pixels; "staggered", where group 0 has
-            everything and one more joins in each round; or a `first_masks.FirstMasks`.
+        start: the first masks: "random", as published; "spots" on bright pixels; or "staggered", where group 0 has
+            everything and one more joins in each round. In Python, also a `first_masks.FirstMasks`.
         pixel_distribution: "bernoulli" or "gaussian".
-        pixel_mean, pixel_scale: every group's first pixels, and the first value of a Gaussian's learned deviation.
-        noise_level: the chance that training flips a pixel, or the deviation of the noise that it adds.
-        train_iterations: replaces `iterations` in training, unless it is 0.
-        num_classes: gives the model a head that names each group, or says "no class". Training then takes
-            `{"image": …, "classes": [B,num_classes]}`, whose rows sum to 1, or are 0 where there is no label.
-        head: "ladder", as published, extends the Ladder, and its top is then the groups' codes. The others are
-            networks of their own, which read each group's "code" or "mask".
-        head_widths: of its dense layers.
-        class_weight: of the class cost, beside the denoising cost of one pixel.
-        slow_scale: learn the variance as w + sqrt(w² + 1), as the authors do. It then falls over the whole of training.
-        smooth_units: how many units of a "ladder" mapping's first layer start with weights that give smooth masks.
-        **kwargs: `min_slots`, `restarts` and `slot_cost`, as for `SegmentationModel`.
+        pixel_mean: the value of every group's pixels before the first round.
+        pixel_scale: the initial value of a Gaussian pixel's learned standard deviation.
+        noise_level: the probability that training flips a Bernoulli pixel, or the standard deviation of the noise that
+            it adds to a Gaussian one.
+        train_iterations: replaces `iterations` in training, unless it is 0. It cannot change after training.
+        num_classes: gives the model a head that names each group, or says "no class". Training then takes `{"image": …,
+            "classes": [B,num_classes]}`, whose rows sum to 1, or are 0 where there is no label.
+        head: "ladder", as published, extends the Ladder, and its top is then the groups' codes. "code" and "mask" are
+            networks of their own, which read that of each group.
+        head_widths: the widths of the head's dense layers, with commas between them.
+        class_weight: the weight of the class cost, beside the denoising cost of one pixel.
+        slow_scale: whether the variance is learned as w + sqrt(w² + 1), as the authors do, and not by its logarithm. It
+            then falls over the whole of training.
+        smooth_units: how many units of the "ladder" mapping's first layer start with weights that give smooth masks.
+        **kwargs: these and `num_slots` are those of `SegmentationModel`.
 
     Returns:
         What `SegmentationModel` does, with each group's `group_pixels` [B,G,H,W,C] and `group_log_masks` [B,G,H,W].
@@ -103,7 +107,6 @@ class Tagger(Labelled, SegmentationModel):
         super().__init__(num_slots, **kwargs)
         check_positive_integers(iterations=iterations, window=window)
         check_positive(pixel_scale=pixel_scale, noise_level=noise_level)
-        start = restored(start)
         if not isinstance(start, first_masks.FirstMasks):
             check_choice("start", start, list(first_masks.BY_NAME))
         self._first_masks = first_masks.BY_NAME.get(start, start)
@@ -112,14 +115,8 @@ class Tagger(Labelled, SegmentationModel):
         self.binary = pixel_distribution == "bernoulli"
         if not 0 < pixel_mean < 1 or (self.binary and noise_level >= 0.5):
             raise ValueError("pixel_mean must be between 0 and 1, and the noise_level of Bernoulli pixels under 0.5.")
-        self.iterations, self.train_iterations, self.start, self.window = iterations, train_iterations, start, window
-        self.widths, self.normalization, self.noise_level = widths, normalization, noise_level
-        self.pixel_distribution, self.pixel_mean, self.pixel_scale = pixel_distribution, pixel_mean, pixel_scale
-        self.num_classes, self.head, self.head_widths, self.class_weight = num_classes, head, head_widths, class_weight
-        self.slow_scale, self.smooth_units = slow_scale, smooth_units
         self.background_slot = 0 if self.binary else None
         self.num_groups, self.rounds = num_slots - self.binary, train_iterations or iterations
-        self.mapping = restored(mapping)
         self.network = self._make_network()
         self.supports_xla = self.supports_jit = normalization == "layer"  # XLA cannot update mirrored averages.
         if num_classes and head != "ladder":
@@ -305,13 +302,6 @@ class Tagger(Labelled, SegmentationModel):
             return {"reconstruction": self.without(serve(image), slot)}
 
         return endpoints | {"remove": Endpoint(remove, example | {"slot": tf.ones(1, tf.int32)})}
-
-    def get_config(self) -> dict[str, Any]:
-        network = ("iterations", "train_iterations", "widths", "normalization", "window", "smooth_units")
-        pixels = ("pixel_distribution", "pixel_mean", "pixel_scale", "noise_level", "slow_scale")
-        head = ("num_classes", "head", "head_widths", "class_weight")
-        parts = {name: keras.saving.serialize_keras_object(getattr(self, name)) for name in ("mapping", "start")}
-        return super().get_config() | parts | {name: getattr(self, name) for name in (*network, *pixels, *head)}
 
 
 def _pooled(group_classes: tf.Tensor) -> tf.Tensor:

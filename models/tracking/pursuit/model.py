@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from objectwise.layers._resnet import EarlyResNet
+from objectwise.layers.arguments import stores_arguments
 from objectwise.metrics.boxes import box_iou
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.boxes import around, centres
@@ -67,6 +68,7 @@ class _Seen(NamedTuple):
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class Pursuit(TrackingModel):
     """Our own tracker. It fits a correlation filter on a pretrained ResNet-18 to each object, while it follows it.
 
@@ -75,7 +77,8 @@ class Pursuit(TrackingModel):
     inputs. `objectwise.exported.load("pursuit_general")` is ready to use.
 
     Args:
-        pretrained: the Hub name or the folder from which `load_pretrained` takes the ResNet's weights.
+        pretrained: the Hugging Face name or the folder of the ResNet-18's weights, which `load_pretrained` takes. If it
+            is empty, they are random.
 
     Returns:
         `boxes` [B,T,K,4] and `presence` [B,T,K].
@@ -86,7 +89,6 @@ class Pursuit(TrackingModel):
 
     def __init__(self, pretrained: str = "timm/resnet18.a1_in1k", **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.pretrained = pretrained
         self.resnet = EarlyResNet(stages=2, dtype="float32", name="resnet")
 
     def build(self, inputs_shape: Any = None) -> None:
@@ -236,9 +238,6 @@ class Pursuit(TrackingModel):
         given = tracked["presence"][:, 0]
         total = tf.reduce_sum(given * tf.reduce_mean(costs[:, 1:], axis=1), axis=-1)
         return {"loss": total / tf.maximum(tf.reduce_sum(given, axis=-1), 1)}
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"pretrained": self.pretrained}
 
 
 def _videos(by_objects: tf.Tensor) -> tf.Tensor:

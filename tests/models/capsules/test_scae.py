@@ -10,7 +10,7 @@ from small_models import normal, some_parts, unbuilt
 from objectwise import models
 from objectwise.apps import scae
 from objectwise.layers.spatial_transformer import unit_points
-from objectwise.models.capsules.base import Explanation
+from objectwise.models.capsules.base import ExplainedParts
 from objectwise.models.capsules.scae.part_autoencoder import sobel_target
 from objectwise.models.core.noise import draw_noise
 
@@ -95,7 +95,7 @@ def test_sparsity_has_the_value_and_gradient_of_the_batchs_formula(running):
         model.usage.assign(np.stack([np.mean(prior, 0) - 1 / 2, np.mean(shares, (0, 2)) - 1 / 4]) / 10)
     with tf.GradientTape(persistent=True) as tape:
         tape.watch([prior, shares])
-        found = tf.reduce_mean(model.regularisation({"deformation": 0.0}, Explanation(None, prior, shares)))
+        found = tf.reduce_mean(model.regularisation({"deformation": 0.0}, ExplainedParts(None, prior, shares)))
         expected = 2 * tf.reduce_mean((tf.reduce_sum(prior, 1) - 2) ** 2)
         expected += 30 * tf.reduce_mean((tf.reduce_mean(prior, 0) - 1 / 2) ** 2)
         expected += 0.7 * tf.reduce_mean(entropy(tf.reduce_sum(shares, 2)))

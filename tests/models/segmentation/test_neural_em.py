@@ -28,7 +28,7 @@ def noise_for(model, inputs):
 def test_small_m_steps_follow_the_gradient_and_never_lower_the_likelihood(distribution, scale):
     model = built(models.NeuralEm, STILLS, cell="gradient", pixel_distribution=distribution, noise_rate=0)
     cell, pixels = model.m_step.cell, tf.constant(STILLS.reshape(3, -1, 1))
-    cell.rate.assign(0.3)
+    cell.learned_rate.assign(0.3)
     theta, likelihoods = tf.constant(np.random.default_rng(1).normal(size=(3, 2, 5)), tf.float32), []
     for _ in range(15):
         with tf.GradientTape() as tape:
