@@ -55,7 +55,8 @@ class ObjectCapsules(Model):
         num_classes: C, for prior sparsity. An example should use 1/C of the capsules, and a capsule 1/C of the
             examples.
         prior_within: the weight of the squared error in how many capsules an example uses. See `num_classes`.
-        prior_between: the weight of the squared error in how many examples use a capsule. See `num_classes`.
+        prior_between: the weight of the squared error in the fraction of the batch that uses a capsule. The paper
+            counts examples, so multiply a weight from there by the batch size squared.
         posterior_within: the weight that lowers the entropy of the capsules' shares of the parts, within an example.
         posterior_between: the weight that raises the entropy of the capsules' shares of the parts, over the batch.
         running_usage: whether the two `between` terms use running means, in place of the batch's. Training is then the

@@ -39,7 +39,7 @@ def test_the_authors_sum_the_winners_losses_where_the_default_averages_them():
 
 
 def test_the_paper_preset_starts_from_the_authors_scales():
-    model = ccae.PRESETS["constellations_paper"].make_model()
+    model = ccae.APP.presets["constellations_paper"].make_model()
     model.build((None, 11, 2))
     assert (model.prior_within, model.prior_between, model.point_range) == (0, 0, 1)
     assert model.decoder.narrow.kernel.shape == (3, 128, 32)

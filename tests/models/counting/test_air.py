@@ -44,7 +44,7 @@ def test_importance_sampling_finds_the_evidence_that_sampling_the_prior_does():
     ],
 )
 def test_paper_presets_are_near_the_published_sizes(app, preset, millions):
-    model = app.PRESETS[preset].make_model()
+    model = app.APP.presets[preset].make_model()
     model.build((None, *[None] * (app is not air), 50, 50, 1))
     assert model.count_params() / 1e6 == pytest.approx(millions, rel=0.2)
 

@@ -26,7 +26,7 @@ def test_rounding_gives_black_and_white_images_the_loss_that_sampling_does():
 
 
 def test_the_beta_vae_paper_preset_has_the_published_sizes():
-    model = beta_vae.PRESETS["sprites_paper"].make_model()
+    model = beta_vae.APP.presets["sprites_paper"].make_model()
     model.build((None, 64, 64, 1))
     assert [dense.kernel.shape for dense in model.encoder.stack] == [(4096, 1200), (1200, 1200), (1200, 20)]
     assert [dense.units for dense in model.decoder.stack] == [1200, 1200, 1200, 4096]

@@ -51,10 +51,14 @@ def test_wrong_settings_are_refused(name, settings, message):
 @pytest.mark.parametrize(
     ("config", "shape", "weights"),
     [
-        (iwae.PRESETS["mnist_paper"], (28, 28, 1), 785 * 200 + 201 * (200 + 100 + 200 + 784) + 51 * 200),
-        (rws.PRESETS["gmm_paper"], (1,), 20 + 2 * 16 + 17 * (16 + 20)),
-        (rws.PRESETS["sbn_paper"], (28, 28, 1), 785 * 200 + 201 * (4 * 200 + 784) + 200),
-        (rws.PRESETS["pcfg_paper"], (25,), 12 + 300 * (7 + 102) + 300 * (118 + 102) + 2 * (5050 + 51 * 25 + 26 * 12)),
+        (iwae.APP.presets["mnist_paper"], (28, 28, 1), 785 * 200 + 201 * (200 + 100 + 200 + 784) + 51 * 200),
+        (rws.APP.presets["gmm_paper"], (1,), 20 + 2 * 16 + 17 * (16 + 20)),
+        (rws.APP.presets["sbn_paper"], (28, 28, 1), 785 * 200 + 201 * (4 * 200 + 784) + 200),
+        (
+            rws.APP.presets["pcfg_paper"],
+            (25,),
+            12 + 300 * (7 + 102) + 300 * (118 + 102) + 2 * (5050 + 51 * 25 + 26 * 12),
+        ),
     ],
 )
 def test_paper_presets_have_the_published_sizes(config, shape, weights):

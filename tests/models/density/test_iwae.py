@@ -24,6 +24,6 @@ def test_binarisation_keeps_each_pixels_mean_and_samples_follow_their_seeds():
 
 
 def test_the_papers_learning_rate_falls_after_1_4_13_epochs_and_so_on():
-    schedule = Schedule(iwae.PRESETS["mnist_paper"])
+    schedule = Schedule(iwae.APP.presets["mnist_paper"])
     rates = [float(schedule(int(3000 * epoch))) for epoch in (0.9, 1, 3.9, 4, 1092, 1093, 3279)]
     np.testing.assert_allclose(rates, 1e-3 * 10 ** (-np.array([0, 1, 1, 2, 6, 7, 7]) / 7), rtol=1e-5)

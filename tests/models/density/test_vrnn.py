@@ -13,7 +13,7 @@ def test_with_two_particles_nothing_is_resampled_and_fivo_is_iwae():
 
 
 def test_the_vrnns_paper_presets_have_the_published_layers():
-    dense, convolutional = (vrnn.PRESETS[f"moving_mnist{kind}_paper"].make_model() for kind in ("", "_conv"))
+    dense, convolutional = (vrnn.APP.presets[f"moving_mnist{kind}_paper"].make_model() for kind in ("", "_conv"))
     for model in (dense, convolutional):
         model.build((None, None, 50, 50, 1))
         assert (model.latent_size, model.lstm.units) == (165, 256)

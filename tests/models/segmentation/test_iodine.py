@@ -143,7 +143,7 @@ def test_wrong_names_are_refused(wrong):
     ],
 )
 def test_paper_presets_have_the_published_sizes(preset, slots, latents, kernel, width, convolutions, lstm):
-    config = iodine.PRESETS[preset]
+    config = iodine.APP.presets[preset]
     model, hidden = config.make_model(), (kernel, kernel, width, width)
     model.build((None, config.image_height, config.image_width, 3))
     decoder, refiner = ([w.shape for w in x.weights if w.ndim == 4] for x in (model.painter, model.refiner))

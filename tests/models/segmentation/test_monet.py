@@ -43,7 +43,7 @@ def test_monet_equals_its_equations():
 
 @pytest.mark.parametrize(("preset", "blocks"), [("multi_dsprites_paper", 5), ("clevr6_paper", 6)])
 def test_monet_paper_presets_have_the_published_sizes(preset, blocks):
-    config = monet.PRESETS[preset]
+    config = monet.APP.presets[preset]
     model, side = config.make_model(), config.image_height
     model.build((None, side, side, 3))
     assert [conv.filters for conv, _ in model.attention.down] == [32, 32, 64, 64, 64, 64][:blocks]

@@ -106,14 +106,14 @@ def test_wrong_settings_are_refused(wrong):
     ],
 )
 def test_paper_presets_have_the_published_sizes(preset, side, filters, grid, units):
-    model = nem.PRESETS[preset].make_model()
+    model = nem.APP.presets[preset].make_model()
     model.build((None, None, side, side, 1))
     assert [w.shape[-1] for w in model.weights if w.shape[:2] == (4, 4)] == filters
     assert {(grid, 512), (512, grid), (units, 512)} <= {w.shape for w in model.weights}
 
 
 def test_stages_add_digits():
-    stages = nem.PRESETS["flying_mnist_staged_paper"].stages()
+    stages = nem.APP.presets["flying_mnist_staged_paper"].stages()
     assert [stage.split for stage in stages] == ["train_20_digits", "train_500_digits", "train"]
     assert 0 < stages[0].until < stages[1].until < stages[2].until
 

@@ -26,7 +26,7 @@ def test_rc_equals_its_equations(assignment):
 
 
 def test_rc_paper_presets_start_from_the_published_weights():
-    model = rc.PRESETS["mnist_shape_paper"].make_model()
+    model = rc.APP.presets["mnist_shape_paper"].make_model()
     model.build((None, 28, 28, 1))
     encoder, _, decoder, _ = model.autoencoder.get_weights()
     assert encoder.shape == (784, 250)

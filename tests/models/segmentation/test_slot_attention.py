@@ -34,7 +34,7 @@ def test_a_background_plane_is_found_beneath_objects():
     ],
 )
 def test_slot_attention_paper_presets_have_the_published_sizes(preset, kernels, slots):
-    config = slot_attention.PRESETS[preset]
+    config = slot_attention.APP.presets[preset]
     model, width = config.make_model(), kernels[-1][2]
     model.build((None, config.image_height, config.image_width, 3))
     assert [w.shape for w in model.decoder.weights if w.ndim == 4] == kernels

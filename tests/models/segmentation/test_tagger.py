@@ -93,7 +93,7 @@ def test_batch_norm_moves_its_averages_only_in_training_and_serves_with_them():
     [("shapes_paper", 20, (2000, 1000, 500)), ("textured_mnist_paper", 28, (3000, 2000, 1000))],
 )
 def test_paper_presets_have_the_published_sizes(preset, side, widths):
-    model = tagger.PRESETS[preset].make_model()
+    model = tagger.APP.presets[preset].make_model()
     model.build((None, side, side, 1))
     head = {(1000, 500), (500, 250), (250, 11)} if model.num_classes else set()
     assert {(4 * side**2, widths[0]), widths[:2], widths[1:], (widths[0], side**2)} | head <= {

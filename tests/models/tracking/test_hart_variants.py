@@ -57,7 +57,7 @@ def test_of_two_watchful_tracks_on_one_object_one_is_lost_and_learns_nothing():
 
 
 def test_the_curriculum_doubles_clips_by_playing_them_to_and_fro():
-    stages = hart.PRESETS["generic_paper_small"].stages()
+    stages = hart.APP.presets["generic_paper_small"].stages()
     orders = [stage.transform({"frames": np.arange(24)[None]})["frames"][0].tolist() for stage in stages]
     assert [len(order) for order in orders] == [6, 12, 24, 48, 96]
     assert [stage.until for stage in stages[:3]] == [3600, 5400, 6300]

@@ -137,9 +137,9 @@ def test_a_tracker_with_its_own_backbone_fits_and_survives_a_keras_file(tmp_path
 @pytest.mark.parametrize(
     ("config", "maps", "units"),
     [
-        (hart.PRESETS["kitti_paper"], (14, 14, 64), 100),
-        (hart.PRESETS["kth_paper"], (14, 14, 64), 100),
-        (mohart.PRESETS["mot_paper"], (7, 7, 64), 128),
+        (hart.APP.presets["kitti_paper"], (14, 14, 64), 100),
+        (hart.APP.presets["kth_paper"], (14, 14, 64), 100),
+        (mohart.APP.presets["mot_paper"], (7, 7, 64), 128),
     ],
 )
 def test_paper_presets_have_the_published_sizes(config, maps, units):
@@ -152,12 +152,12 @@ def test_paper_presets_have_the_published_sizes(config, maps, units):
 
 
 def test_the_curriculum_lengthens_clips():
-    stages = hart.PRESETS["kitti_paper"].stages()
+    stages = hart.APP.presets["kitti_paper"].stages()
     assert [stage.transform({"": np.zeros((1, 30))})[""].shape[1] for stage in stages[:-1]] == list(range(5, 30))
 
 
 def test_training_never_sees_what_is_scored(tmp_path):
-    config = dataclasses.replace(hart.PRESETS["pedestrians"], train_frames=2, test_frames=3, held_out="street1")
+    config = dataclasses.replace(hart.APP.presets["pedestrians"], train_frames=2, test_frames=3, held_out="street1")
     source = inputs.TrainingClips(write_tracks(tmp_path, count=2, length=20), config)
     assert [(one.name, source.stop(one)) for one in source.videos] == [("street0", 14)]
     names = [item.name for item in inputs.scored_windows(tmp_path, inputs.TrackingInputs().adapt(config, source))()]
@@ -166,7 +166,7 @@ def test_training_never_sees_what_is_scored(tmp_path):
 
 @pytest.mark.parametrize(("name", "iou"), [("TUD-Stadtmitte", 0.584), ("KITTI-17", 0.150)])
 def test_a_held_box_scores_as_it_was_measured_independently(name, iou, real_data):
-    config = dataclasses.replace(hart.PRESETS["generic"], test_from=0.7)
+    config = dataclasses.replace(hart.APP.presets["generic"], test_from=0.7)
     clips = (item.load() for item in inputs.scored_windows(real_data / "tracking" / name, config)())
     assert scores.score(lambda frames, truth: truth[:1].repeat(len(frames), 0), clips)["iou"] == pytest.approx(
         iou, abs=1e-3
