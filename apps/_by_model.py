@@ -1,13 +1,23 @@
-"""`objectwise predict`, `evaluate` and `export` without an app's name, which the model knows."""
+"""The four commands without an app's name, which the model knows, or the run that `train` resumes."""
 
 import argparse
+import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from objectwise.api import _apps
+from objectwise.apps import all_apps
+from objectwise.data.errors import UserError
 from objectwise.runner import cli
 from objectwise.runner.commands import COMMANDS
 
-COMMAND_NAMES = ("predict", "evaluate", "export")
+_NAMING_FLAGS = {
+    "predict": ["--model"],
+    "evaluate": ["--model"],
+    "export": ["--model", "--run_dir"],
+    "train": ["--run_dir"],
+}
+COMMAND_NAMES = tuple(_NAMING_FLAGS)
 FOR_PHOTOS, FOR_BOXES = "affinity_photos", "pursuit_general"
 
 
@@ -17,10 +27,12 @@ def main(command: str, arguments: Sequence[str]) -> None:
 
 def _parse(command: str, arguments: list[str]) -> argparse.Namespace:
     finder = cli.Parser(prog=f"objectwise {command}", add_help=False)
-    finder.add_argument("--model", *["--run_dir"] * (command == "export"))
+    finder.add_argument(*_NAMING_FLAGS[command], dest="model", type=os.path.expanduser)
     finder.add_argument("--box", "--boxes", action="append")
     finder.add_argument("-h", "--help", action="store_true")
     found = finder.parse_known_args(arguments)[0]
+    if command == "train" and not (found.model and Path(found.model, "run.json").exists()):
+        raise UserError(f"A new run needs an app: `objectwise APP train`. Choose from: {', '.join(all_apps())}.")
     if found.model is None:
         if found.help or command != "predict":
             _shared_parser(command).parse_args(arguments)  # Exits, with the help or with the missing flag.

@@ -1,58 +1,51 @@
-"""What `objectwise` alone prints: the commands, and the apps by job."""
+"""What `objectwise` alone prints: one screen that leads from a job to a command."""
 
 import textwrap
 
-from objectwise import exported
 from objectwise.apps import all_apps
-from objectwise.runner import App, Kind
+from objectwise.runner import App
 
-_USAGE = """\
+_WIDTH = 80
+_SCREEN = """\
 Objectwise splits images and video into objects, and learns to without labels.
 
-  objectwise predict   --input=PHOTOS --output=DIR
-  objectwise predict   --input=VIDEO --box=X,Y,W,H --output=DIR
-  objectwise predict   --model=MODEL --input=PATH --output=DIR
-  objectwise APP train --run_dir=DIR [--preset=NAME] [--data=PATH] [--config.FIELD=VALUE]
-  objectwise evaluate  --model=MODEL [--data=PATH] [--examples=N]
-  objectwise export    --run_dir=DIR --output=DIR
-  objectwise compare   --models=MODEL,MODEL [--data=PATH] [--output=DIR]
-  objectwise demo      [--output=DIR]
-  objectwise --version
+Split your photographs or video into objects:
+  objectwise predict --input=PATH --output=DIR
+Follow an object through a video from its first box:
+  objectwise predict --input=VIDEO --box=X,Y,W,H --output=DIR
+Train on your own files, then score the model, use it, and export it to serve:
+  objectwise APP train --data=PATH --run_dir=RUN
+  objectwise evaluate  --model=RUN --data=PATH
+  objectwise predict   --model=RUN --input=PATH --output=DIR
+  objectwise export    --run_dir=RUN --output=DIR
 
-MODEL is a shipped model's name, a run folder or an export. Each command takes --help."""
+Choose APP by its job. `objectwise APP` lists its presets and shipped models.
+{jobs}
+
+`objectwise demo` shows examples, and `objectwise compare` ranks models.
+Each command takes --help."""
 # An app's job is that of the longest of these words in the name of its task.
 _JOBS = {
-    "Split photographs into objects": ("segmentation.photos",),
-    "Split plain images and video into objects": ("segmentation",),
-    "Track objects from their first boxes": ("tracking",),
-    "Count objects": ("counting",),
-    "Cluster images, and group points": ("capsules",),
-    "Model densities and latent factors": ("density", "ClipDensity"),
+    "split photographs": ("segmentation.photos",),
+    "split plain images and video": ("segmentation",),
+    "track from first boxes": ("tracking",),
+    "count objects": ("counting",),
+    "cluster images, group points": ("capsules",),
+    "model densities and factors": ("density", "ClipDensity"),
 }
-_OTHER = "Other jobs"
+_OTHER = "other jobs"
+
+
+def overview() -> str:
+    apps, lines = all_apps().values(), []
+    width = max(map(len, _JOBS))
+    for job in (*_JOBS, _OTHER):
+        names = ", ".join(app.name for app in apps if _job(app) == job)
+        start = f"  {job:<{width}}  "
+        lines += textwrap.wrap(names, _WIDTH, initial_indent=start, subsequent_indent=" " * len(start))
+    return _SCREEN.format(jobs="\n".join(lines))
 
 
 def _job(app: App) -> str:
     matches = [(len(word), job) for job, words in _JOBS.items() for word in words if word in app.task_name]
     return max(matches, default=(0, _OTHER))[1]
-
-
-def _names_by_label(app: App, shipped_names: list[str]) -> dict[str, list[str]]:
-    presets, shipped = {}, {}
-    for kind, names in app.presets_by_kind().items():
-        suffix = f" ({kind})" if kind else ""
-        presets[f"presets{suffix}"] = names
-        shipped[f"shipped{suffix}"] = [name for preset in names if (name := f"{app.name}_{preset}") in shipped_names]
-    return presets | shipped | {"more commands": [name for name in app.commands if name != "predict"]}
-
-
-def overview() -> str:
-    lines = [_USAGE, "", "Each preset has a kind:", *(f"  {kind:<10} {kind.meaning}" for kind in Kind)]
-    apps, shipped = all_apps().values(), exported.names()
-    for job in (*_JOBS, _OTHER):
-        for index, app in enumerate(app for app in apps if _job(app) == job):
-            lines += ["", job.upper()] * (index == 0) + ["", f"  {app.name}: {app.summary}"]
-            for label, names in _names_by_label(app, shipped).items():
-                start = f"    {label}: "
-                lines += textwrap.wrap(", ".join(names), 100, initial_indent=start, subsequent_indent=" " * len(start))
-    return "\n".join(lines)

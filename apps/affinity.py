@@ -1,38 +1,22 @@
 """Affinity: `objectwise affinity`. `docs/models/affinity.md` explains the presets."""
 
 import argparse
-import dataclasses
 import itertools
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from objectwise.runner import App, Command, Kind, cli, commands
+from objectwise.runner import App, Command, Kind, ModelConfig, Preset, cli, commands
 from objectwise.runner.config import Config, Stage
 from objectwise.runner.tasks.segmentation.photos.settings import FollowingConfig
 
 if TYPE_CHECKING:
     from objectwise.data.example import Example
-    from objectwise.models import Model
 
 _MOST_REPEATED = 200  # Labelled examples that wait in memory to be repeated.
 
 
-@dataclasses.dataclass(frozen=True)
-class AffinityConfig(FollowingConfig):
-    """Adds the arguments of `models.Affinity`."""
-
-    num_slots: int = 32
-    patches: int = 576
-    coarseness: float = 1.0
-    backdrop: float = 0.3
-    hidden_size: int = 64
-
+class AffinityConfig(ModelConfig, FollowingConfig, model="objectwise.models:Affinity"):
     inference_fields = (*FollowingConfig.inference_fields, "patches", "coarseness", "backdrop")
-
-    def make_model(self, **keras_arguments: Any) -> "Model":
-        from objectwise.models import Affinity
-
-        return Affinity(**self.model_arguments(), **keras_arguments)
 
     def stages(self) -> tuple[Stage, ...]:
         return (Stage(self.steps, self.dataset, self.train_split, arrange=_repeat_labelled),)
@@ -77,13 +61,18 @@ _GENERAL = AffinityConfig(
     steps=300, batch_size=8, learning_rate=3e-3, warmup_steps=10, validation_examples=8, validate_every=300
 )
 
-APP = App(
+_PRESETS = {
+    "photos": Preset(Kind.OUR_OWN, _GENERAL),
+    "fast": Preset(Kind.OUR_OWN, _GENERAL.replaced(patches=192)),
+    "general": Preset(Kind.OUR_OWN, _GENERAL),
+}
+
+APP = App.from_presets(
+    _PRESETS,
     name="affinity",
     summary="Affinity splits photographs and real video into objects, by grouping a pretrained network's features.",
     task_name="objectwise.runner.tasks.segmentation.photos.task:PhotosAndVideo",
-    presets={"photos": _GENERAL, "fast": dataclasses.replace(_GENERAL, patches=192), "general": _GENERAL},
     commands={"predict": Command("split your photographs or video, and write a report", _predict_flags, _predict)},
-    kinds={Kind.OUR_OWN: ("photos", "fast", "general")},
 )
 
 if __name__ == "__main__":

@@ -1,48 +1,21 @@
 """Attend, Infer, Repeat: `objectwise air`. `docs/models/air.md` explains the presets."""
 
-import dataclasses
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from objectwise.apps.commands import generate, sweep
-from objectwise.runner import App, Config, Kind, cli
+from objectwise.runner import App, Config, Kind, ModelConfig, Preset, cli
 from objectwise.runner.tasks.counting.settings import CanvasConfig
 
-if TYPE_CHECKING:
-    from objectwise.models import Model
 
-
-@dataclasses.dataclass(frozen=True)
-class AirConfig(CanvasConfig):
-    """Adds the arguments of `models.Air`."""
-
-    num_objects: int = 3
-    object_height: int = 22
-    object_width: int = 20
-    size_spread: float = 0.1
-    glimpse_height: int = 20
-    glimpse_width: int = 20
-    what_size: int = 16
-    hidden_size: int = 128
-    depth: int = 1
-    filters: str = ""
-    guided: bool = True
-    presence_prior: float = 0.0
-    estimator: str = "vimco"
-    object_cost: float = 0.0
-    presence_cost: float = 0.0
+class AirConfig(ModelConfig, CanvasConfig, model="objectwise.models:Air", without=("served_particles",)):
     annealing_steps: int = 500
 
     inference_fields = (*CanvasConfig.inference_fields, "num_objects")
     swept_estimators = ("vimco", "ww", "nvil")
     swept_particles = (2, 5, 10)
 
-    def make_model(self, **keras_arguments: Any) -> "Model":
-        from objectwise.models import Air
-
-        return Air(**self.model_arguments(), **keras_arguments)
-
     def for_group(self, loss_name: str) -> Config:
-        return dataclasses.replace(self, clip_norm=0.0) if loss_name == "control_loss" else self
+        return self.replaced(clip_norm=0.0) if loss_name == "control_loss" else self
 
 
 LAPTOP: dict[str, Any] = {
@@ -72,14 +45,11 @@ PAPER: dict[str, Any] = {
 PAPER_OBJECTS: dict[str, Any] = {"guided": False, "what_size": 50, "hidden_size": 256, "depth": 2, "size_spread": 0.3}
 _DIGITS = AirConfig(dataset="multi_mnist", train_examples=30_000, test_examples=3000, **LAPTOP)
 _THESIS = AirConfig(dataset="multi_mnist", **PAPER, **PAPER_OBJECTS)
-_THESIS_BERNOULLI = _THESIS.replaced(pixel_distribution="bernoulli", estimator="ww", test_particles=5000)
-_THESIS_MOVING = _THESIS.replaced(dataset="moving_mnist_frames")
 # The count prior and the optimizer of Pyro's AIR, whose counts others have reproduced.
 _PAPER = _THESIS.replaced(
     presence_prior=0.01, steps=200_000, batch_size=64, optimizer="adam", momentum=0.0, learning_rate=1e-4, decay="none"
 )
-_PAPER_SMALL = dataclasses.replace(
-    _DIGITS,
+_PAPER_SMALL = _DIGITS.replaced(
     guided=False,
     train_examples=0,
     what_size=20,
@@ -97,38 +67,28 @@ _PAPER_SMALL = dataclasses.replace(
     validation_examples=256,
 )
 
-PRESETS = {
-    "multi_mnist": _DIGITS,
-    "multi_mnist_bernoulli": dataclasses.replace(_DIGITS, pixel_distribution="bernoulli"),
-    "moving_mnist": dataclasses.replace(
-        _DIGITS, dataset="moving_mnist_frames", test_examples=5000, likelihood_examples=500
+_PRESETS = {
+    "multi_mnist": Preset(Kind.ADAPTED, _DIGITS),
+    "multi_mnist_bernoulli": Preset(Kind.ADAPTED, _DIGITS.replaced(pixel_distribution="bernoulli")),
+    "moving_mnist": Preset(
+        Kind.ADAPTED, _DIGITS.replaced(dataset="moving_mnist_frames", test_examples=5000, likelihood_examples=500)
     ),
-    "general": dataclasses.replace(AirConfig(**LAPTOP), num_objects=5, size_spread=0.3, max_pixels=64 * 64, channels=0),
-    "multi_mnist_paper_small": _PAPER_SMALL,
-    "multi_mnist_paper": _PAPER,
-    "multi_mnist_bernoulli_paper": _THESIS_BERNOULLI,
-    "moving_mnist_paper": _THESIS_MOVING,
+    "general": Preset(
+        Kind.ADAPTED, AirConfig(**LAPTOP).replaced(num_objects=5, size_spread=0.3, max_pixels=64 * 64, channels=0)
+    ),
+    "multi_mnist_paper_small": Preset(Kind.PUBLISHED, _PAPER_SMALL),
+    "multi_mnist_paper": Preset(Kind.PUBLISHED, _PAPER),
+    "multi_mnist_bernoulli_paper": Preset(
+        Kind.PUBLISHED, _THESIS.replaced(pixel_distribution="bernoulli", estimator="ww", test_particles=5000)
+    ),
+    "moving_mnist_paper": Preset(Kind.PUBLISHED, _THESIS.replaced(dataset="moving_mnist_frames")),
 }
 
-APP = App(
+APP = App.from_presets(
+    _PRESETS,
     name="air",
     summary="Attend, Infer, Repeat counts and locates bright objects without labels.",
     task_name="objectwise.runner.tasks.counting.stills:Counting",
-    presets=PRESETS,
-    former_presets={
-        "multi_mnist_paper": [_THESIS.replaced(presence_prior=0.01)],
-        "multi_mnist_bernoulli_paper": [_THESIS_BERNOULLI.replaced(presence_prior=0.01)],
-        "moving_mnist_paper": [_THESIS_MOVING.replaced(presence_prior=0.01)],
-    },
-    kinds={
-        Kind.PUBLISHED: (
-            "multi_mnist_paper_small",
-            "multi_mnist_paper",
-            "multi_mnist_bernoulli_paper",
-            "moving_mnist_paper",
-        ),
-        Kind.ADAPTED: ("multi_mnist", "multi_mnist_bernoulli", "moving_mnist", "general"),
-    },
     commands=generate.COMMANDS | {"sweep": sweep.COMMAND},
 )
 

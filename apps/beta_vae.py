@@ -1,36 +1,14 @@
 """β-VAE: `objectwise beta_vae`. `docs/models/beta_vae.md` explains the presets."""
 
-import dataclasses
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from objectwise.apps.commands import analysis
-from objectwise.runner import App, DensityConfig, ImageConfig, Kind, cli
+from objectwise.runner import App, Kind, ModelConfig, Preset, cli
 from objectwise.runner.tasks.density.settings import ImageDensityConfig
 
-if TYPE_CHECKING:
-    from objectwise.models import Model
 
-
-@dataclasses.dataclass(frozen=True)
-class BetaVaeConfig(ImageDensityConfig):
-    """Adds the arguments of `models.BetaVae`."""
-
-    beta: float = 4.0
-    particles: int = 1
+class BetaVaeConfig(ModelConfig, ImageDensityConfig, model="objectwise.models:BetaVae"):
     served_particles: int = 16
-    latent_size: int = 10
-    hidden_size: int = 1200
-    encoder_layers: int = 2
-    decoder_layers: int = 3
-    decoder_activation: str = "tanh"
-    pooling: int = 1
-    separable_size: int = 0
-    round_pixels: bool = dataclasses.field(default=False, kw_only=True)
-
-    def make_model(self, **keras_arguments: Any) -> "Model":
-        from objectwise.models import BetaVae
-
-        return BetaVae(**self.fields_beyond(DensityConfig, ImageConfig), **keras_arguments)
 
 
 _SPRITES: dict[str, Any] = {"dataset": "sprites", "image_height": 64, "image_width": 64, "channels": 1}
@@ -50,34 +28,29 @@ _LAPTOP = BetaVaeConfig(
     test_examples=100,
     test_particles=500,
 )
-_FORMER_SPRITES = dataclasses.replace(_LAPTOP, train_examples=30_000, **_SPRITES)
+_SPRITES_PAPER = BetaVaeConfig(
+    optimizer="adagrad",
+    learning_rate=1e-2,
+    decay="none",
+    steps=1_000_000,
+    batch_size=64,
+    validate_every=10_000,
+    test_examples=100,
+    test_particles=500,
+    **_SPRITES,
+)
 
-PRESETS = {
-    "sprites": dataclasses.replace(_FORMER_SPRITES, round_pixels=True),
-    "general": dataclasses.replace(_LAPTOP, max_pixels=64 * 64),
-    "sprites_paper": BetaVaeConfig(
-        optimizer="adagrad",
-        learning_rate=1e-2,
-        decay="none",
-        steps=1_000_000,
-        batch_size=64,
-        validate_every=10_000,
-        test_examples=100,
-        test_particles=500,
-        **_SPRITES,
-    ),
+_PRESETS = {
+    "sprites": Preset(Kind.ADAPTED, _LAPTOP.replaced(train_examples=30_000, round_pixels=True, **_SPRITES)),
+    "general": Preset(Kind.ADAPTED, _LAPTOP.replaced(max_pixels=64 * 64)),
+    "sprites_paper": Preset(Kind.PUBLISHED, _SPRITES_PAPER),
 }
 
-APP = App(
+APP = App.from_presets(
+    _PRESETS,
     name="beta_vae",
     summary="A β-VAE learns one latent for each factor that varies in images of one object.",
     task_name="objectwise.runner.tasks.density.disentangling:DisentangledImages",
-    presets=PRESETS,
-    former_presets={"sprites": [_FORMER_SPRITES]},
-    kinds={
-        Kind.PUBLISHED: ("sprites_paper",),
-        Kind.ADAPTED: ("sprites", "general"),
-    },
     commands={"traverse": analysis.TRAVERSE},
 )
 

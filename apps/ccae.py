@@ -1,73 +1,30 @@
 """The constellation autoencoder: `objectwise ccae`. `docs/models/ccae.md` explains the presets."""
 
-import dataclasses
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from objectwise.runner import App, Config, Kind, cli
+from objectwise.runner import App, Kind, ModelConfig, Preset, cli
 from objectwise.runner.tasks.capsules.settings import PointConfig
 
-if TYPE_CHECKING:
-    from objectwise.models import Model
+
+class CcaeConfig(ModelConfig, PointConfig, model="objectwise.models:Ccae"):
+    pass
 
 
-@dataclasses.dataclass(frozen=True)
-class CapsuleConfig(Config):
-    """Adds the arguments of `models.ObjectCapsules`."""
-
-    num_objects: int = 3
-    code_size: int = 32
-    set_size: int = 32
-    heads: int = 1
-    depth: int = 3
-    hidden_size: int = 64
-    similarity: bool = False
-    deformations: bool = True
-    deformation_weight: float = 10.0
-    min_scale: float = 0.01
-    object_noise: float = 4.0
-    num_classes: int = 2
-    prior_within: float = 0.0
-    prior_between: float = 0.0
-    posterior_within: float = 0.0
-    posterior_between: float = 0.0
-    running_usage: bool = True
-    bottleneck_size: int = dataclasses.field(default=0, kw_only=True)
-    absence_penalty: float = dataclasses.field(default=0.0, kw_only=True)
-    plain_pooling: bool = dataclasses.field(default=False, kw_only=True)
-
-
-@dataclasses.dataclass(frozen=True)
-class CcaeConfig(CapsuleConfig, PointConfig):
-    """Adds the arguments of `models.Ccae`, and the number of points that training pads each scene to."""
-
-    similarity: bool = True
-    num_votes: int = 4
-    decoder_kind: str = "capsules"
-    guided: bool = False
-    winner_weight: float = 1.0
-    max_points: int = 0
-    sum_winner_losses: bool = False
-    offset_range: float = 0.0
-    pose_gain: float = 0.02
-    point_range: float = dataclasses.field(default=0.0, kw_only=True)
-
-    def make_model(self, **keras_arguments: Any) -> "Model":
-        from objectwise.models import Ccae
-
-        arguments = self.fields_beyond(Config)
-        del arguments["max_points"]
-        return Ccae(**arguments, **keras_arguments)
-
-
-def paper_schedule(batch_size: int) -> dict[str, Any]:
-    optimizer = {"optimizer": "rmsprop", "momentum": 0.9, "warmup_steps": 1000, "decay": "none"}
-    return optimizer | {"steps": 300_000, "batch_size": batch_size, "learning_rate": 1e-5, "running_usage": False}
-
-
-def released_settings(batch_size: int) -> dict[str, Any]:
-    """What the authors' code has for both capsule models, and their paper leaves out or states otherwise."""
-    networks = {"bottleneck_size": 32, "absence_penalty": 1e32, "plain_pooling": True}
-    return networks | {"batch_size": batch_size, "rmsprop_epsilon": 0.01 / batch_size**2}
+def paper_settings(batch_size: int) -> dict[str, Any]:
+    """What both capsule models share. Where the authors' code and their paper differ, it follows the code."""
+    return {
+        "bottleneck_size": 32,
+        "absence_penalty": 1e32,
+        "plain_pooling": True,
+        "running_usage": False,
+        "steps": 300_000,
+        "batch_size": batch_size,
+        "optimizer": "rmsprop",
+        "momentum": 0.9,
+        "rmsprop_epsilon": 0.01 / batch_size**2,
+        "warmup_steps": 1000,
+        "decay": "none",
+    }
 
 
 _GENERAL = CcaeConfig(
@@ -82,32 +39,23 @@ _GENERAL = CcaeConfig(
     clip_norm=20.0,
 )
 _DATA: dict[str, Any] = {"dataset": "constellations", "max_points": 11}
-_GUIDED = dataclasses.replace(_GENERAL, train_examples=50_000, **_DATA)
-_UNGUIDED = dataclasses.replace(_GUIDED, guided=False, depth=3, steps=10_000)
-_FORMER_PAPER = CcaeConfig(
-    set_size=512,
-    heads=4,
-    depth=4,
-    hidden_size=128,
-    prior_within=1.0,
-    prior_between=64.0**2,
-    winner_weight=10.0,
-    **_DATA,
-    **paper_schedule(64),
-)
-_PAPER = dataclasses.replace(
-    _FORMER_PAPER,
+_GUIDED = _GENERAL.replaced(train_examples=50_000, **_DATA)
+_UNGUIDED = _GUIDED.replaced(guided=False, depth=3, steps=10_000)
+# It has no prior sparsity: in the authors' code, those losses see only rounded presences, and so have no gradient.
+_PAPER = CcaeConfig(
     train_split="train_fresh",
     point_range=1.0,
     set_size=128,
+    heads=4,
+    depth=4,
+    hidden_size=128,
+    winner_weight=10.0,
     sum_winner_losses=True,
     offset_range=0.45,
     pose_gain=1.0,
-    # In the authors' code, these two losses see only rounded presences, and so have no gradient.
-    prior_within=0.0,
-    prior_between=0.0,
     learning_rate=1e-4,
-    **released_settings(32),
+    **_DATA,
+    **paper_settings(batch_size=32),
 )
 _PAPER_SMALL = CcaeConfig(
     train_examples=100_000,
@@ -131,35 +79,21 @@ _PAPER_SMALL = CcaeConfig(
     **_DATA,
 )
 
-PRESETS = {
-    "constellations": _GUIDED,
-    "constellations_unguided": _UNGUIDED,
-    "constellations_baseline": dataclasses.replace(_UNGUIDED, decoder_kind="direct"),
-    "general": _GENERAL,
-    "constellations_paper_small": _PAPER_SMALL,
-    "constellations_paper": _PAPER,
-    "constellations_baseline_paper": dataclasses.replace(_PAPER, decoder_kind="direct"),
+_PRESETS = {
+    "constellations": Preset(Kind.OUR_OWN, _GUIDED),
+    "constellations_unguided": Preset(Kind.ADAPTED, _UNGUIDED),
+    "constellations_baseline": Preset(Kind.PUBLISHED, _UNGUIDED.replaced(decoder_kind="direct")),
+    "general": Preset(Kind.OUR_OWN, _GENERAL),
+    "constellations_paper_small": Preset(Kind.PUBLISHED, _PAPER_SMALL),
+    "constellations_paper": Preset(Kind.PUBLISHED, _PAPER),
+    "constellations_baseline_paper": Preset(Kind.PUBLISHED, _PAPER.replaced(decoder_kind="direct")),
 }
 
-APP = App(
+APP = App.from_presets(
+    _PRESETS,
     name="ccae",
     summary="The constellation autoencoder groups points into the shapes that recur among them.",
     task_name="objectwise.runner.tasks.capsules.constellations:Constellations",
-    presets=PRESETS,
-    former_presets={
-        "constellations_paper": [_FORMER_PAPER],
-        "constellations_baseline_paper": [dataclasses.replace(_FORMER_PAPER, decoder_kind="direct")],
-    },
-    kinds={
-        Kind.PUBLISHED: (
-            "constellations_baseline",
-            "constellations_paper_small",
-            "constellations_paper",
-            "constellations_baseline_paper",
-        ),
-        Kind.ADAPTED: ("constellations_unguided",),
-        Kind.OUR_OWN: ("constellations", "general"),
-    },
 )
 
 if __name__ == "__main__":

@@ -1,99 +1,46 @@
 """IODINE: `objectwise iodine`. `docs/models/iodine.md` explains the presets."""
 
-import dataclasses
 from typing import TYPE_CHECKING, Any
 
 from objectwise.apps.commands import analysis, follow
-from objectwise.runner import App, ImageConfig, Kind, VideoConfig, cli
+from objectwise.runner import App, ImageConfig, Kind, ModelConfig, Preset, VideoConfig, cli
 
 if TYPE_CHECKING:
     from objectwise.models import Model
 
 
-@dataclasses.dataclass(frozen=True)
-class RefinementConfig(ImageConfig):
-    """Adds the arguments of `models.RefinementModel`."""
+class PublishedConfig(ModelConfig, ImageConfig, model="objectwise.models:Iodine"):
+    inference_fields = (*ImageConfig.inference_fields, "num_slots", "min_slots", "restarts", "slot_cost", "iterations")
 
-    num_slots: int = 4
-    min_slots: int = 0
-    restarts: int = 1
-    slot_cost: float = 0.0
+
+class AnchoredConfig(ModelConfig, ImageConfig, model="objectwise.models:AnchoredIodine"):
     iterations: int = 5
-    train_iterations: int = 0
     latent_size: int = 32
     pixel_distribution: str = "logistic"
     pixel_scale: float = 0.03
     kl_weight: float = 1.0
-    without: str = ""
-    rematerialize: bool = False
 
-    inference_fields = (*ImageConfig.inference_fields, "num_slots", "min_slots", "restarts", "slot_cost", "iterations")
+    inference_fields = (*PublishedConfig.inference_fields, "refined_pixels")
 
 
-@dataclasses.dataclass(frozen=True)
-class PublishedConfig(RefinementConfig):
-    """Adds the arguments of `models.Iodine`."""
-
-    decoder: str = "broadcast"
-    decoder_filters: int = 32
-    decoder_convolutions: int = 4
-    kernel_size: int = 5
-    split_first_layer: bool = True
-    refiner_filters: int = 32
-    refiner_convolutions: int = 3
-    hidden_size: int = 128
-    dense_layers: int = 1
-    lstm_size: int = 0
-    decoder_gain: float = 1.0
-
-    def make_model(self, **keras_arguments: Any) -> "Model":
-        from objectwise.models import Iodine
-
-        return Iodine(**self.fields_beyond(ImageConfig), **keras_arguments)
-
-
-@dataclasses.dataclass(frozen=True)
-class AnchoredConfig(RefinementConfig):
-    """Adds the arguments of `models.AnchoredIodine`."""
-
-    hidden_size: int = 48
-    object_size: float = 17.0
-    num_colors: int = 1
-    scored_pixels: int = 256
-    refined_pixels: int = 400
-
-    inference_fields = (*RefinementConfig.inference_fields, "refined_pixels")
-
-    def make_model(self, **keras_arguments: Any) -> "Model":
-        from objectwise.models import AnchoredIodine
-
-        return AnchoredIodine(**self.fields_beyond(ImageConfig), **keras_arguments)
-
-
-@dataclasses.dataclass(frozen=True)
-class SequenceConfig(AnchoredConfig, VideoConfig):
-    """Trains `models.IodineSequence`."""
-
+class AnchoredSequenceConfig(AnchoredConfig, VideoConfig):
     inference_fields = (*AnchoredConfig.inference_fields, "test_frames")
     task_name = "objectwise.runner.tasks.segmentation.video.task:VideoSegmentation"
 
     def make_model(self, **keras_arguments: Any) -> "Model":
         from objectwise.models import IodineSequence
 
-        return IodineSequence("anchored", **self.fields_beyond(VideoConfig), **keras_arguments)
+        return IodineSequence("anchored", **self.model_arguments(), **keras_arguments)
 
 
-@dataclasses.dataclass(frozen=True)
-class _PublishedSequenceConfig(PublishedConfig, VideoConfig):
-    """Trains `models.IodineSequence` with the published networks."""
-
+class PublishedSequenceConfig(PublishedConfig, VideoConfig):
     inference_fields = (*PublishedConfig.inference_fields, "test_frames")
-    task_name = SequenceConfig.task_name
+    task_name = AnchoredSequenceConfig.task_name
 
     def make_model(self, **keras_arguments: Any) -> "Model":
         from objectwise.models import IodineSequence
 
-        return IodineSequence("published", **self.fields_beyond(VideoConfig), **keras_arguments)
+        return IodineSequence("published", **self.model_arguments(), **keras_arguments)
 
 
 _LAPTOP: dict[str, Any] = {
@@ -133,26 +80,24 @@ _ANY_SCENE: dict[str, Any] = _LAPTOP | {
     "refined_pixels": 768,
 }
 
-_VIDEO = dataclasses.replace(
-    SequenceConfig(steps=1200, validate_every=1200, train_frames=3, restarts=2, **_ANY_SCENE),
+_VIDEO = AnchoredSequenceConfig(steps=1200, validate_every=1200, train_frames=3, restarts=2, **_ANY_SCENE).replaced(
     num_slots=5,
     train_iterations=3,
     validation_examples=32,
 )
 
-_FORMER_SHAPES = PublishedConfig(
+_SHAPES = PublishedConfig(
     dataset="shapes",
-    train_examples=20_000,
     test_examples=500,
-    steps=3000,
+    steps=9000,
     batch_size=8,
+    optimizer="muon",
     learning_rate=3e-3,
     warmup_steps=200,
     clip_norm=5.0,
     validation_examples=64,
     num_slots=3,
-    restarts=4,
-    iterations=6,
+    iterations=12,
     train_iterations=3,
     latent_size=4,
     # With a smaller scale, one white slot and one black slot explain any binary image.
@@ -167,8 +112,7 @@ _FORMER_SHAPES = PublishedConfig(
     hidden_size=64,
     lstm_size=64,
 )
-_SHAPES = dataclasses.replace(_FORMER_SHAPES, restarts=1, iterations=12, optimizer="muon", steps=9000, train_examples=0)
-_FLYING_SHAPES = _PublishedSequenceConfig(**dataclasses.asdict(_SHAPES)).replaced(
+_FLYING_SHAPES = PublishedSequenceConfig(**vars(_SHAPES)).replaced(
     dataset="flying_shapes",
     train_examples=5000,
     test_examples=200,
@@ -177,73 +121,67 @@ _FLYING_SHAPES = _PublishedSequenceConfig(**dataclasses.asdict(_SHAPES)).replace
     train_iterations=2,
     steps=4000,
 )
+_TETROMINOES = AnchoredConfig(
+    dataset="tetrominoes",
+    train_split="train_but_withheld",
+    test_examples=1000,
+    steps=16_000,
+    validate_every=4000,
+    restarts=4,
+    **_LAPTOP,
+)
+_MULTI_DSPRITES_PAPER = PublishedConfig(
+    dataset="multi_dsprites",
+    batch_size=128,
+    learning_rate=3e-4,
+    num_slots=6,
+    latent_size=16,
+    lstm_size=128,
+    **_square(64),
+    **_PAPER,
+)
+_CLEVR6_PAPER = PublishedConfig(
+    max_objects=6,
+    batch_size=32,
+    learning_rate=1e-3,
+    num_slots=7,
+    latent_size=64,
+    decoder_filters=64,
+    kernel_size=3,
+    refiner_filters=64,
+    refiner_convolutions=4,
+    hidden_size=256,
+    dense_layers=2,
+    lstm_size=256,
+    **_square(128),
+    **_PAPER,
+)
 
-PRESETS = {
-    "tetrominoes": AnchoredConfig(
-        dataset="tetrominoes",
-        train_split="train_but_withheld",
-        test_examples=1000,
-        steps=16_000,
-        validate_every=4000,
-        restarts=4,
-        **_LAPTOP,
+_PRESETS = {
+    "tetrominoes": Preset(Kind.ADAPTED, _TETROMINOES),
+    "shapes": Preset(Kind.PUBLISHED, _SHAPES),
+    "flying_shapes_paper_small": Preset(Kind.PUBLISHED, _FLYING_SHAPES),
+    "textured_mnist_paper_small": Preset(
+        Kind.PUBLISHED, _SHAPES.replaced(dataset="textured_mnist2", latent_size=16, pixel_scale=0.2, steps=3000)
     ),
-    "shapes": _SHAPES,
-    "flying_shapes_paper_small": _FLYING_SHAPES,
-    "textured_mnist_paper_small": _SHAPES.replaced(
-        dataset="textured_mnist2", latent_size=16, pixel_scale=0.2, steps=3000
+    "general": Preset(Kind.ADAPTED, AnchoredConfig(steps=6000, restarts=2, **_ANY_SCENE)),
+    "moving_sprites": Preset(
+        Kind.ADAPTED, _VIDEO.replaced(dataset="moving_sprites", train_examples=2000, test_examples=50)
     ),
-    "general": AnchoredConfig(steps=6000, restarts=2, **_ANY_SCENE),
-    "moving_sprites": dataclasses.replace(_VIDEO, dataset="moving_sprites", train_examples=2000, test_examples=50),
-    "video_general": _VIDEO,
-    "tetrominoes_paper": PublishedConfig(
-        dataset="tetrominoes", batch_size=256, learning_rate=3e-4, **_square(35), **_PAPER
+    "video_general": Preset(Kind.ADAPTED, _VIDEO),
+    "tetrominoes_paper": Preset(
+        Kind.PUBLISHED,
+        PublishedConfig(dataset="tetrominoes", batch_size=256, learning_rate=3e-4, **_square(35), **_PAPER),
     ),
-    "multi_dsprites_paper": PublishedConfig(
-        dataset="multi_dsprites",
-        batch_size=128,
-        learning_rate=3e-4,
-        num_slots=6,
-        latent_size=16,
-        lstm_size=128,
-        **_square(64),
-        **_PAPER,
-    ),
-    "clevr6_paper": PublishedConfig(
-        max_objects=6,
-        batch_size=32,
-        learning_rate=1e-3,
-        num_slots=7,
-        latent_size=64,
-        decoder_filters=64,
-        kernel_size=3,
-        refiner_filters=64,
-        refiner_convolutions=4,
-        hidden_size=256,
-        dense_layers=2,
-        lstm_size=256,
-        **_square(128),
-        **_PAPER,
-    ),
+    "multi_dsprites_paper": Preset(Kind.PUBLISHED, _MULTI_DSPRITES_PAPER),
+    "clevr6_paper": Preset(Kind.PUBLISHED, _CLEVR6_PAPER),
 }
 
-APP = App(
+APP = App.from_presets(
+    _PRESETS,
     name="iodine",
     summary="IODINE splits images into objects by refining each slot's latents over a few iterations.",
     task_name="objectwise.runner.tasks.segmentation.task:Segmentation",
-    presets=PRESETS,
-    former_presets={"shapes": [_FORMER_SHAPES]},
-    kinds={
-        Kind.PUBLISHED: (
-            "shapes",
-            "flying_shapes_paper_small",
-            "textured_mnist_paper_small",
-            "tetrominoes_paper",
-            "multi_dsprites_paper",
-            "clevr6_paper",
-        ),
-        Kind.ADAPTED: ("tetrominoes", "general", "moving_sprites", "video_general"),
-    },
     commands=analysis.FOR_SLOTS | {"follow": follow.COMMAND},
 )
 

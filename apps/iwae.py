@@ -1,36 +1,14 @@
 """The importance weighted autoencoder: `objectwise iwae`. `docs/models/iwae.md` explains the presets."""
 
-import dataclasses
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from objectwise.apps.commands import converge, snr, sweep
-from objectwise.runner import App, DensityConfig, ImageConfig, Kind, cli
+from objectwise.runner import App, Kind, ModelConfig, Preset, cli
 from objectwise.runner.tasks.density.settings import ImageDensityConfig
 
-if TYPE_CHECKING:
-    from objectwise.models import Model
 
-
-@dataclasses.dataclass(frozen=True)
-class IwaeConfig(ImageDensityConfig):
-    """Adds the arguments of `models.ImportanceWeightedAutoencoder`."""
-
-    estimator: str = "iwae"
-    particles: int = 8
-    served_particles: int = 64
-    groups: int = 2
-    beta: float = 0.5
-    latent_size: int = 50
-    hidden_size: int = 200
-    hidden_layers: int = 2
-    activation: str = "tanh"
-
+class IwaeConfig(ModelConfig, ImageDensityConfig, model="objectwise.models:ImportanceWeightedAutoencoder"):
     swept_estimators = ("vae", "iwae", "miwae", "ciwae", "piwae", "dreg")
-
-    def make_model(self, **keras_arguments: Any) -> "Model":
-        from objectwise.models import ImportanceWeightedAutoencoder
-
-        return ImportanceWeightedAutoencoder(**self.fields_beyond(DensityConfig, ImageConfig), **keras_arguments)
 
 
 _MNIST: dict[str, Any] = {"dataset": "mnist", "image_height": 28, "image_width": 28, "channels": 1}
@@ -48,31 +26,31 @@ _LAPTOP = IwaeConfig(
     test_examples=50,
 )
 _PAPER_EPOCH = 3000  # Steps of 20 over the paper's 60,000 digits.
+_MNIST_PAPER = IwaeConfig(
+    particles=64,
+    groups=8,
+    steps=3280 * _PAPER_EPOCH,
+    batch_size=20,
+    adam_epsilon=1e-4,
+    decay="tripling",
+    validate_every=10 * _PAPER_EPOCH,
+    test_examples=50,
+    **_MNIST,
+)
 
-PRESETS = {
-    "mnist": dataclasses.replace(_LAPTOP, **_MNIST),
-    "general": dataclasses.replace(_LAPTOP, steps=10_000, max_pixels=32 * 32, patience=5, validate_every=500),
-    "mnist_paper": IwaeConfig(
-        particles=64,
-        groups=8,
-        steps=3280 * _PAPER_EPOCH,
-        batch_size=20,
-        adam_epsilon=1e-4,
-        decay="tripling",
-        validate_every=10 * _PAPER_EPOCH,
-        test_examples=50,
-        **_MNIST,
+_PRESETS = {
+    "mnist": Preset(Kind.PUBLISHED, _LAPTOP.replaced(**_MNIST)),
+    "general": Preset(
+        Kind.PUBLISHED, _LAPTOP.replaced(steps=10_000, max_pixels=32 * 32, patience=5, validate_every=500)
     ),
+    "mnist_paper": Preset(Kind.PUBLISHED, _MNIST_PAPER),
 }
 
-APP = App(
+APP = App.from_presets(
+    _PRESETS,
     name="iwae",
     summary="An importance weighted autoencoder models the density of images, trained by any of six bounds.",
     task_name="objectwise.runner.tasks.density.images:ImageDensity",
-    presets=PRESETS,
-    kinds={
-        Kind.PUBLISHED: ("mnist", "general", "mnist_paper"),
-    },
     commands={"snr": snr.COMMAND, "converge": converge.COMMAND, "sweep": sweep.COMMAND},
 )
 

@@ -5,7 +5,7 @@ import sys
 import objectwise
 from objectwise.apps import _by_model, all_apps, compare, demo
 from objectwise.apps._listing import overview
-from objectwise.data.errors import UserError, unknown_name
+from objectwise.data.errors import unknown_name
 from objectwise.runner import cli, startup
 
 _PROGRAMS = {"demo": demo.main, "compare": compare.main}
@@ -25,8 +25,6 @@ def main() -> None:
             _by_model.main(name, arguments)
         elif name in apps:
             cli.main(apps[name], arguments)
-        elif name == "train":
-            raise UserError(f"train needs an app: `objectwise APP train`. Choose from: {', '.join(apps)}.")
         else:
             raise unknown_name("app", name, [*_PROGRAMS, *_by_model.COMMAND_NAMES, *apps])
 

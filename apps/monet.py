@@ -1,55 +1,19 @@
 """MONet: `objectwise monet`. `docs/models/monet.md` explains the presets."""
 
-import dataclasses
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from objectwise.apps.commands import analysis
-from objectwise.runner import App, ImageConfig, Kind, cli
+from objectwise.runner import App, ImageConfig, Kind, ModelConfig, Preset, cli
 
-if TYPE_CHECKING:
-    from objectwise.models import Model
+_OF_SEARCH = ("min_slots", "restarts", "slot_cost")  # MONet's inference has no random start to search over.
 
 
-@dataclasses.dataclass(frozen=True)
-class ScopeConfig(ImageConfig):
-    """Adds the arguments of `models.monet.ScopeModel`."""
-
-    num_slots: int = 5
-    latent_size: int = 16
-    background_scale: float = 0.09
-    object_scale: float = 0.11
-    kl_weight: float = 0.5
-    mask_weight: float = 0.5
-
+class PublishedConfig(ModelConfig, ImageConfig, model="objectwise.models:Monet", without=_OF_SEARCH):
     inference_fields = (*ImageConfig.inference_fields, "num_slots")
 
 
-@dataclasses.dataclass(frozen=True)
-class PublishedConfig(ScopeConfig):
-    """Adds the arguments of `models.Monet`."""
-
-    filters: int = 32
-    blocks: int = 5
-
-    def make_model(self, **keras_arguments: Any) -> "Model":
-        from objectwise.models import Monet
-
-        return Monet(**self.fields_beyond(ImageConfig), **keras_arguments)
-
-
-@dataclasses.dataclass(frozen=True)
-class AnchoredConfig(ScopeConfig):
-    """Adds the arguments of `models.AnchoredMonet`."""
-
-    hidden_size: int = 48
-    num_colors: int = 1
-    object_size: float = 20.0
-    scored_pixels: int = 512
-
-    def make_model(self, **keras_arguments: Any) -> "Model":
-        from objectwise.models import AnchoredMonet
-
-        return AnchoredMonet(**self.fields_beyond(ImageConfig), **keras_arguments)
+class AnchoredConfig(ModelConfig, ImageConfig, model="objectwise.models:AnchoredMonet", without=_OF_SEARCH):
+    inference_fields = PublishedConfig.inference_fields
 
 
 _LAPTOP = AnchoredConfig(
@@ -80,42 +44,45 @@ def _paper(side: int, **settings: Any) -> PublishedConfig:
     )
 
 
-PRESETS = {
-    "multi_dsprites": dataclasses.replace(
-        _LAPTOP, dataset="multi_dsprites", train_split="train_but_withheld", train_examples=30_000, test_examples=500
+_BEADS_PAPER_SMALL = PublishedConfig(
+    dataset="beads",
+    num_slots=4,
+    latent_size=2,
+    background_scale=0.25,
+    object_scale=0.3,
+    kl_weight=0.2,
+    mask_weight=2.0,
+    filters=12,
+    blocks=3,
+    steps=7000,
+    batch_size=16,
+    optimizer="muon",
+    learning_rate=3e-3,
+    warmup_steps=200,
+    clip_norm=5.0,
+)
+
+_PRESETS = {
+    "multi_dsprites": Preset(
+        Kind.OUR_OWN,
+        _LAPTOP.replaced(
+            dataset="multi_dsprites", train_split="train_but_withheld", train_examples=30_000, test_examples=500
+        ),
     ),
-    "general": _LAPTOP,
-    "beads_paper_small": PublishedConfig(
-        dataset="beads",
-        num_slots=4,
-        latent_size=2,
-        background_scale=0.25,
-        object_scale=0.3,
-        kl_weight=0.2,
-        mask_weight=2.0,
-        filters=12,
-        blocks=3,
-        steps=7000,
-        batch_size=16,
-        optimizer="muon",
-        learning_rate=3e-3,
-        warmup_steps=200,
-        clip_norm=5.0,
+    "general": Preset(Kind.OUR_OWN, _LAPTOP),
+    "beads_paper_small": Preset(Kind.PUBLISHED, _BEADS_PAPER_SMALL),
+    "multi_dsprites_paper": Preset(Kind.PUBLISHED, _paper(64, dataset="multi_dsprites_colored")),
+    "objects_room_paper": Preset(Kind.PUBLISHED, _paper(64, num_slots=7)),
+    "clevr6_paper": Preset(
+        Kind.PUBLISHED, _paper(128, max_objects=6, num_slots=7, blocks=6, background_scale=0.06, object_scale=0.1)
     ),
-    "multi_dsprites_paper": _paper(64, dataset="multi_dsprites_colored"),
-    "objects_room_paper": _paper(64, num_slots=7),
-    "clevr6_paper": _paper(128, max_objects=6, num_slots=7, blocks=6, background_scale=0.06, object_scale=0.1),
 }
 
-APP = App(
+APP = App.from_presets(
+    _PRESETS,
     name="monet",
     summary="MONet masks one object after another, and a VAE describes each.",
     task_name="objectwise.runner.tasks.segmentation.task:Segmentation",
-    presets=PRESETS,
-    kinds={
-        Kind.PUBLISHED: ("beads_paper_small", "multi_dsprites_paper", "objects_room_paper", "clevr6_paper"),
-        Kind.OUR_OWN: ("multi_dsprites", "general"),
-    },
     commands=analysis.FOR_SLOTS,
 )
 

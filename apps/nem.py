@@ -1,56 +1,24 @@
 """Neural Expectation Maximization: `objectwise nem`. `docs/models/nem.md` explains the presets."""
 
-import dataclasses
 from typing import TYPE_CHECKING, Any
 
 from objectwise.apps.commands import analysis, roll_out, stills
-from objectwise.runner import App, ImageConfig, Kind, Stage, VideoConfig, cli
+from objectwise.runner import App, ImageConfig, Kind, ModelConfig, Preset, Stage, VideoConfig, cli, setting
 
 if TYPE_CHECKING:
     from objectwise.models import Model
 
 
-@dataclasses.dataclass(frozen=True)
-class NemConfig(ImageConfig):
-    """Adds the arguments of `models.NeuralEm`."""
-
-    num_slots: int = 4
-    min_slots: int = 0
-    restarts: int = 1
-    slot_cost: float = 0.0
-    iterations: int = 15
-    train_iterations: int = 0
-    cell: str = "rnn"
-    network: str = "dense"
-    state_size: int = 250
-    hidden_size: int = 512
-    filters: str = "32,64"
-    window: int = 16
-    pixel_distribution: str = "bernoulli"
-    pixel_scale: float = 0.25
-    noise_rate: float = 0.1
-    prior_weight: float = 1.0
-    scored_steps: int = 0
-    detach_masks: bool = True
-    standardize: bool = False
-
+class NemConfig(ModelConfig, ImageConfig, model="objectwise.models:NeuralEm"):
     inference_fields = (*ImageConfig.inference_fields, "num_slots", "min_slots", "restarts", "slot_cost", "iterations")
 
     def _expects_dark_ground(self) -> bool:
         return True
 
-    def make_model(self, **keras_arguments: Any) -> "Model":
-        from objectwise.models import NeuralEm
 
-        return NeuralEm(**self.fields_beyond(ImageConfig), **keras_arguments)
-
-
-@dataclasses.dataclass(frozen=True)
 class SequenceConfig(NemConfig, VideoConfig):
-    """Trains `models.NeuralEmSequence`, first on each of the `easier_splits` for `stage_steps`."""
-
-    easier_splits: str = ""
-    stage_steps: int = 0
+    easier_splits: str = setting("", "A curriculum: the splits to train on first, with commas between them.")
+    stage_steps: int = setting(0, "The steps on each of those splits.")
 
     inference_fields = (*NemConfig.inference_fields, "test_frames")
     task_name = "objectwise.runner.tasks.segmentation.video.task:VideoSegmentation"
@@ -58,9 +26,7 @@ class SequenceConfig(NemConfig, VideoConfig):
     def make_model(self, **keras_arguments: Any) -> "Model":
         from objectwise.models import NeuralEmSequence
 
-        arguments = self.fields_beyond(VideoConfig)
-        del arguments["easier_splits"], arguments["stage_steps"]
-        return NeuralEmSequence(**arguments, **keras_arguments)
+        return NeuralEmSequence(**self.model_arguments(), **keras_arguments)
 
     def stages(self) -> tuple[Stage, ...]:
         splits = filter(None, self.easier_splits.split(","))
@@ -71,7 +37,7 @@ class SequenceConfig(NemConfig, VideoConfig):
 def _laptop(kind: type[NemConfig], **settings: Any) -> NemConfig:
     networks = kind(channels=1, network="windowed", state_size=64, hidden_size=128, iterations=10, train_iterations=5)
     schedule = {"steps": 1500, "batch_size": 16, "learning_rate": 4e-3, "warmup_steps": 100, "validate_every": 2000}
-    return dataclasses.replace(networks, **dict[str, Any](schedule, clip_norm=100.0, restarts=8) | settings)
+    return networks.replaced(**dict[str, Any](schedule, clip_norm=100.0, restarts=8) | settings)
 
 
 def _laptop_video(**settings: Any) -> NemConfig:
@@ -121,111 +87,104 @@ _PLAIN = _laptop(
     scored_steps=1,
     detach_masks=False,
 )
+_FLYING_MNIST = _laptop_video(
+    dataset="flying_mnist",
+    train_examples=2000,
+    test_examples=200,
+    steps=600,
+    train_frames=10,
+    network="template",
+    num_slots=3,
+    restarts=1,
+    state_size=16,
+    window=8,
+    iterations=1,
+    train_iterations=1,
+    learning_rate=1e-2,
+    warmup_steps=20,
+    **_GREY,
+)
+_BALLS = _laptop_video(
+    dataset="balls",
+    train_examples=6000,
+    test_examples=100,
+    test_frames=31,
+    cell="relational",
+    num_slots=5,
+    restarts=2,
+    window=18,
+    hidden_size=48,
+    iterations=3,
+    train_iterations=1,
+)
+_SHAPES_PAPER_SMALL = _PAPER_STILLS.replaced(
+    num_slots=4,
+    iterations=40,
+    train_iterations=8,
+    scored_steps=2,  # With one, the network draws well only at that very step.
+    steps=1500,
+    batch_size=32,
+    optimizer="muon",
+    learning_rate=1e-2,
+    warmup_steps=50,
+    decay="cosine",
+    validate_every=500,
+    patience=0,
+    test_examples=2000,
+)
+_FLYING_SHAPES_PAPER_SMALL = _paper_video(
+    "flying_shapes",
+    16,
+    test_frames=21,
+    num_slots=5,
+    filters="8,16",
+    hidden_size=192,
+    state_size=192,
+    noise_rate=0.02,  # With the paper's 0.2, so short a run groups far worse.
+    train_examples=20_000,
+    test_examples=200,
+    steps=6000,
+    batch_size=6,
+    optimizer="muon",
+    learning_rate=1.5e-2,
+    warmup_steps=50,
+    decay="cosine",
+    validate_every=1500,
+    validation_examples=128,
+    patience=0,
+)
 
-PRESETS = {
-    "shapes": _laptop(NemConfig, dataset="shapes", train_examples=20_000, test_examples=2000),
-    "shapes_plain": _PLAIN,
-    "flying_shapes": _laptop_video(dataset="flying_shapes", train_examples=4000, test_examples=200, train_frames=10),
-    "flying_mnist": _laptop_video(
-        dataset="flying_mnist",
-        train_examples=2000,
-        test_examples=200,
-        steps=600,
-        train_frames=10,
-        network="template",
-        num_slots=3,
-        restarts=1,
-        state_size=16,
-        window=8,
-        iterations=1,
-        train_iterations=1,
-        learning_rate=1e-2,
-        warmup_steps=20,
-        **_GREY,
+_PRESETS = {
+    "shapes": Preset(Kind.ADAPTED, _laptop(NemConfig, dataset="shapes", train_examples=20_000, test_examples=2000)),
+    "shapes_plain": Preset(Kind.ADAPTED, _PLAIN),
+    "flying_shapes": Preset(
+        Kind.ADAPTED, _laptop_video(dataset="flying_shapes", train_examples=4000, test_examples=200, train_frames=10)
     ),
-    "balls": _laptop_video(
-        dataset="balls",
-        train_examples=6000,
-        test_examples=100,
-        test_frames=31,
-        cell="relational",
-        num_slots=5,
-        restarts=2,
-        window=18,
-        hidden_size=48,
-        iterations=3,
-        train_iterations=1,
+    "flying_mnist": Preset(Kind.OUR_OWN, _FLYING_MNIST, retired=True),
+    "balls": Preset(Kind.ADAPTED, _BALLS),
+    "general": Preset(Kind.ADAPTED, _laptop(NemConfig, num_slots=5, max_pixels=48 * 48)),
+    "video_general": Preset(Kind.ADAPTED, _laptop_video(num_slots=5, max_pixels=64 * 64, window=20)),
+    "shapes_paper_small": Preset(Kind.PUBLISHED, _SHAPES_PAPER_SMALL),
+    "flying_shapes_paper_small": Preset(Kind.PUBLISHED, _FLYING_SHAPES_PAPER_SMALL),
+    "shapes_plain_paper_small": Preset(Kind.PUBLISHED, _PLAIN.replaced(restarts=1)),
+    "shapes_paper": Preset(Kind.PUBLISHED, _PAPER_STILLS),
+    "shapes_plain_paper": Preset(Kind.PUBLISHED, _PAPER_STILLS.replaced(cell="gradient")),
+    "flying_shapes_paper": Preset(Kind.PUBLISHED, _paper_video("flying_shapes", 21, state_size=100)),
+    "flying_mnist_paper": Preset(Kind.PUBLISHED, _PAPER_DIGITS),
+    "flying_mnist_staged_paper": Preset(
+        Kind.PUBLISHED,
+        _PAPER_DIGITS.replaced(easier_splits="train_20_digits,train_500_digits", stage_steps=50 * _EPOCH),
     ),
-    "general": _laptop(NemConfig, num_slots=5, max_pixels=48 * 48),
-    "video_general": _laptop_video(num_slots=5, max_pixels=64 * 64, window=20),
-    "shapes_paper_small": dataclasses.replace(
-        _PAPER_STILLS,
-        num_slots=4,
-        iterations=40,
-        train_iterations=8,
-        scored_steps=2,  # With one, the network draws well only at that very step.
-        steps=1500,
-        batch_size=32,
-        optimizer="muon",
-        learning_rate=1e-2,
-        warmup_steps=50,
-        decay="cosine",
-        validate_every=500,
-        patience=0,
-        test_examples=2000,
+    "balls_paper": Preset(
+        Kind.PUBLISHED, _paper_video("balls", 31, cell="relational", num_slots=6, filters="16,32,64")
     ),
-    "flying_shapes_paper_small": _paper_video(
-        "flying_shapes",
-        16,
-        test_frames=21,
-        num_slots=5,
-        filters="8,16",
-        hidden_size=192,
-        state_size=192,
-        noise_rate=0.02,  # With the paper's 0.2, so short a run groups far worse.
-        train_examples=20_000,
-        test_examples=200,
-        steps=6000,
-        batch_size=6,
-        optimizer="muon",
-        learning_rate=1.5e-2,
-        warmup_steps=50,
-        decay="cosine",
-        validate_every=1500,
-        validation_examples=128,
-        patience=0,
-    ),
-    "shapes_plain_paper_small": dataclasses.replace(_PLAIN, restarts=1),
-    "shapes_paper": _PAPER_STILLS,
-    "shapes_plain_paper": dataclasses.replace(_PAPER_STILLS, cell="gradient"),
-    "flying_shapes_paper": _paper_video("flying_shapes", 21, state_size=100),
-    "flying_mnist_paper": _PAPER_DIGITS,
-    "flying_mnist_staged_paper": dataclasses.replace(
-        _PAPER_DIGITS, easier_splits="train_20_digits,train_500_digits", stage_steps=50 * _EPOCH
-    ),
-    "balls_paper": _paper_video("balls", 31, cell="relational", num_slots=6, filters="16,32,64"),
 }
 
-APP = App(
+APP = App.from_presets(
+    _PRESETS,
     name="nem",
     summary="Neural EM groups the pixels of images and video with a learned M-step, and predicts the next frame.",
     task_name="objectwise.runner.tasks.segmentation.task:Segmentation",
-    presets=PRESETS,
-    kinds={
-        Kind.PUBLISHED: (
-            "shapes_paper_small",
-            "flying_shapes_paper_small",
-            "shapes_plain_paper_small",
-            "shapes_paper",
-            "shapes_plain_paper",
-            "flying_shapes_paper",
-            "flying_mnist_paper",
-            "flying_mnist_staged_paper",
-            "balls_paper",
-        ),
-        Kind.ADAPTED: ("shapes", "shapes_plain", "flying_shapes", "balls", "general", "video_general"),
-        Kind.OUR_OWN: ("flying_mnist",),
-    },
     commands=analysis.FOR_SLOTS | {"roll_out": roll_out.COMMAND, "stills": stills.COMMAND},
 )
 

@@ -1,41 +1,23 @@
 """Stacked capsule autoencoders: `objectwise scae`. `docs/models/scae.md` explains the presets."""
 
-import dataclasses
 from typing import TYPE_CHECKING, Any
 
-from objectwise.apps.ccae import CapsuleConfig, paper_schedule, released_settings
-from objectwise.runner import App, Config, Kind, cli
+from objectwise.apps.ccae import paper_settings
+from objectwise.runner import App, Kind, ModelConfig, Preset, cli, setting
 from objectwise.runner.tasks.settings import ImageConfig
 
 if TYPE_CHECKING:
     from objectwise.models import Model
 
 
-@dataclasses.dataclass(frozen=True)
-class ScaeConfig(CapsuleConfig, ImageConfig):
-    """Adds the arguments of `models.PartAutoencoder`, `models.ObjectAutoencoder` and `models.Scae`."""
+_PARTS = "objectwise.models:PartAutoencoder"
+_OBJECTS = "objectwise.models:ObjectAutoencoder"
 
-    num_parts: int = 16
-    template_size: int = 7
-    feature_size: int = 8
-    filters: str = "16,32,64"
-    strides: str = "2,2,1"
-    pooling: str = "attention"
-    window: int = 0
-    sobel: bool = False
-    pixel_scale: float = 0.25
-    pixel_stride: int = 1
-    part_noise: float = 4.0
-    part_cost: float = 0.0
-    annealing_steps: int = 1000
-    encoder_kind: str = "set_transformer"
-    centred: bool = False
-    object_weight: float = 1.0
-    object_delay: int = 0
-    padding: str = dataclasses.field(default="same", kw_only=True)
-    mixing: str = dataclasses.field(default="bounded", kw_only=True)
-    alpha: bool = dataclasses.field(default=True, kw_only=True)
-    max_shift: int = dataclasses.field(default=0, kw_only=True)
+
+class ScaeConfig(ModelConfig, ImageConfig, model="objectwise.models:Scae", parts=(_PARTS, _OBJECTS)):
+    # A flag spells as text what the constructor takes as a sequence.
+    filters: str = setting("16,32,64", "The filters of each of the part encoder's convolutions.")
+    strides: str = setting("2,2,1", "The strides of those convolutions.")
 
     inference_fields = (*ImageConfig.inference_fields, "num_classes")
 
@@ -46,16 +28,16 @@ class ScaeConfig(CapsuleConfig, ImageConfig):
         from objectwise.layers.common import parse_sizes
         from objectwise.models import ObjectAutoencoder, PartAutoencoder, Scae
 
-        parts: dict[str, Any] = self.fields_beyond(CapsuleConfig, ImageConfig) | {"similarity": self.similarity}
-        parts |= {name: parse_sizes(name, parts[name]) for name in ("filters", "strides")}
-        stack = {name: parts.pop(name) for name in ("object_weight", "object_delay")}
-        objects = {name: parts.pop(name) for name in ("encoder_kind", "centred")}
-        objects |= {name: getattr(self, name) for name in CapsuleConfig().fields_beyond(Config)}
-        lower, upper = PartAutoencoder(**parts, **keras_arguments), ObjectAutoencoder(**objects, **keras_arguments)
-        return Scae(lower, upper, **stack, **keras_arguments)
+        sizes: dict[str, Any] = {name: parse_sizes(name, getattr(self, name)) for name in ("filters", "strides")}
+        parts = PartAutoencoder(**sizes, **self.model_arguments(_PARTS), **keras_arguments)
+        objects = ObjectAutoencoder(**self.model_arguments(_OBJECTS), **keras_arguments)
+        return Scae(parts, objects, **self.model_arguments(), **keras_arguments)
 
 
 _ADAPTED = ScaeConfig(
+    dataset="shifted_mnist",
+    train_examples=50_000,
+    window=24,
     num_parts=20,
     pixel_stride=2,
     part_cost=0.3,
@@ -87,6 +69,8 @@ _PAPER = ScaeConfig(
     feature_size=16,
     filters="128,128,128,128",
     strides="2,2,1,1",
+    padding="valid",
+    mixing="unbounded",
     pixel_scale=1.0,
     num_objects=24,
     num_classes=10,
@@ -97,10 +81,10 @@ _PAPER = ScaeConfig(
     prior_between=128.0**2,
     posterior_within=10.0,
     posterior_between=10.0,
-    **paper_schedule(128),
+    learning_rate=1e-5,
+    **paper_settings(batch_size=128),
 )
-_SVHN = dataclasses.replace(
-    _PAPER,
+_SVHN = _PAPER.replaced(
     dataset="svhn",
     sobel=True,
     template_size=14,
@@ -118,36 +102,28 @@ _SVHN = dataclasses.replace(
     decay="exponential",
     half_life=17_000,  # 0.96 for every 1,000 steps.
 )
-_FORMER = {
-    "mnist_28_paper": _PAPER,
-    "mnist_paper": dataclasses.replace(
-        _PAPER,
-        dataset="shifted_mnist",
-        num_parts=40,
-        num_objects=32,
-        prior_within=2.0,
-        prior_between=0.35 * 128**2,
-        posterior_within=0.7,
-        posterior_between=0.2,
-        learning_rate=3e-5,
-    ),
-    "svhn_paper": _SVHN,
-    "cifar10_paper": dataclasses.replace(
-        _SVHN,
-        dataset="cifar10",
-        num_parts=32,
-        num_objects=64,
-        object_weight=2.075,
-        prior_within=0.17,
-        posterior_within=1.39,
-        posterior_between=7.32,
-        half_life=51_000,
-    ),
-}
-_RELEASED = {
-    name: x.replaced(padding="valid", mixing="unbounded", **released_settings(128)) for name, x in _FORMER.items()
-}
-_MNIST_PAPER = _RELEASED["mnist_paper"].replaced(train_split="train_centred", max_shift=6)
+_CIFAR = _SVHN.replaced(
+    dataset="cifar10",
+    num_parts=32,
+    num_objects=64,
+    object_weight=2.075,
+    prior_within=0.17,
+    posterior_within=1.39,
+    posterior_between=7.32,
+    half_life=51_000,
+)
+_MNIST_PAPER = _PAPER.replaced(
+    dataset="shifted_mnist",
+    train_split="train_centred",
+    max_shift=6,
+    num_parts=40,
+    num_objects=32,
+    prior_within=2.0,
+    prior_between=0.35 * 128**2,
+    posterior_within=0.7,
+    posterior_between=0.2,
+    learning_rate=3e-5,
+)
 _PAPER_SMALL = _MNIST_PAPER.replaced(
     num_parts=20,
     template_size=8,
@@ -178,35 +154,25 @@ _PAPER_SMALL = _MNIST_PAPER.replaced(
     decay="cosine",
     validation_examples=2000,
 )
+_GENERAL = _PAPER_SMALL.replaced(
+    dataset="", train_split="train", max_pixels=28 * 28, max_shift=2, padding="same", steps=6000
+)
 
-PRESETS = {
-    "mnist": dataclasses.replace(_ADAPTED, dataset="shifted_mnist", train_examples=50_000, window=24),
-    "general": _PAPER_SMALL.replaced(
-        dataset="", train_split="train", max_pixels=28 * 28, max_shift=2, padding="same", steps=6000
-    ),
-    "mnist_paper_small": _PAPER_SMALL,
-    **_RELEASED,
-    "mnist_paper": _MNIST_PAPER,
+_PRESETS = {
+    "mnist_paper_small": Preset(Kind.PUBLISHED, _PAPER_SMALL),
+    "general": Preset(Kind.PUBLISHED, _GENERAL),
+    "mnist_28_paper": Preset(Kind.PUBLISHED, _PAPER),
+    "mnist_paper": Preset(Kind.PUBLISHED, _MNIST_PAPER),
+    "svhn_paper": Preset(Kind.PUBLISHED, _SVHN),
+    "cifar10_paper": Preset(Kind.PUBLISHED, _CIFAR),
+    "mnist": Preset(Kind.ADAPTED, _ADAPTED, retired=True),
 }
 
-APP = App(
+APP = App.from_presets(
+    _PRESETS,
     name="scae",
     summary="Stacked capsule autoencoders find parts and wholes, and sort images into classes without labels.",
     task_name="objectwise.runner.tasks.capsules.clustering:Clustering",
-    presets=PRESETS,
-    former_presets={name: [config] for name, config in _FORMER.items()}
-    | {"general": [_ADAPTED.replaced(max_pixels=28 * 28)]},
-    kinds={
-        Kind.PUBLISHED: (
-            "general",
-            "mnist_paper_small",
-            "mnist_28_paper",
-            "mnist_paper",
-            "svhn_paper",
-            "cifar10_paper",
-        ),
-        Kind.ADAPTED: ("mnist",),
-    },
 )
 
 if __name__ == "__main__":

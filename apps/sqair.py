@@ -1,34 +1,17 @@
 """Sequential AIR: `objectwise sqair`. `docs/models/sqair.md` explains the presets."""
 
-import dataclasses
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from objectwise.apps import air
 from objectwise.apps.commands import generate
-from objectwise.runner import App, Kind, cli
+from objectwise.runner import App, Kind, Preset, cli, setting
 from objectwise.runner.tasks.counting.settings import ClipConfig
 
-if TYPE_CHECKING:
-    from objectwise.models import Model
 
-
-@dataclasses.dataclass(frozen=True)
-class SqairConfig(air.AirConfig, ClipConfig):
-    """Adds the arguments of `models.Sqair`, and how many objects `predict` allows in a fixed camera's whole scene."""
-
-    reach: int = 12
-    staying_bias: float = 5.0
-    scene_objects: int = 12
-    entering_penalty: float = dataclasses.field(default=0.0, kw_only=True)
+class SqairConfig(air.AirConfig, ClipConfig, model="objectwise.models:Sqair", without=("served_particles",)):
+    scene_objects: int = setting(12, "For a fixed camera: the most objects that `predict` finds in the whole scene.")
 
     inference_fields = (*ClipConfig.inference_fields, "num_objects", "scene_objects", "reach")
-
-    def make_model(self, **keras_arguments: Any) -> "Model":
-        from objectwise.models import Sqair
-
-        arguments = self.model_arguments()
-        del arguments["scene_objects"]
-        return Sqair(**arguments, **keras_arguments)
 
 
 _LAPTOP: dict[str, Any] = air.LAPTOP | {
@@ -70,8 +53,7 @@ _PAPER_SMALL = _DIGITS.replaced(
     validation_examples=64,
 )
 _CCTV: dict[str, Any] = {"image_height": 64, "image_width": 64, "test_frames": 5}
-_WALKERS = dataclasses.replace(
-    SqairConfig(**_LAPTOP),
+_WALKERS = SqairConfig(**_LAPTOP).replaced(
     object_height=30,
     object_width=14,
     glimpse_width=10,
@@ -88,9 +70,8 @@ _WALKERS = dataclasses.replace(
 _PAPER = SqairConfig(
     dataset="moving_mnist", train_frames=10, first_frames=3, stage_steps=100_000, **air.PAPER, **air.PAPER_OBJECTS
 )
-_CONVOLUTIONAL = dataclasses.replace(_PAPER, filters="16,32,32,64", hidden_size=128)
-_FORMER_PEDESTRIANS = dataclasses.replace(
-    _CONVOLUTIONAL,
+_CONVOLUTIONAL = _PAPER.replaced(filters="16,32,32,64", hidden_size=128)
+_PAPER_WALKERS = _CONVOLUTIONAL.replaced(
     dataset="",
     filters="16,32,64,64",
     glimpse_height=28,
@@ -100,41 +81,33 @@ _FORMER_PEDESTRIANS = dataclasses.replace(
     train_frames=5,
     clips=3500,
     steps=315_000,
+    decay="none",  # It ends before the first cut.
     frame_width=240,
     **_CCTV,
 )
 
-PRESETS = {
-    "moving_mnist": _DIGITS,
-    "moving_mnist_harder": dataclasses.replace(
-        _DIGITS, dataset="moving_mnist_harder", staying_bias=2.0, presence_cost=5.0
+_PRESETS = {
+    "moving_mnist": Preset(Kind.ADAPTED, _DIGITS),
+    "moving_mnist_harder": Preset(
+        Kind.ADAPTED, _DIGITS.replaced(dataset="moving_mnist_harder", staying_bias=2.0, presence_cost=5.0)
     ),
-    "pedestrians": dataclasses.replace(_WALKERS, train_share=0.7, test_from=0.7),
-    "general": dataclasses.replace(
-        SqairConfig(**_LAPTOP), size_spread=0.3, max_pixels=64 * 64, channels=0, presence_cost=5.0
+    "pedestrians": Preset(Kind.ADAPTED, _WALKERS.replaced(train_share=0.7, test_from=0.7)),
+    "general": Preset(
+        Kind.ADAPTED,
+        SqairConfig(**_LAPTOP).replaced(size_spread=0.3, max_pixels=64 * 64, channels=0, presence_cost=5.0),
     ),
-    "cctv": _WALKERS,
-    "moving_mnist_paper_small": _PAPER_SMALL,
-    "moving_mnist_paper": _PAPER,
-    "moving_mnist_conv_paper": _CONVOLUTIONAL,
-    "pedestrians_paper": dataclasses.replace(_FORMER_PEDESTRIANS, decay="none"),  # It ends before the first cut.
+    "cctv": Preset(Kind.ADAPTED, _WALKERS),
+    "moving_mnist_paper_small": Preset(Kind.PUBLISHED, _PAPER_SMALL),
+    "moving_mnist_paper": Preset(Kind.PUBLISHED, _PAPER),
+    "moving_mnist_conv_paper": Preset(Kind.PUBLISHED, _CONVOLUTIONAL),
+    "pedestrians_paper": Preset(Kind.PUBLISHED, _PAPER_WALKERS),
 }
 
-APP = App(
+APP = App.from_presets(
+    _PRESETS,
     name="sqair",
     summary="Sequential AIR discovers, counts and tracks objects in video without labels, and predicts their future.",
     task_name="objectwise.runner.tasks.counting.clips:ClipCounting",
-    presets=PRESETS,
-    former_presets={"pedestrians_paper": [_FORMER_PEDESTRIANS]},
-    kinds={
-        Kind.PUBLISHED: (
-            "moving_mnist_paper_small",
-            "moving_mnist_paper",
-            "moving_mnist_conv_paper",
-            "pedestrians_paper",
-        ),
-        Kind.ADAPTED: ("moving_mnist", "moving_mnist_harder", "pedestrians", "general", "cctv"),
-    },
     commands=generate.COMMANDS,
 )
 

@@ -31,7 +31,7 @@ def _ami(model: Any, examples: list[Example]) -> float:
 def _loss_against_score() -> None:
     import keras
 
-    config = rc.PRESETS[_PRESET.value].replaced(restarts=1)
+    config = rc.APP.presets[_PRESET.value].replaced(restarts=1)
     objects = np.stack(
         [x["image"] for x in itertools.islice(generated.generate(config.dataset, "single_objects"), 5000)]
     )

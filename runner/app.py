@@ -4,9 +4,9 @@ import argparse
 import dataclasses
 import enum
 import pkgutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from objectwise.data.errors import unknown_name
 from objectwise.runner.config import Config
@@ -34,6 +34,14 @@ class Kind(enum.StrEnum):
         }[self]
 
 
+class Preset(NamedTuple):
+    """A row in an app's table of presets. A `retired` one still trains by its name, but is not listed or a default."""
+
+    kind: Kind
+    config: Config
+    retired: bool = False
+
+
 class Command(NamedTuple):
     """A subcommand. `run` gets the app and the parsed flags, with `--config.FIELD` flags in `flags.overrides`."""
 
@@ -50,10 +58,10 @@ class App:
         name: the command, and the prefix of its shipped models.
         summary: one line for the list of apps.
         task_name: its `Task` as "module:Class". It is imported when first needed. A `Config` may name another.
-        presets: the first is the default.
+        presets: their settings by name. The first that is not retired is the default.
         commands: those of its own, beside the runner's four.
-        former_presets: the settings that earlier releases gave a preset. A run that began with them resumes with them.
         kinds: the names of the presets of each kind. They are no settings, so runs do not store them.
+        retired: the names of the retired presets.
     """
 
     name: str
@@ -61,34 +69,41 @@ class App:
     task_name: str
     presets: Mapping[str, Config]
     commands: Mapping[str, Command] = dataclasses.field(default_factory=dict)
-    former_presets: Mapping[str, Sequence[Config]] = dataclasses.field(default_factory=dict)
     kinds: Mapping[Kind, Sequence[str]] = dataclasses.field(default_factory=dict)
+    retired: Collection[str] = ()
+
+    @classmethod
+    def from_presets(cls, table: Mapping[str, Preset], **attributes: Any) -> Self:
+        """Returns the app whose `presets`, `kinds` and `retired` come from one table."""
+        return cls(
+            presets={name: row.config for name, row in table.items()},
+            kinds={kind: [name for name, row in table.items() if row.kind == kind] for kind in Kind},
+            retired=[name for name, row in table.items() if row.retired],
+            **attributes,
+        )
 
     def task_for(self, config: Config) -> "Task":
         return pkgutil.resolve_name(config.task_name or self.task_name)()
 
     def preset(self, name: str) -> Config:
         if name not in self.presets:
-            raise unknown_name(f"{self.name} preset", name, self.presets)
+            raise unknown_name(f"{self.name} preset", name, self.listed_presets())
         return self.presets[name]
 
     def kind(self, preset: str) -> Kind | None:
         """Returns None where the app does not say, as a user's own app need not."""
         return next((kind for kind, names in self.kinds.items() if preset in names), None)
 
-    def presets_by_kind(self) -> dict[Kind | None, list[str]]:
-        """Returns every preset's name, with the default first."""
-        groups: dict[Kind | None, list[str]] = {}
-        for name in self.presets:
-            groups.setdefault(self.kind(name), []).append(name)
-        return groups
+    def listed_presets(self) -> list[str]:
+        return [name for name in self.presets if name not in self.retired]
 
     def default_preset(self, own_data: bool) -> str:
-        return GENERAL if own_data and GENERAL in self.presets else next(iter(self.presets))
+        listed = self.listed_presets()
+        return GENERAL if own_data and GENERAL in listed else listed[0]
 
     def preset_for(self, data: Path | None) -> str:
         """Returns the default preset for `--data`. A folder of images is taken for stills."""
-        if data is not None and VIDEO_GENERAL in self.presets:
+        if data is not None and VIDEO_GENERAL in self.listed_presets():
             from objectwise.data.readers import video  # Imports PyAV.
 
             if video.holds_video_files(data):

@@ -18,8 +18,8 @@ from absl.flags import argparse_flags
 
 import objectwise
 from objectwise.data.errors import UserError, unknown_name
-from objectwise.runner import _meanings, _records, train_command
-from objectwise.runner.app import App, Command
+from objectwise.runner import _records, app_help, settings_help, train_command
+from objectwise.runner.app import App
 from objectwise.runner.commands import COMMANDS
 from objectwise.runner.errors import RunError, lack_of_room
 
@@ -42,7 +42,7 @@ def main(app: App, arguments: Sequence[str] | None = None) -> NoReturn:
     """Runs one command of an app, and exits."""
 
     def run(flags: argparse.Namespace) -> None:
-        if flags.checks_model and (model := getattr(flags, "model", None)):  # Before TensorFlow is imported.
+        if model := getattr(flags, "model", None):  # Before TensorFlow is imported.
             _records.check_app(model, _records.app_name(model), app.name)
         flags.run(app, flags)
 
@@ -71,16 +71,20 @@ def run_program(
 
 def parse(app: App, arguments: Sequence[str]) -> argparse.Namespace:
     """Returns the flags, with the command's function as `run` and the `--config.FIELD` flags as `overrides`."""
-    epilog = f"Presets: {', '.join(app.presets)}. Any field of one can be set with --config.FIELD=VALUE."
+    commands = {"train": train_command.COMMAND} | COMMANDS | dict(app.commands)
+    if not arguments:
+        print(app_help.describe(app, commands))
+        sys.exit()
+    epilog = f"`objectwise {app.name}` lists the presets. --config.FIELD=VALUE changes a setting."
     parser = Parser(prog=f"objectwise {app.name}", description=app.summary, epilog=epilog)
     parser.add_argument("--version", action="version", version=f"objectwise {objectwise.__version__}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, command in ({"train": train_command.COMMAND} | COMMANDS | dict(app.commands)).items():
+    for name, command in commands.items():
         subparser = subparsers.add_parser(name, help=command.summary, description=command.summary, epilog=epilog)
-        subparser.set_defaults(run=command.run, parser=subparser, checks_model=_is_ours(command))
+        subparser.set_defaults(run=command.run, parser=subparser)
         command.add_flags(subparser)
         if name == "train":
-            subparser._more_help = lambda: f"\n{_meanings.describe(app, _preset_asked(app, arguments))}\n"
+            subparser._more_help = lambda: _settings_help(app, arguments)
     flags, flags.overrides = parser.parse_known_args(list(arguments))
     for argument in flags.overrides:
         if argument.startswith("--") and not argument.startswith(("--config.", "--noconfig.")):
@@ -89,18 +93,14 @@ def parse(app: App, arguments: Sequence[str]) -> argparse.Namespace:
     return flags
 
 
-def _preset_asked(app: App, arguments: Sequence[str]) -> str:
+def _settings_help(app: App, arguments: Sequence[str]) -> str:
     """`--help` acts as soon as it is read, so it must look for the other flags itself."""
     finder = Parser(prog=f"objectwise {app.name} train", add_help=False)
     finder.add_argument("--preset")
     finder.add_argument("--data", type=Path)
     found = finder.parse_known_args(list(arguments))[0]
-    return found.preset or app.preset_for(found.data)
-
-
-def _is_ours(command: Command) -> bool:
-    """A command of the user's own may mean anything by `--model`."""
-    return getattr(command.run, "__module__", "").startswith("objectwise.")
+    preset = found.preset or app.preset_for(found.data)
+    return f"\n{settings_help.describe(preset, app.preset(preset))}\n"
 
 
 def _worth_showing(record: python_logging.LogRecord) -> bool:

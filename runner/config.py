@@ -1,9 +1,9 @@
-"""The settings that every app shares. An app's subclass adds those of its model."""
+"""The settings that every app shares. A task's subclass adds its own, and `ModelConfig` those of a model."""
 
 import dataclasses
 import math
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
 
 from objectwise.data.errors import UserError, unknown_name
 from objectwise.data.reading import Reading
@@ -13,6 +13,12 @@ if TYPE_CHECKING:
     from objectwise.models import Model
 
 _READING = ("invert", "black_level", "white_level", "first_box_frame", "box_classes")
+_Value = TypeVar("_Value", bool, int, float, str)
+
+
+def setting(default: _Value, meaning: str) -> _Value:
+    """Declares a field of a `Config`. `train --help` and the manual's reference show its meaning."""
+    return dataclasses.field(default=default, metadata={"meaning": meaning})
 
 
 class Stage(NamedTuple):
@@ -34,39 +40,52 @@ class Stage(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Config:
-    """`docs/commands.md` explains the fields. A new one needs a default that keeps stored runs as they were."""
+    """A preset's settings. A stored run that lacks a field takes its default, so that must behave as before."""
 
-    dataset: str = ""
-    train_split: str = "train"
-    validation_split: str = "validation"
-    test_split: str = "test"
-    data_seed: int = 0
-    max_objects: int = 0
-    train_examples: int = 0
-    validation_examples: int = 256
-    test_examples: int = 0
+    dataset: str = setting("", "The data set, which `--data` replaces.")
+    train_split: str = setting("train", "The split of the data set to train on.")
+    validation_split: str = setting("validation", "The split to log scores on during training.")
+    test_split: str = setting("test", "The split that `evaluate` scores.")
+    data_seed: int = setting(0, "Seeds generated data.")
+    max_objects: int = setting(0, "Skip the TFRecords of `--data` that list more objects: 6 gives CLEVR6. 0 keeps all.")
+    train_examples: int = setting(0, "Train on only the first so many examples. 0 is all.")
+    validation_examples: int = setting(256, "The most examples in the validation set.")
+    test_examples: int = setting(0, "Score only the first so many examples. 0 is all.")
 
-    steps: int = 1000
-    batch_size: int = 32
-    optimizer: str = "adam"
-    learning_rate: float = 1e-3
-    adam_epsilon: float = 1e-7
-    weight_decay: float = 0.0
-    clip_norm: float = 0.0
-    warmup_steps: int = 0
-    decay: str = "cosine"
-    half_life: int = 100_000
-    validate_every: int = 1000
-    patience: int = 0
-    # Later fields are keywords only, so that those of subclasses keep their positions.
-    adam_beta_1: float = dataclasses.field(default=0.9, kw_only=True)
-    momentum: float = dataclasses.field(default=0.0, kw_only=True)
-    rmsprop_epsilon: float = dataclasses.field(default=1e-7, kw_only=True)
-    invert: bool = dataclasses.field(default=False, kw_only=True)
-    black_level: float = dataclasses.field(default=0.0, kw_only=True)
-    white_level: float = dataclasses.field(default=0.0, kw_only=True)
-    first_box_frame: str = dataclasses.field(default="", kw_only=True)
-    box_classes: str = dataclasses.field(default="", kw_only=True)
+    invert: bool = setting(False, "Swap dark and light in your images and video.")
+    black_level: float = setting(0.0, "The value that becomes black in an image that is not of 8 bits.")
+    white_level: float = setting(0.0, "The value that becomes white in such an image. 0 takes both from the data.")
+    first_box_frame: str = setting(
+        "",
+        "The frame, from 1, of the first row in a file of boxes that has no frame numbers and fewer rows than its "
+        "video has frames: `300`, or `David=300,Diving=1` for several videos.",
+    )
+    box_classes: str = setting(
+        "", "The classes to keep from a file of boxes, such as `1,3` or `Car,Van`, or `all`. Empty lets its format say."
+    )
+
+    steps: int = setting(1000, "The number of training steps.")
+    batch_size: int = setting(32, "The number of examples in a step, which are divided among the devices.")
+    optimizer: str = setting("adam", "`adam`, `adagrad`, `muon`, `rmsprop` or `sgd`.")
+    learning_rate: float = setting(1e-3, "The learning rate, before its warm-up and decay.")
+    adam_beta_1: float = setting(0.9, "The decay of the gradient's running mean, in Adam and Muon.")
+    adam_epsilon: float = setting(1e-7, "The ε that keeps Adam's steps finite.")
+    rmsprop_epsilon: float = setting(1e-7, "The ε that keeps RMSProp's steps finite.")
+    momentum: float = setting(0.0, "The momentum of RMSProp and SGD.")
+    weight_decay: float = setting(0.0, "Each step shrinks the weights by this times the learning rate.")
+    clip_norm: float = setting(0.0, "Clip the gradients to this global norm. 0 turns that off.")
+    warmup_steps: int = setting(0, "The steps over which the learning rate rises from 0.")
+    decay: str = setting(
+        "cosine",
+        "How the learning rate falls: `cosine`; `exponential`; `tripling`, to a tenth in eight stages that each take "
+        "three times as long as the last (Burda et al., 2016); `thirds`, to a third after a fifth of the steps and "
+        "again after half; or `none`.",
+    )
+    half_life: int = setting(100_000, "The steps in which an `exponential` decay halves the learning rate.")
+    validate_every: int = setting(1000, "The steps between validations.")
+    patience: int = setting(
+        0, "Stop after so many validations without a lower loss, and keep the best weights. 0 turns that off."
+    )
 
     # What `evaluate`, `export` and `predict` may change: settings that no weight depends on.
     inference_fields: ClassVar[tuple[str, ...]] = (
@@ -111,7 +130,7 @@ class Config:
                 raise UserError(f"--config.{name} is a share, so it must be at most 1, not {getattr(self, name)}.")
 
     def make_model(self, **keras_arguments: Any) -> "Model":
-        """Returns the model. Import it here, so that listing the presets needs no TensorFlow."""
+        """Returns the model, which `ModelConfig` does for you. Import it here, so that `--help` needs no TensorFlow."""
         raise NotImplementedError
 
     def stages(self) -> tuple[Stage, ...]:
@@ -126,6 +145,6 @@ class Config:
         return dataclasses.replace(self, **settings)
 
     def fields_beyond(self, *bases: type["Config"]) -> dict[str, Any]:
-        """Returns the fields that a subclass added to `bases`: usually the arguments of its model."""
+        """Returns the fields that a subclass added to `bases`, for a `make_model` that is written by hand."""
         inherited = {field.name for base in bases for field in dataclasses.fields(base)}
         return {name: value for name, value in dataclasses.asdict(self).items() if name not in inherited}

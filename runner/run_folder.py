@@ -5,17 +5,21 @@ import importlib.metadata
 import platform
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import filelock
 from absl import logging
 
 from objectwise.data import files
 from objectwise.data.errors import UserError
-from objectwise.exported.snapshot import RECORD_KEYS, Snapshot
 from objectwise.runner.training import checkpoints
 
+if TYPE_CHECKING:
+    from objectwise.exported.snapshot import Snapshot
+
 FORMAT_VERSION = 1
+FLAGS_KEY = "flags"  # What a resumed run takes for flags that are left out. It has local paths, so no export gets it.
+_KEYS = ("app", "preset", "config", "model", "input_shape", "seed", "precision", "data")
 _LOCK = ".lock"
 _PACKAGES = ("objectwise", "tensorflow", "keras", "tensorflow-probability", "tensorflow-datasets", "numpy")
 
@@ -44,13 +48,18 @@ class RunFolder:
     def read_record(self) -> dict[str, Any]:
         if not self.record_file.is_file():
             raise UserError(f"{self.path}: not a run folder, as it has no run.json. Give the --run_dir of `train`.")
-        return files.read_versioned_json(self.record_file, FORMAT_VERSION, (*RECORD_KEYS, "seed", "precision", "data"))
+        return files.read_versioned_json(self.record_file, FORMAT_VERSION, _KEYS)
+
+    def record_if_any(self) -> dict[str, Any] | None:
+        return self.read_record() if self.record_file.exists() else None
 
     def write_record(self, record: Mapping[str, Any]) -> None:
         files.write_json(self.record_file, {"format_version": FORMAT_VERSION, **record, "versions": versions()})
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self) -> "Snapshot":
         """Returns the latest weights. A run that is still training can be read."""
+        from objectwise.exported.snapshot import Snapshot  # Imports TensorFlow.
+
         record, checkpoint = self.read_record(), checkpoints.latest(self.checkpoints)
         if checkpoint is None:
             raise UserError(f"{self.path}: has no checkpoint yet. Run `train` first.")
@@ -59,6 +68,7 @@ class RunFolder:
             logging.warning(
                 "%s is not finished: using step %d of %d.", self.path, progress.step, record["config"]["steps"]
             )
+        record.pop(FLAGS_KEY, None)
         trained = {"trained_steps": progress.step, "trained_seconds": round(progress.seconds, 1)}
         return Snapshot(self.path, record | trained, checkpoint.under("model/"))
 

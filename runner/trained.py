@@ -1,7 +1,6 @@
 """Opens MODEL, which is a shipped model's name, a run folder or an export, for an app."""
 
-import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ from objectwise.runner import _records, overrides
 from objectwise.runner.app import App
 from objectwise.runner.config import Config
 from objectwise.runner.run_folder import RunFolder
+from objectwise.runner.stored_config import stored_config
 from objectwise.runner.tasks import _familiarity
 
 
@@ -38,14 +38,6 @@ def read_snapshot(app: App, name: str | Path) -> Snapshot:
     snapshot = snapshot_of_any_app(name)
     _records.check_app(name, snapshot.record["app"], app.name)
     return snapshot
-
-
-def stored_config(app: App, record: Mapping[str, Any], origin: Path) -> Config:
-    """Rebuilds a stored configuration. Fields that are newer than it take their defaults, not the preset's values."""
-    config_class = type(app.preset(record["preset"]))
-    if unknown := record["config"].keys() - {field.name for field in dataclasses.fields(config_class)}:
-        raise UserError(f"{origin}: has settings that this release lacks ({', '.join(unknown)}). Upgrade Objectwise.")
-    return config_class(**record["config"])
 
 
 def construct(config: Config, **keras_arguments: Any) -> Model:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from objectwise.data.errors import UserError
-from objectwise.runner.config import Config, Stage
+from objectwise.runner.config import Config, Stage, setting
 
 if TYPE_CHECKING:
     from objectwise.data.example import Example
@@ -13,12 +13,12 @@ if TYPE_CHECKING:
 
 @dataclasses.dataclass(frozen=True)
 class ImageConfig(Config):
-    """Adds the size that images are resized to. What is 0 is taken from the data, within `max_pixels`."""
+    """Adds the size that images are resized to."""
 
-    image_height: int = 0
-    image_width: int = 0
-    channels: int = 0
-    max_pixels: int = 64 * 96
+    image_height: int = setting(0, "The height that images are resized to. 0 takes it from the data.")
+    image_width: int = setting(0, "The width that images are resized to. 0 takes it from the data.")
+    channels: int = setting(0, "1 for grey, or 3 for colour. 0 takes it from the data.")
+    max_pixels: int = setting(64 * 96, "The most pixels in a size that is taken from the data.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -32,8 +32,8 @@ class ImageConfig(Config):
 class VideoConfig(ImageConfig):
     """Adds the lengths of the clips that video is cut into, to train on and to score."""
 
-    train_frames: int = 4
-    test_frames: int = 10
+    train_frames: int = setting(4, "The length of a clip in training.")
+    test_frames: int = setting(10, "The length of a clip in `evaluate`.")
 
     inference_fields = (*ImageConfig.inference_fields, "test_frames")
 
@@ -46,12 +46,12 @@ class VideoConfig(ImageConfig):
 
 @dataclasses.dataclass(frozen=True)
 class Curriculum(Config):
-    """Clips start with `first_frames`, unless that is 0, and gain `more_frames` after every `stage_steps`."""
+    """Lets the clips grow during training."""
 
-    train_frames: int = 12
-    first_frames: int = 0
-    more_frames: int = 1
-    stage_steps: int = 1000
+    train_frames: int = setting(12, "The length of a clip in training, once the curriculum is over.")
+    first_frames: int = setting(0, "The length that clips start with, in a curriculum. 0 turns that off.")
+    more_frames: int = setting(1, "The frames that clips gain in each stage of the curriculum.")
+    stage_steps: int = setting(1000, "The steps in each stage of the curriculum.")
 
     def stages(self) -> tuple[Stage, ...]:
         def cut(length: int) -> "Callable[[Example], Example]":

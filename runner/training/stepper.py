@@ -98,12 +98,6 @@ class Stepper:
         taken, finite = round(sums.pop("steps")), math.isfinite(sums.pop("check"))
         return taken, StepResult({name: total / taken for name, total in sums.items()}, finite, False, False)
 
-    def many_steps(self, batches: Tensors, noise: Tensors, first_step: int, count: int) -> float:
-        """`steps` on the first `count` of batches [steps,B,...]. Returns the mean loss."""
-        shape = tf.nest.flatten(batches)[0].shape[:2]
-        block = {"batch": batches, "noise": noise, "weight": tf.fill(shape, 1 / shape[1])}
-        return self.steps(tf.nest.map_structure(lambda x: x[:, None], block), 0, count, first_step)[1].terms["loss"]
-
     def _loop(self, summed: Any, apply: Callable[..., Any], xla: bool, block: Any, asked: tf.Tensor) -> Any:
         """Maps the terms' names to their sums in one tensor, since each fetch costs as much as a small step."""
         one = tf.nest.map_structure(lambda x: tf.TensorSpec(x.shape[1:], x.dtype), block)

@@ -131,7 +131,7 @@ def test_the_silhouette_on_a_worked_case():
 
 
 def test_the_task_leaves_scenes_where_they_are_for_a_model_with_a_point_range():
-    config = ccae.PRESETS["constellations_paper_small"].replaced(depth=1)
+    config = ccae.APP.presets["constellations_paper_small"].replaced(depth=1)
     task, model = ccae.APP.task_for(config), trained.build_model(ccae.APP, config)
     scenes = list(itertools.islice(catalog.SETS["constellations"].examples("test", 0, None), 15))
     scenes.append(scenes[0] | {"points": scenes[0]["points"] + 3})

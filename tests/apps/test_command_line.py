@@ -64,7 +64,7 @@ def test_wrong_flags_are_named(flag, words, tmp_path):
 def test_overrides_keep_their_types_and_come_from_flag_files(tmp_path):
     (tmp_path / "flags").write_text("--config.learning_rate=1\n--config.paper_initialization\n--run_dir=x\n")
     flags = cli.parse(rc.APP, ["train", f"--flagfile={tmp_path / 'flags'}", "--config.steps", "7"])
-    config = overrides.apply(rc.PRESETS["shapes"], flags.overrides)
+    config = overrides.apply(rc.APP.presets["shapes"], flags.overrides)
     assert (repr(config.learning_rate), config.paper_initialization, config.steps) == ("1.0", True, 7)
 
 
@@ -170,7 +170,9 @@ def test_the_model_names_its_app_for_evaluate(capsys):
 def test_the_version_and_the_help_of_train():
     assert without_tensorflow("--version").stdout == f"objectwise {objectwise.__version__}\n"
     shown = run(slot_attention.APP, "train", "--help", "--preset=general").stdout
-    assert f"object_size={slot_attention.PRESETS['general'].object_size}\n      The width of a typical object" in shown
+    assert (
+        f"object_size={slot_attention.APP.presets['general'].object_size}\n      The width of a typical object" in shown
+    )
 
 
 def test_a_closed_pipe_leaves_no_traceback():

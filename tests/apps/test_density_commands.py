@@ -102,7 +102,7 @@ def test_a_sweep_resumes_to_the_same_results(tmp_path, monkeypatch):
 
 
 def test_many_steps_equal_single_ones():
-    config, weights = rws.PRESETS["gmm"], []
+    config, weights = rws.APP.presets["gmm"], []
     batches = {"value": 100 * tf.random.stateless_uniform((3, 4, 1), (0, 0))}
     noise = {"particles": tf.random.stateless_uniform((3, 4, 20), (0, 1))}
     for at_once in (True, False):

@@ -1,22 +1,19 @@
 """The settings of counting in stills and in clips."""
 
 import dataclasses
-from typing import Any
 
 from objectwise.data.errors import UserError
+from objectwise.runner.config import setting
 from objectwise.runner.tasks.density.settings import DensityConfig
 from objectwise.runner.tasks.settings import Curriculum, ImageConfig, VideoConfig
 
 
 @dataclasses.dataclass(frozen=True)
 class CanvasConfig(ImageConfig, DensityConfig):
-    """Adds the arguments of a `CanvasModel`, and how many of the scored examples get a likelihood."""
+    """Adds how the likelihood of a `CanvasModel` is scored."""
 
-    particles: int = 4
-    pixel_distribution: str = "gaussian"
-    pixel_scale: float = 0.3
     test_particles: int = 100
-    likelihood_examples: int = 100
+    likelihood_examples: int = setting(100, "How many of the examples that `evaluate` scores get a likelihood.")
 
     inference_fields = (*ImageConfig.inference_fields, "test_particles", "likelihood_examples")
     slow_to_score = False
@@ -24,21 +21,19 @@ class CanvasConfig(ImageConfig, DensityConfig):
     def _expects_dark_ground(self) -> bool:
         return True
 
-    def model_arguments(self) -> dict[str, Any]:
-        own = {name: getattr(self, name) for name in ("particles", "pixel_distribution", "pixel_scale")}
-        return own | self.fields_beyond(ClipConfig)
-
 
 @dataclasses.dataclass(frozen=True)
 class ClipConfig(CanvasConfig, Curriculum, VideoConfig):
-    """Adds which part of a user's video is used. With a `frame_width`, it is cut into crops of what moves."""
+    """Adds which part of a user's video is used."""
 
     train_frames: int = 12
-    frame_width: int = 0
-    clips: int = 8000
-    train_share: float = 1.0
-    test_from: float = 0.0
-    test_until: float = 1.0
+    frame_width: int = setting(
+        0, "For a fixed camera: scale frames to this width, and train on crops of what moves. 0 takes whole frames."
+    )
+    clips: int = setting(8000, "For a fixed camera: the most crops to train on.")
+    train_share: float = setting(1.0, "The fraction of each video, from its start, that is trained on.")
+    test_from: float = setting(0.0, "The fraction of each video from which `evaluate` scores.")
+    test_until: float = setting(1.0, "The fraction of each video until which `evaluate` scores.")
 
     scene_objects = 0  # An app whose model can take a whole scene makes this a field.
 

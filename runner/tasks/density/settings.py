@@ -4,7 +4,7 @@ import dataclasses
 from typing import ClassVar
 
 from objectwise.data.errors import UserError
-from objectwise.runner.config import Config
+from objectwise.runner.config import Config, setting
 from objectwise.runner.tasks.settings import ImageConfig
 
 
@@ -12,7 +12,7 @@ from objectwise.runner.tasks.settings import ImageConfig
 class DensityConfig(Config):
     """Adds how many particles estimate a log-likelihood. A subclass has `estimator` and `particles`, for training."""
 
-    test_particles: int = 5000
+    test_particles: int = setting(5000, "The number of particles that estimate a log-likelihood in `evaluate`.")
 
     inference_fields = (*Config.inference_fields, "test_particles", "served_particles")
     slow_to_score = True
@@ -31,7 +31,7 @@ class ImageDensityConfig(DensityConfig, ImageConfig):
     pass
 
 
-# These say which further settings a task reads. An app's subclass declares them as fields, with their defaults.
+# These say which of the model's settings a task reads.
 class NumberConfig(DensityConfig):
     lowest: float  # Where the two are equal, they are taken from the data.
     highest: float

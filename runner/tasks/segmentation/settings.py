@@ -3,16 +3,16 @@
 import dataclasses
 import functools
 
-from objectwise.runner.config import Stage
+from objectwise.runner.config import Stage, setting
 from objectwise.runner.tasks.settings import ImageConfig
 
 
 @dataclasses.dataclass(frozen=True)
 class ClassConfig(ImageConfig):
-    """Adds the names of the classes, with commas between them, and how many `labels` training may use: 0 is all."""
+    """Adds the classes, and how many of their labels training may use."""
 
-    class_names: str = ""
-    labels: int = 0
+    class_names: str = setting("", "The classes, with commas between them. `--data` replaces them.")
+    labels: int = setting(0, "How many labels training uses. 0 is all.")
 
     def names(self) -> list[str]:
         return self.class_names.split(",")

@@ -5,7 +5,7 @@ import functools
 from typing import TYPE_CHECKING
 
 from objectwise.data.errors import UserError
-from objectwise.runner.config import Config, Stage
+from objectwise.runner.config import Config, Stage, setting
 from objectwise.runner.tasks.settings import Curriculum
 
 if TYPE_CHECKING:
@@ -16,19 +16,21 @@ if TYPE_CHECKING:
 class TrackingConfig(Curriculum):
     """Adds how annotated video is cut into clips, and how tracks start and end. See `docs/tracking.md`."""
 
-    num_objects: int = 1
-    crop_size: int = 96
-    clips: int = 4000
-    generated_share: float = 0.0
-    train_share: float = 1.0
-    held_out: str = ""
-    trained_on: str = ""
-    test_frames: int = 30
-    test_from: float = -1.0
-    test_until: float = 1.0
-    windows: bool = dataclasses.field(default=False, kw_only=True)
-    lost_frames: int = dataclasses.field(default=70, kw_only=True)
-    key_frames: bool = dataclasses.field(default=False, kw_only=True)
+    num_objects: int = setting(1, "The number of objects in a training clip.")
+    crop_size: int = setting(96, "The side, in pixels, of the training clips that are cut from your video.")
+    clips: int = setting(4000, "The most training clips to cut from your video.")
+    generated_share: float = setting(0.0, "The fraction of those clips that are generated instead.")
+    train_share: float = setting(1.0, "The fraction of each video, from its start, that is trained on.")
+    held_out: str = setting("", "The names of videos not to train on, with commas between them.")
+    trained_on: str = setting("", "The names and lengths of the training videos. `train` fills it in.")
+    test_from: float = setting(
+        -1.0, "The fraction of each video from which `evaluate` scores. Below 0, it starts where training stopped."
+    )
+    test_until: float = setting(1.0, "The fraction of each video until which `evaluate` scores.")
+    windows: bool = setting(False, "Make `evaluate` score windows that each start from the truth, not whole videos.")
+    test_frames: int = setting(30, "The length of those windows, in frames.")
+    lost_frames: int = setting(70, "A track ends after its object has been lost for so many frames in a row.")
+    key_frames: bool = setting(False, "Let later rows of `--boxes` correct their tracks. `evaluate` ignores it.")
 
     inference_fields = (
         *Config.inference_fields,

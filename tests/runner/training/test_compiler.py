@@ -74,7 +74,7 @@ def test_blocks_hold_the_batches_and_the_noise_of_single_steps(accumulation_step
     store = example_store.ExampleStore((others | {"image": np.full((2, 2, 1), x, np.uint8)} for x in range(50)), 5)
     for key, value in others.items():
         np.testing.assert_array_equal(store.read(np.array([7, 3]))[key], np.stack([value] * 2), strict=True)
-    config = rc.PRESETS["superposition"]
+    config = rc.APP.presets["superposition"]
     feed = Feed(store, config.stages()[0], config.make_model(), seed=4, batch_size=3)
     block = next(feed.blocks(range(5, 9), accumulation_steps))
     for index, single in enumerate(feed.distribute(tf.distribute.get_strategy(), range(5, 9), accumulation_steps)):

@@ -59,7 +59,7 @@ class TwoLossesConfig(rc.RcConfig):
 
 
 def test_groups_of_variables_stages_and_no_xla(tmp_path):
-    settings = vars(rc.PRESETS["superposition"]) | {"optimizer": "sgd", "learning_rate": 1.0, "decay": "none"}
+    settings = vars(rc.APP.presets["superposition"]) | {"optimizer": "sgd", "learning_rate": 1.0, "decay": "none"}
     app = App("toy", "", rc.APP.task_name, {"toy": TwoLossesConfig(**settings)})
     assert train(app, tmp_path, steps=5).code == 0
     assert weights(tmp_path)["autoencoder/encoder/bias"][0] == pytest.approx(-(2 * 1 + 3 * 255))
@@ -96,7 +96,7 @@ def test_float16_lowers_its_loss_scale_and_loses_no_step(tmp_path, monkeypatch):
 
 
 def test_schedules():
-    paper = Schedule(slot_attention.PRESETS["clevr6_paper"])
+    paper = Schedule(slot_attention.APP.presets["clevr6_paper"])
     np.testing.assert_allclose([paper(4999), paper(200_000)], [2e-4 * 0.5**0.04999, 1e-4], rtol=1e-5)
     assert float(Schedule(rc.RcConfig(steps=100, learning_rate=2.0))(25)) == pytest.approx(1 + math.sqrt(0.5))
 
@@ -151,7 +151,7 @@ def test_slots_that_are_alike_get_a_warning(masks, slots, warning):
 
 
 def test_a_run_of_a_former_preset_resumes_with_its_settings(tmp_path):
-    former = dataclasses.replace(rc.PRESETS["superposition"], noise_rate=0.3)
+    former = dataclasses.replace(rc.APP.presets["superposition"], noise_rate=0.3)
     before = dataclasses.replace(rc.APP, presets={"superposition": former})
     after = dataclasses.replace(rc.APP, former_presets={"superposition": [former]})
     assert train(before, tmp_path, preset="superposition").code == 0

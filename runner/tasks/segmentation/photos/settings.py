@@ -1,21 +1,25 @@
 """The settings of models that group a pretrained network's features."""
 
 import dataclasses
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from objectwise.data.errors import unknown_name
-from objectwise.runner.config import Config
+from objectwise.runner.config import Config, setting
 
 
 @dataclasses.dataclass(frozen=True)
 class PhotoConfig(Config):
-    """Adds the arguments of a `PhotoModel`, and how it is scored. `docs/models/affinity.md` explains the fields."""
+    """Adds how a `PhotoModel` is scored."""
 
-    num_slots: int = 7
-    backbone: str = "facebook/dinov2-small"
-    patches: int = 256
-    feature_size: int = 0
-    protocol: str = "whole"
+    protocol: str = setting(
+        "whole",
+        "What `evaluate` scores: `whole` images, or the `published` central squares. A model that follows objects "
+        "also has `video`, and `first_mask`, which starts from the first frame's labels.",
+    )
+
+    # The task also reads these settings of the model.
+    backbone: ClassVar[str]
+    patches: ClassVar[int]
 
     inference_fields = (*Config.inference_fields, "num_slots", "backbone", "protocol")
     protocols: ClassVar[tuple[str, ...]] = ("whole", "published")
@@ -25,17 +29,13 @@ class PhotoConfig(Config):
         if self.protocol not in self.protocols:
             raise unknown_name("--config.protocol", self.protocol, self.protocols)
 
-    def model_arguments(self) -> dict[str, Any]:
-        own = {name: getattr(self, name) for name in ("num_slots", "backbone", "patches", "feature_size")}
-        return own | self.fields_beyond(FollowingConfig)
-
 
 @dataclasses.dataclass(frozen=True)
 class FollowingConfig(PhotoConfig):
-    """Adds what makes `predict` take a folder as a video's frames: `video`, or the path of the first frame's `mask`."""
+    """Adds what makes `predict` take a folder as a video's frames."""
 
-    video: bool = False
-    mask: str = ""
+    video: bool = setting(False, "Take a folder of images as one video's frames. `--video` sets it.")
+    mask: str = setting("", "The path of the first frame's labels, to follow only those objects. `--mask` sets it.")
 
     inference_fields = (*PhotoConfig.inference_fields, "video", "mask")
     protocols = (*PhotoConfig.protocols, "video", "first_mask")
