@@ -41,7 +41,6 @@ setup(
     package_dir={"objectwise": "."},
     package_data={
         "": ["py.typed"],
-        "objectwise": ["docs/*.md", "docs/models/*.md"],  # `train --help` quotes the manual.
         "objectwise.exported": ["models.config", *map(str, MODEL_FILES)],
     },
     include_package_data=False,
@@ -49,8 +48,9 @@ setup(
     entry_points={"console_scripts": ["objectwise = objectwise.apps.main:main"]},
     install_requires=[
         "absl-py>=2.1,<3",
-        "av>=14.1,<20",
+        "av>=16,<20",  # From 16, its FFmpeg maps the tones of HDR video.
         "charset-normalizer>=3.4,<4",
+        "docstring-parser>=0.16,<1",
         "filelock>=3.13,<5",
         "huggingface-hub>=1,<3",
         "imagecodecs>=2025.3.30",  # TIFF's compressions, and PNG's 16-bit colour.

@@ -1,6 +1,7 @@
 """The settings that steer the readers of users' files."""
 
 import dataclasses
+import math
 import re
 
 from absl import logging
@@ -40,6 +41,12 @@ class Reading:
         """Returns what `first_box_frame` says of a video, if anything."""
         frames = self._first_frames()
         return frames.get(video_name, frames.get(""))
+
+    def with_levels(self, black: float, white: float) -> "Reading":
+        """Returns these settings with a scale. What either has warned of, the other does not repeat."""
+        scaled = dataclasses.replace(self, black_level=black, white_level=white or math.ulp(0))  # 0 would mean unset.
+        object.__setattr__(scaled, "_warned_of", self._warned_of)
+        return scaled
 
     def warn_once(self, kind: str, message: str) -> None:
         """Warns of only the first file of a kind, as a folder may hold thousands."""

@@ -1,123 +1,185 @@
-"""Reads instance masks in COCO's JSON: polygons, and run lengths plain or compressed."""
+"""Finds the files of COCO's JSON that label a folder's images, and the entry of each image."""
 
 import collections
 import functools
 import json
-import warnings
+import os
+import unicodedata
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 import numpy as np
+from absl import logging
 
 from objectwise.data.errors import UserError
-from objectwise.data.example import IGNORED, MAX_PIXELS, Example
+from objectwise.data.readers import _coco_masks, _layouts
 
 
-class _Entry(NamedTuple):
-    file: Path
-    image: dict[str, Any]
+def composed(name: str) -> str:
+    """macOS stores é as two characters, and other systems as one."""
+    return unicodedata.normalize("NFC", name)
+
+
+class Entry(NamedTuple):
+    """An image that a file lists. `parts` are those of its path there."""
+
+    file: "File"
+    parts: tuple[str, ...]
+    size: tuple[Any, Any]
     annotations: list[dict[str, Any]]
 
+    def draw(self) -> np.ndarray:
+        return _coco_masks.draw(self.annotations, self.size, f"{self.file.path}: {'/'.join(self.parts)}")
 
-def labels_near(root: Path) -> Callable[[Path], Example]:
-    """Returns a function from the path of an image below `root` to its `label`, or to {} if no JSON file lists it.
 
-    Instances are numbered from 1 in the file's order. Crowds, and pixels that two instances share, are ignored.
-    """
+class File:
+    """A JSON file, which is read when it is first asked about an image."""
 
-    @functools.cache
-    def entries() -> dict[str, list[_Entry]]:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.home = path.parent.parent if path.parent.name.lower() == "annotations" else path.parent
+        inner = _layouts.subfolders(self.home, _layouts.IMAGE_FOLDERS)
+        # COCO and CVAT have a file for each split, such as instances_val2017.json for val2017/.
+        splits = (folder / path.stem.removeprefix("instances_") for folder in (*inner, self.home))
+        self.split = next((folder for folder in splits if folder.is_dir() and folder != path.parent), None)
+        self.bases = [*filter(None, [self.split]), self.home, *inner]
+        self.fault = ""
+
+    @functools.cached_property
+    def entries(self) -> dict[str, list[Entry]]:
+        """By the last part of their paths. There are none if the file is of something else, or has a `fault`."""
         by_name = collections.defaultdict(list)
-        for file in _json_files(root.absolute()):
-            for entry in _read(file):
-                by_name[_listed_path(entry).name].append(entry)
+        try:
+            for entry in self._read():
+                by_name[entry.parts[-1]].append(entry)
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            cause = f"{type(error).__name__}: {error}"
+            raise UserError(f"{self.path}: not valid COCO JSON ({cause}). Export it again.") from error
         return by_name
 
-    def label(path: Path) -> Example:
-        named = entries().get(path.name, [])
-        found = [entry for entry in named if _ends_with(path, _listed_path(entry))] or named
-        if len(found) > 1:
-            files = " and ".join(sorted({str(entry.file) for entry in found}))
-            raise UserError(f"{path}: is listed {len(found)} times, in {files}. Keep one entry for each image.")
-        return {"label": _draw(found[0])} if found else {}
-
-    return label
-
-
-def _json_files(root: Path) -> list[Path]:
-    for name in (f"instances_{root.name}.json", f"{root.name}.json"):  # COCO's own layout, with a file for each split.
-        for folder in (root.parent / "annotations", root.parent.parent / "annotations"):
-            if (folder / name).is_file():
-                return [folder / name]
-    folders = [root, *([root.parent] if root.name == "images" else [])]
-    files = [file for x in folders for pattern in ("*.json", "annotations/*.json") for file in sorted(x.glob(pattern))]
-    files = [file for file in files if file.is_file() and not file.name.startswith(".")]
-    return [file for file in files if file.name.startswith("instances")] or files
-
-
-def _read(file: Path) -> Iterator[_Entry]:
-    content = file.read_bytes()
-    if b'"images"' not in content and b'"annotations"' not in content:  # Folders hold other JSON files too.
-        return
-    try:
-        parsed = json.loads(content)
+    def _read(self) -> Iterator[Entry]:
+        content = self.path.read_bytes()
+        text = content.decode(json.detect_encoding(content), errors="replace")
+        if '"file_name"' not in text and '"image_id"' not in text:  # Folders hold other JSON files too.
+            return
+        if '"images"' not in text and '"annotations"' not in text:
+            return
+        parsed = json.loads(text)
         if not isinstance(parsed, dict) or not {"images", "annotations"} <= parsed.keys():
             return
         by_image = collections.defaultdict(list)
         for annotation in parsed["annotations"]:
-            by_image[annotation["image_id"]].append(annotation)
-        if not any(annotation.get("segmentation") for annotation in parsed["annotations"]):  # Boxes or captions.
+            by_image[_identifier(annotation["image_id"])].append(annotation)
+        identifiers = [_identifier(image["id"]) for image in parsed["images"]]
+        if not self._has_objects(parsed["annotations"]):
             return
-        for image in parsed["images"]:
-            yield _Entry(file, {key: image[key] for key in ("file_name", "height", "width")}, by_image[image["id"]])
-    except (ValueError, KeyError, TypeError) as error:
-        raise UserError(f"{file}: not valid COCO JSON ({type(error).__name__}: {error}). Export it again.") from error
+        if len(set(identifiers)) < len(identifiers):
+            raise ValueError("two images have the same id")
+        if by_image.keys().isdisjoint(identifiers):
+            raise ValueError("no annotation's image_id is the id of an image")
+        for image, identifier in zip(parsed["images"], identifiers, strict=True):
+            size = image["height"], image["width"]
+            if all(size) or by_image[identifier]:  # Label Studio lists a picture that was skipped, without a size.
+                parts = PurePosixPath(composed(image["file_name"]).replace("\\", "/")).parts
+                yield Entry(self, parts, size, by_image[identifier])
+
+    def _has_objects(self, annotations: list[dict[str, Any]]) -> bool:
+        """Also notes the fault of a file whose objects have no masks, and warns if only some have none."""
+        objects = [one for one in annotations if not _coco_masks.is_crowd(one)]
+        outlined = sum(map(_coco_masks.has_mask, objects))
+        if outlined and outlined < len(objects):
+            message = "%s: %d of %d objects have no mask. Within their boxes, the background is ignored."
+            logging.warning(message, self.path, len(objects) - outlined, len(objects))
+        elif not outlined and any(map(_coco_masks.has_mask, annotations)):
+            self.fault = "marks every mask as a crowd. Set iscrowd to 0 for single objects."
+        elif not outlined and any("bbox" in one or "segments_info" in one for one in annotations):
+            self.fault = "has boxes or panoptic segments, but no masks. Export it for instance segmentation."
+        return bool(outlined)
 
 
-def _listed_path(entry: _Entry) -> PurePosixPath:
-    return PurePosixPath(str(entry.image["file_name"]).replace("\\", "/"))
+class Search:
+    """Pairs the images below a folder with their entries. `is_wanted` says whether a JSON file may be read."""
+
+    def __init__(self, root: Path, names: list[str], is_wanted: Callable[[Path], bool]) -> None:
+        self._root, self._is_wanted = root, is_wanted
+        self._by_name = collections.defaultdict(list)
+        for path in (root / name for name in names):
+            self._by_name[composed(path.name)].append(path)
+        folders = {(root / name).parent for name in names}
+        self._only_folder = list(folders) if len(folders) == 1 else []
+        inner = _layouts.enclosing_image_folder(root)
+        self._top = inner.parent if inner else root
+        self._asked: dict[Path, File] = {}
+        self._files_in = functools.cache(_files_in)
+        self._files_for = functools.cache(self._nearest_first)
+
+    def entry(self, name: str) -> Entry | None:
+        path = self._root / name
+        for files in self._files_for(path.parent):
+            named = [entry for file in files for entry in file.entries.get(composed(path.name), ())]
+            found = [entry for entry in named if composed(str(self._image_of(entry))) == composed(str(path))]
+            if len(found) > 1:
+                where = " and ".join(sorted({str(entry.file.path) for entry in found}))
+                raise UserError(f"{path}: is listed {len(found)} times, in {where}. Keep one entry for each image.")
+            if found:
+                return found[0]
+        return None
+
+    def faults(self) -> Iterator[str]:
+        """Names each file that `entry` has read, and whose labels cannot be used."""
+        for file in self._asked.values():
+            entries = [entry for named in file.entries.values() for entry in named]
+            if file.fault:
+                yield f"{file.path}: {file.fault}"
+            elif entries and not any(map(self._image_of, entries)):
+                first = "/".join(entries[0].parts)
+                yield f"{file.path}: none of its images is here, such as {first}. Give them the names that it lists."
+
+    def _nearest_first(self, folder: Path) -> list[list[File]]:
+        """Returns the files that may list a folder's images, grouped by the folder above it that has them."""
+        groups = []
+        for above in (folder, *folder.parents):
+            is_inside = above.is_relative_to(self._top)
+            if not is_inside and above not in self._root.parents[:2]:
+                break
+            files = self._files_in(above)
+            chosen = [file for file in files if file.split and folder.is_relative_to(file.split)]
+            if is_inside and not chosen:
+                chosen = [file for file in files if not file.split]
+            chosen = [file for file in chosen if self._is_wanted(file.path)]
+            chosen = [file for file in chosen if file.path.name.startswith("instances")] or chosen
+            groups.append([self._asked.setdefault(file.path, file) for file in chosen])
+        return groups
+
+    def _image_of(self, entry: Entry) -> Path | None:
+        """A listed path may start anywhere above the image, even on another machine."""
+        if found := _existing(entry.file.bases, entry.parts):
+            return found
+        same = self._by_name.get(entry.parts[-1], [])
+        ending = [path for path in same if tuple(map(composed, path.parts[-len(entry.parts) :])) == entry.parts]
+        if len(ending) > 1:
+            listed = "/".join(entry.parts)
+            raise UserError(f"{entry.file.path}: {listed} may be {ending[0]} or {ending[1]}. List its folder too.")
+        if ending:
+            return ending[0]
+        for start in range(1, len(entry.parts)):
+            if found := _existing([*entry.file.bases, *self._only_folder], entry.parts[start:]):
+                return found
+        return None
 
 
-def _ends_with(path: Path, end: PurePosixPath) -> bool:
-    return path.absolute().parts[-len(end.parts) :] == end.parts
+def _existing(bases: list[Path], parts: tuple[str, ...]) -> Path | None:
+    spellings = [unicodedata.normalize(form, "/".join(parts)) for form in ("NFC", "NFD")]
+    paths = (os.path.normpath(base / spelling) for base in bases for spelling in spellings)
+    return next((Path(path) for path in paths if os.path.isfile(path)), None)
 
 
-def _draw(entry: _Entry) -> np.ndarray:
-    where = f"{entry.file}: {entry.image['file_name']}"
-    if sum(not annotation.get("iscrowd") for annotation in entry.annotations) >= IGNORED:
-        raise UserError(f"{where} has more than the limit of {IGNORED - 1} objects. Cut it into smaller images.")
-    try:
-        height, width = int(entry.image["height"]), int(entry.image["width"])
-        if not 0 < height * width <= MAX_PIXELS:
-            raise ValueError(f"a size of {width}×{height}")
-        label, number = np.zeros((height, width), np.uint8), 0
-        for annotation in entry.annotations:
-            inside = _mask(annotation.get("segmentation") or [], height, width)
-            number += not annotation.get("iscrowd")
-            label[inside] = IGNORED if annotation.get("iscrowd") else np.where(label[inside], IGNORED, number)
-    except (ValueError, KeyError, TypeError, OverflowError) as error:
-        raise UserError(f"{where} has a mask that cannot be read ({error}). Export it again.") from error
-    return label
+def _files_in(folder: Path) -> list[File]:
+    folders = [folder, *_layouts.subfolders(folder, ("annotations",))]
+    return [File(path) for one in folders for path in sorted(one.glob("[!.]*.json")) if path.is_file()]
 
 
-def _mask(segmentation: Any, height: int, width: int) -> np.ndarray:
-    """Returns booleans [H,W]. pycocotools trusts its input, so that is checked first."""
-    from pycocotools import mask
-
-    if isinstance(segmentation, dict):
-        if list(segmentation["size"]) != [height, width]:
-            raise ValueError(f"its size is {segmentation['size']}, and the image's is {[height, width]}")
-        if isinstance(segmentation["counts"], list):
-            if sum(segmentation["counts"]) != height * width:
-                raise ValueError("its runs do not add up to the image")
-            segmentation = mask.frPyObjects(segmentation, height, width)
-    else:
-        polygons = [[float(x) for x in polygon] for polygon in segmentation if len(polygon) >= 6]
-        if not polygons:
-            return np.zeros((height, width), bool)
-        if not all(abs(x) <= 10 * max(height, width) for polygon in polygons for x in polygon):
-            raise ValueError("a corner is far outside the image")
-        segmentation = mask.merge(mask.frPyObjects(polygons, height, width))
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # Of its own use of NumPy.
-        return mask.decode(segmentation).astype(bool)
+def _identifier(value: Any) -> str:
+    """Tools write the same id as 1, "1" or 1.0."""
+    return str(value).removesuffix(".0")

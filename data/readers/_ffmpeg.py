@@ -2,17 +2,22 @@
 
 import contextlib
 import fractions
+import functools
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import av
+import av.filter
 import numpy as np
 
 from objectwise.data.errors import UserError
 from objectwise.data.readers import images
 
 DEFAULT_RATE = fractions.Fraction(10)
+# A file with one of these suffixes is reported if it cannot be read. Any other counts only if FFmpeg decodes it.
+_SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".mts", ".wmv", ".flv", ".ogv"}
 # Playlists open further files and URLs, and FFmpeg would draw any text file as a video of a terminal.
 _PLAYLISTS = {"concat", "dash", "hls", "imf", "rtp", "rtsp", "sap", "sdp", "vobsub", "webm_dash_manifest", "lavfi"}
 _TEXT = {"tty", "bin", "xbin", "adf", "idf"}
@@ -25,6 +30,14 @@ _OPTIONS = {
 _ANY_TITLE: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 _STATE_THEIR_LENGTH = {"mov", "avi", "matroska", "flv", "asf", "mxf"}  # Of the others, FFmpeg estimates it.
 _ATTACHED_PICTURE = 0x400
+_HDR_TRANSFERS = (16, 18)  # PQ and HLG.
+# This intent keeps the colours of what is no brighter than paper, which is where objects are told apart.
+_TO_SRGB = "out_transfer=iec61966-2-1:out_primaries=bt709:intent=relative_colorimetric"
+_TONE_MAPPING = threading.Lock()  # Videos share the graphs.
+
+
+def is_video(path: Path) -> bool:
+    return path.is_file() and (path.suffix.lower() in _SUFFIXES or VideoFile(path).decodes())
 
 
 def _fraction(ratio: Any) -> fractions.Fraction:
@@ -90,6 +103,7 @@ class VideoFile:
         with self._opened() as (container, stream):
             count, packets, size, clock = 0, 0, dict[str, Any](), _Clock(1 / float(_rate(stream)))
             ends = dict.fromkeys(range(len(container.streams)), 0.0)
+            joins = _Joins(container)
             for packet in container.demux():
                 if packet.pts is not None and packet.time_base:
                     end = (packet.pts + (packet.duration or 0)) * float(_fraction(packet.time_base))
@@ -97,23 +111,73 @@ class VideoFile:
                 if packet.stream.index != stream.index:
                     continue
                 packets += packet.size > 0
-                if packet.is_corrupt:
-                    raise UserError(f"{self.path}: damaged or truncated after {count} frames. Copy it again.")
+                if joins.is_damage(packet):
+                    raise self._damaged(count)
                 for frame in stream.decode(packet):
+                    if joins.seen and frame.is_corrupt:
+                        raise self._damaged(count)
                     if not size:
                         size, (swaps, down, across) = (
                             {"width": frame.width, "height": frame.height},
                             _mirrored_and_turned(frame),
                         )
-                    count, time = count + 1, clock.tick(frame.time)
+                    count, time = count + 1, clock.tick(frame.time, anew=joins.starts_recording(frame))
                     self.times += [time] * (count > len(self.times))
-                    pixels = frame.to_ndarray(format="rgb24", **size)
+                    pixels = _in_srgb(frame).to_ndarray(format="rgb24", **size)
                     yield np.ascontiguousarray((pixels.swapaxes(0, 1) if swaps else pixels)[::down, ::across])
             promised, reached = _promised_and_reached(container, stream, ends)
             if not count or (reached + 1.5 * clock.step < promised and not 0 < stream.frames <= packets):
                 raise UserError(
                     f"{self.path}: truncated after {count} of about {promised / clock.step:.0f} frames. Copy it again."
                 )
+
+    def _damaged(self, count: int) -> UserError:
+        return UserError(f"{self.path}: damaged or truncated after {count} frames. Copy it again.")
+
+
+def _in_srgb(frame: av.VideoFrame) -> av.VideoFrame:
+    if frame.color_trc not in _HDR_TRANSFERS:
+        return frame
+    with _TONE_MAPPING:
+        graph = _tone_mapper(frame.width, frame.height, frame.format.name)
+        graph.vpush(frame)
+        return graph.vpull()
+
+
+@functools.lru_cache(maxsize=2)  # FFmpeg takes seconds to fill its table of colours.
+def _tone_mapper(width: int, height: int, pixel_format: str) -> av.filter.Graph:
+    graph = av.filter.Graph()
+    source = graph.add("buffer", video_size=f"{width}x{height}", pix_fmt=pixel_format, time_base="1/1")
+    graph.link_nodes(source, graph.add("scale", _TO_SRGB), graph.add("format", "rgb24"), graph.add("buffersink"))
+    graph.configure()
+    return graph
+
+
+class _Joins:
+    """Tells damage from the place where one MPEG-TS recording was appended to another.
+
+    FFmpeg marks a packet as corrupt at both. At a join, a key frame follows at once, and every frame decodes cleanly.
+    """
+
+    def __init__(self, container: av.container.InputContainer) -> None:
+        self.seen = False
+        self._possible = container.format.name == "mpegts"
+        self._since_mark: int | None = None
+        self._first_stamp: int | None = None
+
+    def is_damage(self, packet: av.Packet) -> bool:
+        if self._since_mark is not None:
+            self._since_mark += 1
+            if packet.is_keyframe:
+                self._since_mark, self._first_stamp = None, packet.pts
+            elif self._since_mark == 2 or not packet.size:  # The parser gives out the mark one packet early.
+                return True
+        if packet.is_corrupt and self._possible:
+            self.seen, self._since_mark = True, 0
+        return packet.is_corrupt and not self._possible
+
+    def starts_recording(self, frame: av.VideoFrame) -> bool:
+        return frame.key_frame and self._first_stamp is not None and frame.pts == self._first_stamp
 
 
 def _is_cover(stream: av.VideoStream) -> bool:
@@ -141,8 +205,8 @@ class _Clock:
     def __init__(self, step: float) -> None:
         self.step, self.now, self.origin = step, -step, 0.0
 
-    def tick(self, stamp: float | None) -> float:
-        if stamp is not None and (self.now < 0 or stamp - self.origin < self.now - 1):
+    def tick(self, stamp: float | None, anew: bool) -> float:
+        if stamp is not None and (anew or self.now < 0 or stamp - self.origin < self.now - 1):
             self.origin = stamp - (self.now + self.step)
         self.now = self.now + self.step if stamp is None else max(stamp - self.origin, self.now + min(self.step, 1e-3))
         return self.now

@@ -1,5 +1,6 @@
 """Turns pixels of any depth into uint8, by the one rule that `docs/your_data.md` states."""
 
+import functools
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -30,10 +31,10 @@ def levels_of(pictures: Iterable[np.ndarray], where: str | Path, reading: Readin
         if bits:
             return Levels(0, 2**bits - 1)
         if floats := picture.dtype.kind == "f":
-            picture = picture[np.isfinite(picture)]
             whole = whole and bool((picture == np.floor(picture)).all())
-        if picture.size:
-            low, high = min(low, float(picture.min())), max(high, float(picture.max()))
+        if picture.size and np.isfinite(picture).all():  # Any other is refused when it is read.
+            lowest, highest = _range(picture, whole)
+            low, high = min(low, lowest), max(high, highest)
     if high < low or low == high == 0 or (floats and low >= -_ROUNDING and _FAINTEST <= high <= 1 + _ROUNDING):
         return Levels(0, 1)
     if whole and low >= 0 and high <= _WHITES[-1]:
@@ -45,10 +46,33 @@ def levels_of(pictures: Iterable[np.ndarray], where: str | Path, reading: Readin
         reading.warn_once(
             kind,
             f"{where}: has values from {low:g} to {high:g}, so {levels.black:g} is read as black and {levels.white:g} "
-            "as white. Each file is scaled by itself. To scale all alike, set --config.white_level and "
-            "--config.black_level.",
+            "as white. Each file or video is scaled by itself. To scale all alike, set --config.white_level "
+            "and --config.black_level.",
         )
     return levels
+
+
+def _range(picture: np.ndarray, whole: bool) -> tuple[float, float]:
+    """Returns the lowest and the highest value, but for those of a sensor's hot and dead pixels."""
+    low, high = _range_without_strays(picture)
+    if whole and picture.min() >= 0 and high <= _WHITES[-1]:
+        return float(picture.min()), high
+    # These values are stretched, so only those far from all others are given up.
+    reach = (high - low) or np.inf
+    near = picture[(picture >= np.float64(low - reach)) & (picture <= np.float64(high + reach))]
+    return float(near.min()), float(near.max())
+
+
+def _range_without_strays(picture: np.ndarray) -> tuple[float, float]:
+    """Passes over a thousandth of the values at each end, unless they fill a square of 2×2, as a small object does."""
+    spare = (picture.size + 900) // 1000
+    ends = [spare, picture.size - 1 - spare]
+    low, high = np.partition(picture, ends, axis=None)[ends]
+    if min(picture.shape[:2]) > 1:
+        corners = picture[1:, 1:], picture[1:, :-1], picture[:-1, 1:], picture[:-1, :-1]
+        low = min(low, functools.reduce(np.maximum, corners).min())
+        high = max(high, functools.reduce(np.minimum, corners).max())
+    return float(low), float(high)
 
 
 def split_alpha(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:

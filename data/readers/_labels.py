@@ -1,5 +1,6 @@
 """Turns the values or colours of a label image into 0 for background, 1 to 254 for objects, and 255 for ignored."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from objectwise.data.example import BACKGROUND, IGNORED
 _COLOUR = 1 << 56  # Keeps a colour's code apart from any grey value.
 _VOC_VOID = (224, 224, 192)
 _MANY = 12
+_WITHIN = 0.9  # The share of an object that must lie on others. Outlines are never exact.
 
 
 class Numbering:
@@ -23,6 +25,8 @@ class Numbering:
     def __call__(self, values: np.ndarray, where: str | Path) -> np.ndarray:
         """Returns uint8 [H,W] from [H,W] or [H,W,1 to 4]."""
         codes = _codes(np.atleast_3d(values), where)
+        if codes.dtype != np.uint8:  # Only among grey values of 8 bits does 255 mean ignored.
+            codes = np.where(codes == IGNORED, _code(np.full(3, IGNORED)), codes)
         present, places = np.unique(codes, return_inverse=True)
         found = present.tolist()
         if set(found) - {BACKGROUND, IGNORED}:
@@ -53,6 +57,31 @@ class Numbering:
         return code if code in free else min(free)
 
 
+def from_objects(objects: Sequence[np.ndarray], shape: tuple[int, ...], where: str | Path) -> np.ndarray:
+    """Returns uint8 [H,W] from the flat indices of each object's pixels. Objects are numbered from 1 in their order.
+
+    An object that lies within larger ones is drawn on them. Any other pixel that two objects share is ignored.
+    """
+    if len(objects) >= IGNORED:
+        raise UserError(f"{where} has more than the limit of {IGNORED - 1} objects. Cut it into smaller images.")
+    label = np.zeros(shape[0] * shape[1], np.uint8)
+    for number, pixels in sorted(enumerate(objects, 1), key=lambda numbered: -len(numbered[1])):
+        shared = pixels[label[pixels] != BACKGROUND]
+        label[pixels] = number
+        if len(shared) < _WITHIN * len(pixels):
+            label[shared] = IGNORED
+    return label.reshape(shape)
+
+
+def identities(values: np.ndarray, where: str | Path) -> np.ndarray:
+    """Returns int32 [H,W], in which grey values and palette indices are kept, and colours are numbered from 1."""
+    codes = _codes(np.atleast_3d(values), where)
+    objects = np.unique(codes[codes != BACKGROUND])
+    if objects.tolist() == [IGNORED] or codes.max() > np.iinfo(np.int32).max:
+        return np.where(codes == BACKGROUND, BACKGROUND, np.searchsorted(objects, codes) + 1).astype(np.int32)
+    return codes.astype(np.int32)
+
+
 def _codes(values: np.ndarray, where: str | Path) -> np.ndarray:
     """Returns one whole number for each pixel: its grey value, or a code for its colour."""
     if values.shape[-1] > 4 or not (np.isfinite(values) & (values >= 0) & (values == np.floor(values))).all():
@@ -67,8 +96,7 @@ def _codes(values: np.ndarray, where: str | Path) -> np.ndarray:
     if codes.all():
         border, counts = np.unique(np.r_[codes[0], codes[-1], codes[:, 0], codes[:, -1]], return_counts=True)
         codes[codes == border[counts.argmax()]] = BACKGROUND
-    # White is a colour like any other here, not the value that means ignored.
-    return np.where(codes == IGNORED, _code(np.full(3, IGNORED)), codes)
+    return codes
 
 
 def _code(colours: np.ndarray) -> np.ndarray:

@@ -40,6 +40,16 @@ class Stack:
     def is_lossy(self) -> bool:
         return self.first.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 
+    @property
+    def stated_bits(self) -> int:
+        """The depth of packed values, or 0 if it is that of their type."""
+        bits = self.first.bitspersample
+        return bits if bits % 8 and bits > 1 and self.first.photometric in _PLAIN else 0
+
+    def colours(self, reading: Reading) -> Iterator[np.ndarray]:
+        """Yields each frame [H,W,1 or 3] before it is scaled."""
+        return (_intensity.split_alpha(self._channels(page, values, reading))[0] for page, values in self._frames())
+
     def values(self) -> Iterator[np.ndarray]:
         """Yields each frame [H,W,C] upright, but otherwise as it is stored."""
         return (values for _, values in self._frames())
@@ -49,14 +59,9 @@ class Stack:
         if self.first.photometric not in (*_PLAIN, PHOTOMETRIC.PALETTE):
             yield from self._converted(reading)
             return
-
-        def arranged() -> Iterator[tuple[tifffile.TiffPage, np.ndarray]]:
-            return ((page, self._channels(page, values, reading)) for page, values in self._frames())
-
-        bits = self.first.bitspersample
-        stated = bits if bits % 8 and bits > 1 and self.first.photometric in _PLAIN else 0
-        levels = _intensity.levels_of((_intensity.split_alpha(x)[0] for _, x in arranged()), self.path, reading, stated)
-        for page, pixels in arranged():
+        levels = _intensity.levels_of(self.colours(reading), self.path, reading, self.stated_bits)
+        for page, values in self._frames():
+            pixels = self._channels(page, values, reading)
             if page.photometric == PHOTOMETRIC.MINISWHITE:
                 yield _intensity.to_bytes(pixels, _intensity.Levels(*levels[::-1]), self.path, reading)
             else:

@@ -20,6 +20,8 @@ _CURE = f"Give a file of {FORMATS} boxes."
 _ONE_OF_SEVERAL = re.compile(r"groundtruth_rect\.(\d+)")  # OTB's name for the file of one of a video's objects.
 _OTHER_CLASS = "of another class"
 _LINES_NAMED = 3
+_DISTRACTORS = ("2", "7", "8", "12")  # MOT16's person on a vehicle, static person, distractor and reflection.
+_MOT20_DISTRACTORS = (*_DISTRACTORS, "6")  # A vehicle without a motor.
 
 
 class Sighting(NamedTuple):
@@ -32,10 +34,25 @@ class Sighting(NamedTuple):
     video: str = ""
 
 
+class SetAside(NamedTuple):
+    """A box that is not scored. MOTChallenge does not count a track on a distractor, such as a reflection, as false."""
+
+    frame: int
+    box: tuple[float, float, float, float]
+    is_distractor: bool
+
+
 def read(
     path: Path, reading: Reading = DEFAULT, video_name: str = "", count_frames: Callable[[], int] = lambda: 0
 ) -> list[Sighting]:
-    """Returns the boxes by frame and then identity, and warns of the rows that are left out.
+    """Returns the boxes that `read_all` keeps."""
+    return read_all(path, reading, video_name, count_frames)[0]
+
+
+def read_all(
+    path: Path, reading: Reading = DEFAULT, video_name: str = "", count_frames: Callable[[], int] = lambda: 0
+) -> tuple[list[Sighting], list[SetAside]]:
+    """Returns the boxes by frame and then identity, and those that are left out, of which it warns.
 
     Args:
         path: a table, or UA-DETRAC's XML.
@@ -55,7 +72,8 @@ def read(
     shift = _first_frame(path, turns, count_frames(), reading.first_frame_of(video_name)) - 1 if turns else 0
     numbered = _ONE_OF_SEVERAL.fullmatch(path.stem) if turns else None
     found: dict[tuple[str, int, int], Sighting] = {}
-    for entry in _kept(path, entries, reading):
+    kept, left_out = _kept_and_left_out(path, entries, reading)
+    for entry in kept:
         one = Sighting(entry.frame + shift, int(numbered[1]) if numbered else entry.identity, *entry[2:5])
         where = f"{path}, line {one.line}"
         if min(one.box[2:]) <= 0:
@@ -67,7 +85,13 @@ def read(
         raise UserError(f"{path}: holds no boxes, or only ones that are left out. {_CURE}")
     if all(max(map(abs, one.box)) <= 1.5 and min(one.box[2:]) < 1 for one in found.values()):
         raise _box_tables.shares_refusal(path)
-    return [found[key] for key in sorted(found)]
+    distractors = _MOT20_DISTRACTORS if video_name.startswith("MOT20") else _DISTRACTORS
+    set_aside = [
+        SetAside(entry.frame + shift, entry.box, not entry.is_usual_class and entry.object_class in distractors)
+        for entry in left_out
+        if min(entry.box[2:]) > 0
+    ]
+    return [found[key] for key in sorted(found)], set_aside
 
 
 def for_video(sightings: Sequence[Sighting], name: str) -> list[Sighting]:
@@ -96,7 +120,7 @@ def _first_frame(path: Path, rows: int, frames: int, asked: int | None) -> int:
     return asked or 1
 
 
-def _kept(path: Path, entries: Sequence[Entry], reading: Reading) -> list[Entry]:
+def _kept_and_left_out(path: Path, entries: Sequence[Entry], reading: Reading) -> tuple[list[Entry], list[Entry]]:
     named = {name.strip().lower() for name in str(reading.box_classes).split(",")} - {""}
     by_reason = collections.defaultdict(list)
     for entry in entries:
@@ -109,7 +133,7 @@ def _kept(path: Path, entries: Sequence[Entry], reading: Reading) -> list[Entry]
     if by_reason:
         reasons = "; ".join(_described(reason, some) for reason, some in by_reason.items())
         logging.warning("%s: %d of %d rows are left out: %s.", path, len(entries) - len(kept), len(entries), reasons)
-    return kept
+    return kept, [entry for some in by_reason.values() for entry in some]
 
 
 def _described(reason: str, entries: Sequence[Entry]) -> str:

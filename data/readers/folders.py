@@ -3,15 +3,17 @@
 import collections
 import functools
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from absl import logging
 
-from objectwise.data.errors import UserError
+from objectwise.data.errors import UserError, some_of
 from objectwise.data.example import Example, Item
-from objectwise.data.readers import _coco, _labels, _layouts, images
+from objectwise.data.ledger import OwnOutput
+from objectwise.data.readers import _labels, _layouts, images
+from objectwise.data.readers._label_search import LabelSearch
 from objectwise.data.reading import DEFAULT, Reading
 
 # A file with one of these suffixes is reported if it cannot be read. Any other counts only if it holds an image.
@@ -20,23 +22,41 @@ _SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".gif", 
 _LOOK_ALIKES = {".dng", ".cr2", ".nef", ".arw", ".pef", ".mjpeg", ".mjpg"}
 _NOTES = {".txt", ".csv", ".tsv", ".json", ".jsonl", ".xml", ".ini", ".yaml", ".yml", ".md", ".html", ".label", ".tag"}
 _SYSTEM_NAMES = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "lost+found"}
-_NAMED = 5
 
 
 def image_root(folder: Path) -> Path:
     """Returns the folder that images are named from: `images/` or `JPEGImages/` in a labelled folder."""
     inner = _layouts.image_folder(folder)
-    return inner if inner and (_layouts.has_label_folder(folder) or len(_visible(folder)) == 1) else folder
+    if inner is None:
+        return folder
+    own = OwnOutput(named=folder)
+    beside = [name for name in _visible(folder) if name != inner.name and not _is_result(folder / name, own)]
+    return inner if not beside or any(map(_layouts.is_label_folder_name, beside)) else folder
 
 
-def files(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+def _is_result(path: Path, own: OwnOutput) -> bool:
+    """Whether Objectwise wrote a file, or all the files of a folder."""
+    if not path.is_dir():
+        return own.holds(path)
+    inside = (Path(parent, name) for parent, _, names in os.walk(path) for name in names if not name.startswith("."))
+    first = next(inside, None)
+    return first is not None and own.holds(first) and all(map(own.holds, inside))
+
+
+def files(folder: Path) -> Iterator[Path]:
+    """Yields a user's files below a folder: those of `files_and_results` that Objectwise did not write."""
+    own = OwnOutput(named=folder)
+    return (path for path in files_and_results(folder) if not own.holds(path))
+
+
+def files_and_results(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
     """Yields the files below a folder in a fixed order, but for hidden ones and those in `masks/`."""
     for name in _visible(folder):
         path = folder / name
         if not path.is_dir():
             yield path
         elif name.lower() != "masks" and path.resolve() not in above | {folder.resolve()}:  # Links can form loops.
-            yield from files(path, above | {folder.resolve()})
+            yield from files_and_results(path, above | {folder.resolve()})
 
 
 def _visible(folder: Path) -> list[str]:
@@ -53,34 +73,53 @@ def looks_like_image(path: Path) -> bool:
     return path.suffix.lower() in _SUFFIXES or (path.suffix.lower() not in _LOOK_ALIKES and images.is_image(path))
 
 
-def image_names(root: Path) -> list[str]:
-    return images_and_others(root)[0]
+class Contents(NamedTuple):
+    """The names of the files below a folder. Tables, notes and folders of labels are left out.
+
+    Attributes:
+        labels: those that lie beside their images, such as `a_mask.png`.
+    """
+
+    images: list[str]
+    labels: list[str]
+    others: list[str]
+
+
+def contents(root: Path) -> Contents:
+    names = _layouts.outside_label_folders(root, [path.relative_to(root).as_posix() for path in files(root)])
+    pictures, others = list[str](), list[str]()
+    for name in names:
+        if looks_like_image(root / name):
+            pictures.append(name)
+        elif os.path.splitext(name)[1].lower() not in _NOTES:
+            others.append(name)
+    labels = _layouts.labels_among(root, pictures, others)
+    return Contents([name for name in pictures if name not in labels], sorted(labels), others)
 
 
 def images_and_others(root: Path) -> tuple[list[str], list[str]]:
-    """Returns the names of the images below a folder, and of the other files that are not labels, tables or notes."""
-    names = [path.relative_to(root).as_posix() for path in files(root)]
-    found: dict[bool, list[str]] = {True: [], False: []}
-    for name in names:
-        if (is_image := looks_like_image(root / name)) or os.path.splitext(name)[1].lower() not in _NOTES:
-            found[is_image].append(name)
-    return _layouts.without_labels(root, found[True]), _layouts.without_labels(root, found[False])
+    found = contents(root)
+    return found.images, found.others
+
+
+def warn_of_labels(root: Path, names: list[str]) -> None:
+    """A command that reads no labels would otherwise pass over these in silence."""
+    if names:
+        logging.warning("%s: taken for labels by their names, and not read as images: %s.", root, some_of(names))
 
 
 def warn_of_skipped(root: Path, names: list[str], wanted: str) -> None:
     if names:
-        more = f" and {len(names) - _NAMED} more" * (len(names) > _NAMED)
-        logging.warning("%s: skipped what cannot be read as %s: %s%s.", root, wanted, ", ".join(names[:_NAMED]), more)
+        logging.warning("%s: skipped what cannot be read as %s: %s.", root, wanted, some_of(names))
 
 
-def items(root: Path, names: list[str], labels: bool, reading: Reading = DEFAULT) -> Iterator[Item]:
+def items(root: Path, names: list[str], labels: LabelSearch | None, reading: Reading = DEFAULT) -> Iterator[Item]:
     """Yields an item for each image, and for each page of a TIFF file that has several."""
-    coco_label = _coco.labels_near(root)
 
     def load(name: str) -> Example:
         example = next(frames(root, [name], labels, reading))
-        if labels and "label" not in example:
-            return _checked(example | coco_label(root / name), f"{root}: in COCO's JSON, the mask", name)
+        if labels and "label" not in example and (drawn := labels.drawn(name)):
+            return _checked(example | {"label": drawn.label}, f"{drawn.source}: the mask", name)
         return example
 
     for name, stem in zip(names, distinct_stems(names), strict=True):
@@ -99,14 +138,17 @@ def _refuse(error: UserError) -> NoReturn:
 
 
 def frames(
-    root: Path, names: Iterable[str], labels: bool, reading: Reading, same_objects: bool = True
+    root: Path, names: list[str], labels: LabelSearch | None, reading: Reading, same_objects: bool = True
 ) -> Iterator[Example]:
     """Yields every frame of these files, with its label. With `same_objects`, a label's colour keeps its number."""
     numbering = _labels.Numbering()
-    for name in names:
-        label_path = _find_label(root, name) if labels else None
+    paths = [root / name for name in names]
+    # The pages of one file share a scale already.
+    readings = (scaled for _, scaled in images.on_one_scale(paths, reading)) if len(paths) > 1 else [reading]
+    for name, scaled in zip(names, readings, strict=True):
+        label_path = labels.file(name) if labels else None
         pages = images.read_label_values(label_path) if label_path else iter(())
-        for index, image in enumerate(images.read_frames(root / name, reading)):
+        for index, image in enumerate(images.read_frames(root / name, scaled)):
             if label_path is None:
                 yield {"image": image}
             elif (values := next(pages, None)) is None:
@@ -138,12 +180,6 @@ def distinct_stems(names: list[str]) -> Iterator[str]:
         yield stem
 
 
-def label_folders(root: Path, name: str = "") -> Iterator[tuple[Path, Path]]:
-    """Yields each folder that could hold an image's label, with the image's relative name there."""
-    yield from _layouts.beside_images(Path(os.path.abspath(root)) / name)
-    yield root / "masks", Path(name)
-
-
-def _find_label(root: Path, name: str) -> Path | None:
-    in_folders = (_layouts.label_in(folder, relative) for folder, relative in label_folders(root, name))
-    return next(filter(None, in_folders), None) or _layouts.label_named_for(root / name)
+def label_folders(root: Path) -> Iterator[tuple[Path, Path]]:
+    """Yields each folder that could hold the labels of the images in `root`, with the relative name of `root` there."""
+    return _layouts.label_folders(root, "")

@@ -1,11 +1,13 @@
 """Turns image files and arrays, as people have them, into clean uint8 pixels."""
 
 import contextlib
+import os
 import struct
 import warnings
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import imagecodecs
 import numpy as np
@@ -41,6 +43,16 @@ def is_image(path: Path) -> bool:
         return True
     except _DECODING_ERRORS:
         return False
+
+
+def is_lossy(path: Path) -> bool:
+    """Whether the file's compression changes values."""
+    with _naming_faults(path):
+        if _is_tiff(path):
+            with _opened_stack(path) as stack:
+                return stack.is_lossy
+        with _opened(path) as picture:
+            return picture.format in _LOSSY
 
 
 def _start(path: Path) -> bytes:
@@ -92,9 +104,9 @@ def _upright(picture: Image.Image, path: Path, mode: str) -> np.ndarray:
     return np.ascontiguousarray(_tiff.upright(pixels, orientation))
 
 
-def _pixels(picture: Image.Image, path: Path, reading: Reading) -> np.ndarray:
+def _unscaled(picture: Image.Image, path: Path) -> np.ndarray:
     mode = "RGBA" if picture.has_transparency_data else "L" if picture.mode in ("1", "L") else "RGB"
-    return from_array(_upright(picture, path, picture.mode if picture.mode[0] in "IF" else mode), path, reading)
+    return _upright(picture, path, picture.mode if picture.mode[0] in "IF" else mode)
 
 
 def check_size(size: tuple[int, ...], where: str | Path) -> None:
@@ -115,10 +127,10 @@ def read_frames(path: Path, reading: Reading = DEFAULT) -> Iterator[np.ndarray]:
                 yield from map(np.ascontiguousarray, stack.pictures(reading))
             return
         with _opened(path) as picture:
-            yield _pixels(picture, path, reading)
+            yield from_array(_unscaled(picture, path), path, reading)
             for index in range(1, _animation_length(picture)):
                 picture.seek(index)
-                yield _pixels(picture, path, reading)
+                yield from_array(_unscaled(picture, path), path, reading)
 
 
 def frame_seconds(path: Path) -> list[float]:
@@ -157,6 +169,19 @@ def read_label(path: Path) -> np.ndarray:
     return label_from_array(next(read_label_values(path)), path)
 
 
+def read_identities(path: Path) -> np.ndarray:
+    """Returns int32 [H,W] from a mask that points out objects: 0, or an object's own value. Nothing is ignored.
+
+    Colours are numbered from 1, and so is the one object of a mask that has only 0 and 255.
+    """
+    return identities_from_array(next(read_label_values(path)), path)
+
+
+def identities_from_array(values: np.ndarray, where: str | Path) -> np.ndarray:
+    """Returns what `read_identities` does, from values [H,W] or colours [H,W,3]."""
+    return _labels.identities(values, where)
+
+
 def read_label_values(path: Path) -> Iterator[np.ndarray]:
     """Yields the values, palette indices or colours of each page, as they are stored."""
     lossy = "changes values as it compresses them, so it cannot hold labels. Export them again as PNG."
@@ -177,6 +202,53 @@ def from_array(pixels: np.ndarray, where: str | Path, reading: Reading = DEFAULT
     """Returns uint8 [H,W,1 or 3] from numbers of any type and range, [H,W] or [H,W,1 to 4]."""
     levels = _intensity.levels_of([_intensity.split_alpha(pixels)[0]], where, reading)
     return _intensity.to_bytes(pixels, levels, where, reading)
+
+
+def on_one_scale(frames: Iterable[Any], reading: Reading) -> Iterator[tuple[Any, Reading]]:
+    """Yields each frame of a video with the settings that give all frames of more than 8 bits one scale.
+
+    A frame is a path, a PIL image or an array. An iterator cannot be measured ahead, so its scale widens when it must.
+    """
+    scaled = reading
+    if isinstance(frames, Sequence | np.ndarray):
+        if len(frames) and not reading.white_level:
+            scaled = _with_levels_of(frames, reading)
+        yield from ((frame, scaled) for frame in frames)
+        return
+    for index, frame in enumerate(frames):
+        if not reading.white_level and (own := _with_levels_of([frame], reading)).white_level:
+            if not scaled.white_level:
+                scaled = own
+            elif own.white_level > scaled.white_level:
+                message = f"From frame {index}, {own.white_level:g} is white. For one scale, set white_level."
+                reading.warn_once("widened", message)
+                scaled = reading.with_levels(min(own.black_level, scaled.black_level), own.white_level)
+        yield frame, scaled
+
+
+def _with_levels_of(frames: Sequence[Any] | np.ndarray, reading: Reading) -> Reading:
+    if _deep_colours(frames[0], reading) is None:  # Most videos have 8 bits, and are not read twice.
+        return reading
+    colours = (found for frame in frames if (found := _deep_colours(frame, reading)) is not None)
+    where = Path(frames[0]).parent if isinstance(frames[0], str | os.PathLike) else "The video"
+    return reading.with_levels(*_intensity.levels_of(colours, where, reading))
+
+
+def _deep_colours(frame: Any, reading: Reading) -> np.ndarray | None:
+    """Returns a frame's values, if they decide its scale. Whoever reads the frame reports any fault."""
+    colours = None
+    if isinstance(frame, str | os.PathLike):
+        path = Path(frame).expanduser()
+        with contextlib.suppress(UserError), _naming_faults(path):
+            if _is_tiff(path):
+                with _opened_stack(path) as stack:
+                    colours = None if stack.stated_bits else next(stack.colours(reading))
+            else:
+                with _opened(path) as picture:
+                    colours = _intensity.split_alpha(_unscaled(picture, path))[0]
+    elif (array := np.asarray(frame)).dtype.kind in "iu" and array.ndim in (2, 3):  # Floats are shares of white.
+        colours = _intensity.split_alpha(array)[0]
+    return None if colours is None or colours.dtype in (np.uint8, np.bool_) else colours
 
 
 def label_from_array(values: np.ndarray, where: str | Path) -> np.ndarray:

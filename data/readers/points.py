@@ -101,7 +101,7 @@ def _names(row: _tables.Row) -> list[str]:
 
 def _is_data(row: _tables.Row, delimiter: str) -> bool:
     """A title, such as "Survey 2024", may have a number too."""
-    numbers = [cell for cell in row.cells if text.LIKE_A_NUMBER.match(cell)]
+    numbers = [cell for cell in row.cells if _tables.LIKE_A_NUMBER.match(cell)]
     if row.was_one_cell:
         return len(numbers) == len(row.cells) > 1
     return len(numbers) > 1 or (bool(numbers) and delimiter != " " and not row.cells[0].endswith(":"))

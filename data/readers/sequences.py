@@ -14,8 +14,9 @@ import numpy as np
 from absl import logging
 
 from objectwise.data.errors import UserError
+from objectwise.data.ledger import OwnOutput
 from objectwise.data.readers import annotations, folders, images, video
-from objectwise.data.readers.annotations import Sighting
+from objectwise.data.readers.annotations import SetAside, Sighting
 from objectwise.data.reading import DEFAULT, Reading
 
 _SUFFIXES = (".txt", ".csv", ".tsv", ".xml")
@@ -37,6 +38,7 @@ class Annotated(NamedTuple):
     name: str
     video: video.Video
     sightings: Sequence[Sighting]
+    set_aside: Sequence[SetAside] = ()
 
     @property
     def length(self) -> int:
@@ -80,7 +82,8 @@ def name_of(one: video.Video) -> str:
     """Returns a name that does not depend on which folder above it the user gave."""
     if one.path.is_dir():
         return _home(one).name
-    beside = (x for x in _home(one).iterdir() if x.is_file() and x.suffix.lower() not in _SUFFIXES)
+    own = OwnOutput(named=one.path)
+    beside = (x for x in _home(one).iterdir() if x.is_file() and x.suffix.lower() not in _SUFFIXES and not own.holds(x))
     # An animation beside a video file is a preview of it.
     rivals = (x for x in beside if x.name != one.path.name and not folders.looks_like_image(x))
     return _home(one).name if _usual_file(one) and not any(map(video.holds_video_files, rivals)) else one.path.stem
@@ -106,7 +109,8 @@ def _with_other_objects(file: Path) -> list[Path]:
     return [x for x in sorted(file.parent.glob(f"groundtruth_rect.[0-9]*{file.suffix}")) if x.read_bytes().strip()]
 
 
-def _sightings(one: video.Video, name: str, tables: Sequence[Path], reading: Reading) -> list[Sighting]:
+def _annotated(one: video.Video, tables: Sequence[Path], reading: Reading) -> Annotated:
+    name = name_of(one)
     same = [path for path in tables if path.stem == (one.path.stem if one.path.is_file() else name)]
     if len(same) > 1:  # KITTI's calibration and GPS files are named as its labels are.
         same = [path for path in same if path.parent == _home(one) or "label" in path.parent.name] or same
@@ -114,7 +118,9 @@ def _sightings(one: video.Video, name: str, tables: Sequence[Path], reading: Rea
         raise UserError(f"{one.path}: both {same[0]} and {same[1]} could hold its boxes. Move one away.")
     usual = _usual_file(one) if name == _home(one).name else None
     chosen = same or (_with_other_objects(usual) if usual else [path for path in tables if "kth" in path.name.lower()])
-    return sorted(sighting for path in chosen for sighting in boxes_for(one, path, reading))
+    read = [annotations.read_all(path, reading, name, one.length) for path in chosen]
+    sightings = sorted(sighting for kept, _ in read for sighting in annotations.for_video(kept, name))
+    return Annotated(name, one, sightings, [box for _, set_aside in read for box in set_aside])
 
 
 def find(path: Path, cure: str = _WHERE, reading: Reading = DEFAULT) -> list[Annotated]:
@@ -129,11 +135,12 @@ def find(path: Path, cure: str = _WHERE, reading: Reading = DEFAULT) -> list[Ann
 
 def with_boxes(path: Path, videos: Sequence[video.Video], reading: Reading = DEFAULT) -> list[Annotated]:
     found: dict[Path, Annotated] = {}
-    near = folders.files(path) if path.is_dir() else path.parent.iterdir()
-    tables = [file.absolute() for file in near if file.suffix.lower() in _SUFFIXES]
+    near = folders.files_and_results(path) if path.is_dir() else path.parent.iterdir()
+    # Tracks that we wrote are no truth, even where the user names the overlay that lies beside them.
+    own = OwnOutput(named=Path(path.absolute().anchor))
+    tables = [file.absolute() for file in near if file.suffix.lower() in _SUFFIXES and not own.holds_unchanged(file)]
     for one in videos:
-        name = name_of(one)
-        if sightings := _sightings(one, name, tables, reading):
+        if (annotated := _annotated(one, tables, reading)).sightings:
             # MOT17 has each video three times, once for each detector.
-            found.setdefault(Path(re.sub(r"-(DPM|FRCNN|SDP)\b", "", str(one.path))), Annotated(name, one, sightings))
+            found.setdefault(Path(re.sub(r"-(DPM|FRCNN|SDP)\b", "", str(one.path))), annotated)
     return list(found.values())

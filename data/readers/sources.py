@@ -8,7 +8,8 @@ from pathlib import Path
 
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Item, Source, numbered
-from objectwise.data.readers import arrays, folders, idx, images
+from objectwise.data.readers import _ffmpeg, arrays, folders, idx, images
+from objectwise.data.readers._label_search import LabelSearch
 from objectwise.data.reading import DEFAULT, Reading
 
 _RECORDS_NAME = re.compile(r"\.tfrecords?\b", re.IGNORECASE)
@@ -16,7 +17,9 @@ _IDX_NAME = re.compile(r"idx3-ubyte")
 _KINDS = "an image, a folder of images, an .npz file, IDX files or Multi-Object Datasets TFRecords"
 
 
-def open_source(path: str | Path, labels: bool = True, training: bool = False, reading: Reading = DEFAULT) -> Source:
+def open_source(
+    path: str | Path, labels: bool = True, training: bool = False, reading: Reading = DEFAULT, with_videos: bool = False
+) -> Source:
     """Returns the examples at a path. Each has `image` uint8 [H,W,C], and `label` uint8 [H,W] where there is one.
 
     Args:
@@ -24,6 +27,7 @@ def open_source(path: str | Path, labels: bool = True, training: bool = False, r
         labels: false leaves label files unread.
         training: of a folder of IDX files, take `train` rather than `t10k`.
         reading: how to scale and invert the pixels.
+        with_videos: the caller reads a folder's video files too, so they are not named as skipped.
     """
     path = Path(path)
     if not path.exists():
@@ -34,13 +38,17 @@ def open_source(path: str | Path, labels: bool = True, training: bool = False, r
         if found := idx.find(path, prefix, "images"):
             return _open_file(found, labels, reading)
     root = folders.image_root(path)
-    names, others = folders.images_and_others(root)
-    if names:
-        folders.warn_of_skipped(root, others, "an image")
-        return functools.partial(folders.items, root, names, labels, reading)
+    found = folders.contents(root)
+    if found.images:
+        skipped = [name for name in found.others if not (with_videos and _ffmpeg.is_video(root / name))]
+        folders.warn_of_skipped(root, skipped, "an image")
+        if not labels:
+            folders.warn_of_labels(root, found.labels)
+        search = LabelSearch(root, found.images).checked() if labels else None
+        return functools.partial(folders.items, root, found.images, search, reading)
     if shards := [file for file in folders.files(path) if _RECORDS_NAME.search(file.name)]:
         return _open_records(shards, reading)
-    raise UserError(f"{path}: holds no images (hidden files and labels do not count). Give {_KINDS}.")
+    raise UserError(f"{path}: holds no images (hidden files, labels and our own results do not count). Give {_KINDS}.")
 
 
 def from_examples(examples: Callable[[], Iterable[Example]]) -> Source:
@@ -79,7 +87,8 @@ def _open_file(path: Path, labels: bool, reading: Reading) -> Source:
     if start == b"\0\0\x08\x03" or _IDX_NAME.search(path.name):
         return from_examples(lambda: _idx_examples(path, reading))
     if folders.looks_like_image(path):
-        return functools.partial(folders.items, path.parent, [path.name], labels, reading)
+        search = LabelSearch(path.parent, [path.name], whole_folder=False).checked() if labels else None
+        return functools.partial(folders.items, path.parent, [path.name], search, reading)
     if start[:2] == b"\x1f\x8b" or _RECORDS_NAME.search(path.name):
         return _open_records([path], reading)
     raise UserError(f"{path}: not a kind of file that can be read. Give {_KINDS}.")

@@ -15,8 +15,6 @@ from objectwise.data.readers import _tables, folders
 
 _SUFFIXES = (".txt", ".csv", ".tsv")
 LARGEST = 1e15  # Its square must fit in float32.
-LIKE_A_NUMBER = _tables.LIKE_A_NUMBER
-number = _tables.number
 
 
 def sentences(path: Path, grammar: Grammar) -> Source:
@@ -39,16 +37,8 @@ def _between_titles_and_totals(file: Path, cure: str) -> Iterator[tuple[int, str
     return iter(found)
 
 
-def table(path: Path, cure: str) -> tuple[str, list[tuple[int, list[str]]]]:
-    """Returns the last line above the numbers, and each row's line number and cells."""
-    found = _tables.read(path, cure)
-    rows = [(row.line, row.cells) for row in found.rows if any(row.cells)]
-    above = list(itertools.takewhile(lambda row: 2 * sum(map(_is_number, row[1])) <= len(row[1]), rows))
-    return found.delimiter.join(above[-1][1]) if above else "", rows[len(above) :]
-
-
 def _is_number(cell: str) -> bool:
-    return bool(LIKE_A_NUMBER.match(cell))
+    return bool(_tables.LIKE_A_NUMBER.match(cell))
 
 
 def _number(line: str, where: str) -> Example:

@@ -4,6 +4,7 @@ import contextlib
 import fractions
 import functools
 import itertools
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
@@ -11,19 +12,20 @@ from typing import NamedTuple
 
 import av
 import numpy as np
+from av.video.reformatter import ColorRange, Colorspace
 from PIL import Image
 
 from objectwise.data import files
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Item
 from objectwise.data.readers import _ffmpeg, folders, images
+from objectwise.data.readers._label_search import LabelSearch
 from objectwise.data.reading import DEFAULT, Reading
 
-# A file with one of these suffixes is reported if it cannot be read. Any other counts only if FFmpeg decodes it.
-_SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".mts", ".wmv", ".flv", ".ogv"}
 _KINDS = "a video file, a folder of frames, or a folder of those"
 _TICK = fractions.Fraction(1, 90_000)  # Seconds. The usual frame rates divide it.
-DEFAULT_RATE = _ffmpeg.DEFAULT_RATE
+_BT709 = 1
+_LONGEST_SIDE, _MOST_PIXELS = 8192, 8192 * 4320  # Within H.264's highest level.
 
 
 class Video(NamedTuple):
@@ -40,7 +42,7 @@ class Video(NamedTuple):
     name: str
     stem: str
     frames: Callable[[], Iterator[Example]]
-    rate: Callable[[], fractions.Fraction] = lambda: DEFAULT_RATE
+    rate: Callable[[], fractions.Fraction] = lambda: _ffmpeg.DEFAULT_RATE
     path: Path = Path()
     length: Callable[[], int] = lambda: 0
     times: Sequence[float] = ()
@@ -55,14 +57,21 @@ def natural_order(name: str) -> list[tuple[str, int]]:
 def holds_video_files(path: Path) -> bool:
     """Whether a path is a video file or has one. An animation counts unless it lies among still images."""
     if not path.is_dir():
-        return images.count_frames(path) > 1 if folders.looks_like_image(path) else _is_video_file(path)
+        return images.count_frames(path) > 1 if folders.looks_like_image(path) else _ffmpeg.is_video(path)
     stills, others = folders.images_and_others(path)
     animated = bool(stills) and all(images.count_frames(path / name) > 1 for name in stills)
-    return animated or any(_is_video_file(path / name) for name in others)
+    return animated or any(_ffmpeg.is_video(path / name) for name in others)
 
 
-def _is_video_file(path: Path) -> bool:
-    return path.is_file() and (path.suffix.lower() in _SUFFIXES or _ffmpeg.VideoFile(path).decodes())
+def video_files(folder: Path, reading: Reading = DEFAULT) -> list[Video]:
+    """Returns the video files below a folder, if any. Its images are what `sources.open_source` returns."""
+    root = folders.image_root(folder)
+    pictures, others = folders.images_and_others(root)
+    names = [name for name in others if _ffmpeg.is_video(root / name)]
+    # The results of a TIFF stack lie in a folder of its name, as a video's do.
+    stacks = [name for name in pictures if images.count_frames(root / name, animations=False) > 1]
+    stems = folders.distinct_stems([*names, *stacks])
+    return [_from_file(root, name, stem, None, reading) for name, stem in zip(names, stems, strict=False)]
 
 
 def open_videos(path: Path, labels: bool = True, reading: Reading = DEFAULT) -> list[Video]:
@@ -72,25 +81,35 @@ def open_videos(path: Path, labels: bool = True, reading: Reading = DEFAULT) -> 
     if not path.is_dir():
         if not path.is_file() or (folders.looks_like_image(path) and not holds_video_files(path)):
             raise UserError(f"{path}: not a video. Give {_KINDS}.")
-        return [_from_file(path.parent, path.name, path.stem, labels, reading)]
+        search = LabelSearch(path.parent, [path.name], whole_folder=False) if labels else None
+        return [_from_file(path.parent, path.name, path.stem, search, reading)]
     root = folders.image_root(path)
-    pictures, others = folders.images_and_others(root)
-    names, by_folder = [name for name in others if _is_video_file(root / name)], dict[str, list[str]]()
-    folders.warn_of_skipped(root, sorted({*others} - {*names}), "a video or a frame")
+    pictures, beside, others = folders.contents(root)
+    search = LabelSearch(root, pictures, are_frames=True).checked() if labels else None
+    if not labels:
+        folders.warn_of_labels(root, beside)
+    names, by_folder = [name for name in others if _ffmpeg.is_video(root / name)], dict[str, list[str]]()
+    with_video_files = {str(PurePosixPath(name).parent) for name in names}
     for name in sorted(pictures, key=natural_order):
         if images.count_frames(root / name) > 1:
             names.append(name)
         else:
             by_folder.setdefault(str(PurePosixPath(name).parent), []).append(name)
+    # One picture beside video files is their cover, not a video of one frame.
+    covers = [by_folder.pop(folder)[0] for folder in with_video_files if len(by_folder.get(folder, ())) == 1]
+    folders.warn_of_skipped(root, sorted({*others, *covers} - {*names}), "a video or a frame")
     # A folder has no suffix to drop, so it is given one. Frames that lie in the root take its name.
     named = [f"{(path.resolve().name or 'frames') if folder == '.' else folder}.frames" for folder in by_folder]
     stems = list(folders.distinct_stems([*names, *named]))
-    videos = [_from_file(root, name, stem, labels, reading) for name, stem in zip(names, stems, strict=False)]
+    videos = [_from_file(root, name, stem, search, reading) for name, stem in zip(names, stems, strict=False)]
     for (folder, frames), stem in zip(by_folder.items(), stems[len(names) :], strict=True):
-        stills = functools.partial(_stills, root, frames, labels, reading)
+        stills = functools.partial(_stills, root, frames, search, reading)
         videos.append(Video(stem if folder == "." else folder, stem, stills, path=root / folder, length=frames.__len__))
     if not videos:
-        raise UserError(f"{path}: holds no video and no frames (hidden files and labels do not count). Give {_KINDS}.")
+        raise UserError(
+            f"{path}: holds no video and no frames (hidden files, labels and our own results do not count). "
+            f"Give {_KINDS}."
+        )
     return videos
 
 
@@ -109,7 +128,7 @@ def clips(videos: list[Video], length: int, whole_only: bool) -> Iterator[Item]:
             yield Item(f"{video.name}, from frame {first}", f"{video.stem}/{first:06}", clip.copy)
 
 
-def _stills(root: Path, names: list[str], labels: bool, reading: Reading) -> Iterator[Example]:
+def _stills(root: Path, names: list[str], labels: LabelSearch | None, reading: Reading) -> Iterator[Example]:
     size = None
     for index, frame in enumerate(folders.frames(root, names, labels, reading)):
         size = size or frame["image"].shape[:2]
@@ -119,7 +138,7 @@ def _stills(root: Path, names: list[str], labels: bool, reading: Reading) -> Ite
         yield frame
 
 
-def _from_file(root: Path, name: str, stem: str, labels: bool, reading: Reading) -> Video:
+def _from_file(root: Path, name: str, stem: str, labels: LabelSearch | None, reading: Reading) -> Video:
     path = root / name
     if folders.looks_like_image(path):
         return _from_animation(root, name, stem, labels, reading)
@@ -131,8 +150,8 @@ def _from_file(root: Path, name: str, stem: str, labels: bool, reading: Reading)
     return Video(name, stem, frames, file.rate, path, file.length, file.times, file.pixel_aspect)
 
 
-def _from_animation(root: Path, name: str, stem: str, labels: bool, reading: Reading) -> Video:
-    seconds = [shown or float(1 / DEFAULT_RATE) for shown in images.frame_seconds(root / name)]
+def _from_animation(root: Path, name: str, stem: str, labels: LabelSearch | None, reading: Reading) -> Video:
+    seconds = [shown or float(1 / _ffmpeg.DEFAULT_RATE) for shown in images.frame_seconds(root / name)]
     rate = fractions.Fraction(len(seconds) / sum(seconds)).limit_denominator(1001)
     frames, times = functools.partial(_stills, root, [name], labels, reading), [0.0, *itertools.accumulate(seconds)]
     return Video(name, stem, frames, lambda: rate, root / name, seconds.__len__, times[:-1])
@@ -150,7 +169,10 @@ def writer(path: Path, rate: fractions.Fraction, like: Video | None = None) -> I
     with files.whole_file(path, durable=False) as file, av.open(f"file:{file.name}", "w", format="mp4") as container:
         # Reordered frames would blur where a video of uneven times ends.
         stream = container.add_stream("h264", rate, options={"preset": "veryfast", "bf": "0"})
-        stream.pix_fmt, stream.codec_context.time_base = "yuv420p", _TICK
+        stream.pix_fmt, codec = "yuv420p", stream.codec_context
+        codec.time_base, codec.color_range = _TICK, ColorRange.MPEG
+        # Without tags, players guess the colours from the size.
+        codec.colorspace = codec.color_primaries = codec.color_trc = _BT709
 
         def write(frame: av.VideoFrame | None, usual_gap: float) -> None:
             for packet in stream.encode(frame):
@@ -159,7 +181,8 @@ def writer(path: Path, rate: fractions.Fraction, like: Video | None = None) -> I
 
         def append(pixels: np.ndarray) -> None:
             nonlocal count, now
-            frame = av.VideoFrame.from_ndarray(_square_and_even(pixels, aspect), format="rgb24")
+            frame = av.VideoFrame.from_ndarray(_playable(pixels, aspect), format="rgb24")
+            frame = frame.reformat(format="yuv420p", dst_colorspace=Colorspace.ITU709, dst_color_range=ColorRange.MPEG)
             if not count:
                 stream.height, stream.width = frame.height, frame.width
             now = times[count] if count < len(times) else now + bool(count) / rate
@@ -170,9 +193,11 @@ def writer(path: Path, rate: fractions.Fraction, like: Video | None = None) -> I
         write(None, float(np.median(np.diff(times))) if len(times) > 1 else float(1 / rate))
 
 
-def _square_and_even(pixels: np.ndarray, aspect: float) -> np.ndarray:
-    """Not every player heeds a pixel's shape, and H.264 needs even sides."""
-    if aspect != 1:
-        size = round(pixels.shape[1] * max(aspect, 1)), round(len(pixels) / min(aspect, 1))
+def _playable(pixels: np.ndarray, aspect: float) -> np.ndarray:
+    """Not every player heeds a pixel's shape, and H.264 needs even sides of a limited length."""
+    width, height = pixels.shape[1] * max(aspect, 1), len(pixels) / min(aspect, 1)
+    scale = min(1, _LONGEST_SIDE / max(width, height), math.sqrt(_MOST_PIXELS / (width * height)))
+    size = max(round(width * scale), 1), max(round(height * scale), 1)
+    if size != (pixels.shape[1], len(pixels)):
         pixels = np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BILINEAR))
     return np.pad(pixels, [(0, len(pixels) % 2), (0, pixels.shape[1] % 2), (0, 0)], "edge")

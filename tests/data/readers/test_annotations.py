@@ -214,3 +214,13 @@ def test_augmented_boxes_stay_on_their_objects(tmp_path):
                 [columns.min(), rows.min(), np.ptp(columns) + 1, np.ptp(rows) + 1], box, atol=1.6
             )
             assert not absent.any()
+
+
+@pytest.mark.parametrize(("name", "distractors"), [("MOT17-02", [7]), ("MOT20-01", [6, 7])])
+def test_the_rows_that_mot_does_not_score_are_set_aside(name, distractors, tmp_path):
+    save_image(tmp_path / name / "img1/1.png", np.zeros((8, 8), np.uint8))
+    rows = [f"1,{kind},{kind + 1},1,9,9,{int(kind == 1)},{kind},1" for kind in (1, 3, 6, 7)]
+    (tmp_path / name / "gt.txt").write_text("\n".join(rows))
+    (found,) = sequences.find(tmp_path)
+    assert [one.identity for one in found.sightings] == [1]
+    assert found.set_aside == [(0, (kind, 0, 9, 9), kind in distractors) for kind in (3, 6, 7)]

@@ -43,15 +43,30 @@ def test_labels_of_any_type_equal_the_plain_png(name, values, tmp_path):
         ([[0, 255]], [[0, 1]]),
         ([[0, 65535]], [[0, 1]]),
         ([[0, 7, 255]], [[0, 7, 255]]),
-        ([[0, 1000, 255]], [[0, 1, 255]]),
+        ([[0, 254, 255, 256]], [[0, 254, 2, 1]]),
         ([[255, 255]], [[255, 255]]),
         ([[[0, 0, 0], [255, 255, 255]]], [[0, 1]]),
         ([[[0, 0, 0, 0], [0, 0, 0, 255]]], [[0, 1]]),
         ([[[0, 0, 0], [128, 0, 0], [224, 224, 192]]], [[0, 1, 255]]),
     ],
 )
-def test_255_is_the_object_of_a_mask_and_ignored_beside_other_values(values, expected):
-    assert images.label_from_array(np.array(values), "a").tolist() == expected
+def test_255_is_the_object_of_a_mask_and_ignored_beside_other_values_of_8_bits(values, expected):
+    values = np.array(values, np.min_scalar_type(np.max(values)))
+    assert images.label_from_array(values, "a").tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        (np.uint16([[0, 1001, 2001]]), [[0, 1001, 2001]]),
+        (np.uint8([[0, 128, 255]]), [[0, 128, 255]]),
+        (np.uint8([[0, 255]]), [[0, 1]]),
+        (COLOURS[None], [[0, 2, 3, 1]]),
+    ],
+)
+def test_a_prompts_values_are_its_identities(values, expected, tmp_path):
+    save_image(tmp_path / "a.png", values)
+    assert images.read_identities(tmp_path / "a.png").tolist() == expected
 
 
 @pytest.mark.parametrize(

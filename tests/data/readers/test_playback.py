@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from objectwise.data.errors import UserError
-from objectwise.data.readers import video
+from objectwise.data.readers import sources, video
 from objectwise.data.reading import Reading
 from objectwise.runner import errors
 
@@ -135,7 +135,7 @@ def test_a_disk_that_fills_in_mid_video_gets_the_short_message(tmp_path):
     resource = pytest.importorskip("resource")
 
     def fill():
-        with video.writer(tmp_path / "a.mp4", video.DEFAULT_RATE) as append:
+        with video.writer(tmp_path / "a.mp4", fractions.Fraction(10)) as append:
             for pixels in np.random.default_rng(0).integers(256, size=(90, 96, 96, 3), dtype=np.uint8):
                 append(pixels)
 
@@ -149,3 +149,60 @@ def test_a_disk_that_fills_in_mid_video_gets_the_short_message(tmp_path):
     assert caught.value.errno == errno.EFBIG
     assert "a disk that has room" in errors.lack_of_room(caught.value)
     assert not list(tmp_path.iterdir())
+
+
+def test_hdr_video_is_read_in_the_colours_that_it_shows(tmp_path):
+    colours = np.array([[210, 40, 30], [200, 205, 209], [60, 120, 70], [20, 20, 20]])
+    linear = np.where(colours > 10, ((colours / 255 + 0.055) / 1.055) ** 2.4, colours / 255 / 12.92)
+    to_bt2020 = np.array([[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]])  # BT.2087.
+    powered = (linear @ to_bt2020.T * 203 / 10_000) ** (2610 / 16384)  # White is 203 nits.
+    signal = ((3424 / 4096 + 2413 / 128 * powered) / (1 + 2392 / 128 * powered)) ** (2523 / 32)  # BT.2100's PQ.
+    luma = signal @ [0.2627, 0.6780, 0.0593]
+    planes = 64 + 876 * luma, 512 + 896 * (signal[:, 2] - luma) / 1.8814, 512 + 896 * (signal[:, 0] - luma) / 1.4746
+    frame = av.VideoFrame(64, 16, "yuv444p10le")
+    for plane, values in zip(frame.planes, planes, strict=True):
+        plane.update(np.tile(values.round().astype("<u2").repeat(16), (16, 1)).tobytes())
+    with av.open(str(tmp_path / "a.mp4"), "w") as container:
+        stream = container.add_stream("h264", 25, options={"qp": "0"})
+        stream.width, stream.height, stream.pix_fmt, codec = 64, 16, "yuv444p10le", stream.codec_context
+        codec.color_trc, codec.color_primaries, codec.colorspace, codec.color_range = 16, 9, 9, 1
+        container.mux([*stream.encode(frame), *stream.encode()])
+    np.testing.assert_allclose(frames_of(tmp_path / "a.mp4")[0][8, 8::16], colours, atol=20)
+
+
+@pytest.mark.parametrize("second_start", [0, 480, 60_000])
+def test_recordings_that_were_joined_play_through(second_start, tmp_path):
+    parts = [write(tmp_path / "part.ts", times=range(x, x + 480, 40)).read_bytes() for x in (0, second_start)]
+    (tmp_path / "a.ts").write_bytes(b"".join(parts))
+    np.testing.assert_allclose(overlay_of(tmp_path / "a.ts")[1], np.arange(24) / 25, atol=1e-3)
+
+
+@pytest.mark.parametrize("noise", [0, 255])
+def test_a_stream_that_lost_packets_is_reported(noise, tmp_path):
+    content = write(tmp_path / "a.ts", noise=noise).read_bytes()
+    middle = len(content) // 188 // 2 * 188
+    (tmp_path / "a.ts").write_bytes(content[:middle] + content[middle + 3 * 188 :])
+    with pytest.raises(UserError, match="damaged"):
+        frames_of(tmp_path / "a.ts")
+
+
+@pytest.mark.parametrize(("size", "shown"), [((48, 64), (48, 64)), ((40, 20_480), (16, 8192))])
+def test_an_overlay_of_any_size_plays_and_states_its_colours(size, shown, tmp_path):
+    with video.writer(tmp_path / "a.mp4", fractions.Fraction(10)) as append:
+        append(np.full((*size, 3), (40, 200, 40), np.uint8))
+    with av.open(str(tmp_path / "a.mp4")) as container:
+        frame = next(container.decode(video=0))
+    assert (frame.height, frame.width, frame.colorspace, frame.color_primaries) == (*shown, 1, 1)
+    as_a_player_does = frame.to_ndarray(format="rgb24", src_colorspace="ITU709")
+    np.testing.assert_allclose(as_a_player_does[8, 8], (40, 200, 40), atol=4)
+    np.testing.assert_allclose(frames_of(tmp_path / "a.mp4")[0][8, 8], (40, 200, 40), atol=4)
+
+
+def test_a_video_and_its_cover_are_both_found(tmp_path, caplog):
+    write(tmp_path / "clip.mp4", times=[0, 40])
+    Image.fromarray(PICTURE).save(tmp_path / "cover.jpg")
+    assert [one.name for one in video.video_files(tmp_path)] == ["clip.mp4"]
+    assert [item.name for item in sources.open_source(tmp_path, with_videos=True)()] == ["cover.jpg"]
+    assert not caplog.text
+    assert [one.name for one in video.open_videos(tmp_path)] == ["clip.mp4"]
+    assert "a video or a frame: cover.jpg" in caplog.text

@@ -102,6 +102,43 @@ def test_the_pages_of_a_stack_share_one_scale(how, tmp_path):
             np.testing.assert_array_equal([frame["image"] for frame in found.frames()], twins)
 
 
+@pytest.mark.parametrize(
+    ("unit", "dtype", "stray"),
+    [(3, np.uint16, 65535), (3, np.uint16, 4095), (1 / 255, np.float32, 1e6), (0.3, np.float32, -9999)],
+)
+def test_hot_and_dead_pixels_do_not_set_the_scale(unit, dtype, stray):
+    clean = (GREY.repeat(6, 0).repeat(6, 1) * float(unit)).astype(dtype)
+    faulty = clean.copy()
+    faulty[[3, 3, 20, 50], [3, 4, 60, 9]] = stray
+    np.testing.assert_array_equal(*(images.from_array(x, "a")[faulty == clean] for x in (faulty, clean)))
+
+
+def test_a_tiny_bright_object_sets_the_scale():
+    picture = np.full((100, 100), 1000, np.uint16)
+    picture[5:7, 5:7] = 65535
+    assert np.unique(images.from_array(picture, "a")).tolist() == [4, 255]
+
+
+@pytest.mark.parametrize("kind", ["png", "tif", "array", "list", "stream"])
+def test_the_frames_of_a_video_share_one_scale(kind, tmp_path):
+    twins = np.stack([GREY if kind == "stream" else GREY // 16, GREY, GREY // 8])[..., None]
+    frames = deep(twins, 12)
+    if kind in ("png", "tif"):
+        for index, frame in enumerate(frames):
+            Image.fromarray(frame[..., 0]).save(tmp_path / f"{index}.{kind}")
+        found = [frame["image"] for frame in video.open_videos(tmp_path)[0].frames()]
+    else:
+        given = {"array": frames, "list": list(frames), "stream": iter(frames)}[kind]
+        found = [images.from_array(frame, "a", scaled) for frame, scaled in images.on_one_scale(given, Reading())]
+    np.testing.assert_array_equal(found, twins)
+
+
+def test_a_stream_that_starts_dark_is_not_burnt_out(caplog):
+    scales = images.on_one_scale(iter(deep(np.stack([GREY // 32, GREY, GREY // 32]), 12)), Reading())
+    assert [scaled.white_level for _, scaled in scales] == [255, 4095, 4095]
+    assert "From frame 1, 4095 is white" in caplog.text
+
+
 @pytest.mark.parametrize("kept", [0.3, 0.55, 0.9])
 @pytest.mark.parametrize("options", [{}, {"imagej": True}, {"metadata": None, "compression": "zlib"}])
 def test_a_stack_that_breaks_off_is_reported(kept, options, tmp_path):

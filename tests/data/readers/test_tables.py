@@ -38,7 +38,6 @@ def test_titles_and_totals_are_no_numbers(tmp_path, caplog):
     (tmp_path / "a.csv").write_text("Heights of 2024\n\nvalue\n1.5\n2\nTotal,3.5\n")
     assert [item.load()["value"].item() for item in text.numbers(tmp_path)()] == [1.5, 2]
     assert "line 6: 'Total,3.5' is skipped" in caplog.text
-    assert text.table(tmp_path / "a.csv", "")[1][:2] == [(4, ["1.5"]), (5, ["2"])]
 
 
 def test_a_name_is_one_scene_however_it_was_typed(tmp_path):

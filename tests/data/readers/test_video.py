@@ -1,3 +1,4 @@
+import fractions
 import json
 
 import av
@@ -28,7 +29,7 @@ def write_video(path, count=30, codec="h264"):
 
 
 def test_written_video_reads_back_in_order(tmp_path):
-    with video.writer(tmp_path / "a.mp4", video.DEFAULT_RATE) as append:
+    with video.writer(tmp_path / "a.mp4", fractions.Fraction(10)) as append:
         for level in range(0, 240, 20):
             append(grey(level, (23, 31, 3)))
     (found,) = video.open_videos(tmp_path / "a.mp4")

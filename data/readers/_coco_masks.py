@@ -1,0 +1,89 @@
+"""Draws the annotations of COCO's JSON: polygons, and run lengths plain or compressed."""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+
+from objectwise.data.errors import UserError
+from objectwise.data.example import BACKGROUND, IGNORED, MAX_PIXELS
+from objectwise.data.readers import _labels
+
+
+def is_crowd(annotation: dict[str, Any]) -> bool:
+    """CVAT, whose annotations say whether they are occluded, sets the flag on every mask that was painted."""
+    flagged = str(annotation.get("iscrowd")).lower() in ("1", "1.0", "true")
+    return flagged and "occluded" not in (annotation.get("attributes") or ())
+
+
+def has_mask(annotation: dict[str, Any]) -> bool:
+    segmentation = annotation.get("segmentation") or []
+    return isinstance(segmentation, dict) or not all(map(_is_too_short, segmentation))
+
+
+def _is_too_short(polygon: Any) -> bool:
+    return isinstance(polygon, list) and len(polygon) < 6
+
+
+def draw(annotations: list[dict[str, Any]], size: tuple[Any, Any], where: str) -> np.ndarray:
+    """Returns uint8 [H,W]. Crowds are left out, as in DINOSAUR's protocol."""
+    objects = [one for one in annotations if not is_crowd(one)]
+    try:
+        height, width = int(size[0]), int(size[1])
+        if min(height, width) < 1 or height * width > MAX_PIXELS:
+            raise ValueError(f"a size of {width}×{height}")
+        pixels = [np.flatnonzero(_mask(one["segmentation"], height, width)) for one in objects if has_mask(one)]
+        boxes = [_window(one["bbox"]) for one in objects if not has_mask(one) and one.get("bbox")]
+    except (ValueError, KeyError, TypeError, OverflowError) as error:
+        raise UserError(f"{where} has a mask that cannot be read ({error}). Export it again.") from error
+    label = _labels.from_objects(pixels, (height, width), where)
+    for box in boxes:  # Some of its pixels are an object's, and nobody has said which.
+        label[box] = np.where(label[box] == BACKGROUND, IGNORED, label[box])
+    return label
+
+
+def _window(box: list[Any]) -> tuple[slice, slice]:
+    x, y, width, height = map(float, box)
+    left, top, right, bottom = (max(edge, 0) for edge in (x, y, x + width, y + height))
+    return slice(math.floor(top), math.ceil(bottom)), slice(math.floor(left), math.ceil(right))
+
+
+def _mask(segmentation: Any, height: int, width: int) -> np.ndarray:
+    """Returns [H,W], with 1 inside. pycocotools trusts its input, so that is checked first."""
+    from pycocotools import mask
+
+    if isinstance(segmentation, dict):
+        if list(segmentation["size"]) != [height, width]:
+            raise ValueError(f"its size is {segmentation['size']}, and the image's is {[height, width]}")
+        counts = segmentation["counts"]
+        runs = _expanded(counts) if isinstance(counts, str) else counts
+        if sum(runs) != height * width or min(runs) < 0:
+            raise ValueError("its runs do not add up to the image")
+        encoded = mask.frPyObjects({"size": [height, width], "counts": runs}, height, width)
+    else:
+        polygons = [[float(x) for x in polygon] for polygon in segmentation if not _is_too_short(polygon)]
+        if not all(abs(x) <= 10 * max(height, width) for polygon in polygons for x in polygon):
+            raise ValueError("a corner is far outside the image")
+        encoded = mask.merge(mask.frPyObjects(polygons, height, width))
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # Of its own use of NumPy.
+        return mask.decode(encoded)
+
+
+def _expanded(counts: str) -> list[int]:
+    """Returns the runs of a compressed string, which pycocotools does not show.
+
+    A character holds five bits of a signed number, the lowest first, and a sixth that says whether more follow. From
+    the fourth run on, the number is the difference from the run before the last.
+    """
+    runs, number, shift = list[int](), 0, 0
+    for character in counts:
+        more, bits = divmod(ord(character) - ord("0"), 32)
+        number += bits << shift
+        shift += 5
+        if not more:
+            if bits >= 16:
+                number -= 1 << shift
+            runs.append(number + runs[-2] if len(runs) > 2 else number)
+            number, shift = 0, 0
+    return runs
