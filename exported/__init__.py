@@ -3,31 +3,17 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from objectwise.data.errors import unknown_name
+from objectwise.exported._folders import locate, names, path
 
 if TYPE_CHECKING:
     import keras
 
-__all__ = ["load", "names", "path"]
-
-_FOLDER = Path(__file__).parent
-
-
-def names() -> list[str]:
-    """Returns the names of the shipped models."""
-    return sorted({file.parents[2].name for file in _FOLDER.glob("*/[0-9]*/assets.extra/objectwise.json")})
+__all__ = ["load", "locate", "names", "path"]
 
 
 def _servable_names() -> list[str]:
     """Leaves out the models with a pretrained backbone, which have no SavedModel until `export` makes one."""
     return [name for name in names() if any(path(name).glob("[0-9]*/saved_model.pb"))]
-
-
-def path(name: str) -> Path:
-    """Returns a shipped model's folder, as `--model_base_path` takes it. One with a backbone needs `export` first."""
-    if name not in names():
-        raise unknown_name("shipped model", name, names())
-    return _FOLDER / name
 
 
 def load(name: str | Path, **arguments: Any) -> "keras.Model":
@@ -43,4 +29,4 @@ def load(name: str | Path, **arguments: Any) -> "keras.Model":
     """
     from objectwise.exported import saved_model  # Imports TensorFlow.
 
-    return saved_model.read(saved_model.locate(name)).rebuild(**arguments)
+    return saved_model.read(locate(name)).rebuild(**arguments)

@@ -1,6 +1,8 @@
 """Writes and reads exports: SavedModels that also say how to rebuild their Keras model."""
 
 import errno
+import shutil
+import tempfile
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,7 +14,7 @@ import tensorflow as tf
 from objectwise.data import files
 from objectwise.data.errors import UserError
 from objectwise.exported import snapshot, warmup
-from objectwise.exported._folders import _EXTRAS, _OWN_WEIGHTS, _RECORD, _record_file, _versions
+from objectwise.exported._folders import EXTRAS, OWN_WEIGHTS, RECORD, _record_file, versions
 from objectwise.exported._folders import locate as locate
 from objectwise.models.core._pretrained import StoredBackbone, backbone_of
 from objectwise.models.core.base import Endpoint, Model, Tensors, graph_function
@@ -35,11 +37,11 @@ def write(model: Model, record: Mapping[str, Any], base: Path) -> Path:
         tf.saved_model.save(
             root, str(partial), signatures, tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         )
-        (partial / _EXTRAS).mkdir()
-        warmup.write(partial / _EXTRAS, endpoints)
-        files.write_json(partial / _RECORD, {**record, **own})
+        (partial / EXTRAS).mkdir()
+        warmup.write(partial / EXTRAS, endpoints)
+        files.write_json(partial / RECORD, {**record, **own})
         while True:
-            folder = base / str(max(_versions(base), default=0) + 1)
+            folder = base / str(max(versions(base), default=0) + 1)
             try:
                 files.publish(partial, folder)
                 return folder
@@ -55,9 +57,9 @@ def _own_record(model: Model) -> dict[str, Any]:
 
 def _write_without_backbone(model: Model, record: Mapping[str, Any], folder: Path) -> None:
     """Writes a version folder that `read` takes, but TF Serving does not."""
-    (folder / _EXTRAS).mkdir(parents=True)
-    np.savez(folder / _OWN_WEIGHTS, *(variable.numpy() for variable in snapshot.named_weights(model).values()))
-    files.write_json(folder / _RECORD, {**record, **_own_record(model)})
+    (folder / EXTRAS).mkdir(parents=True)
+    np.savez(folder / OWN_WEIGHTS, *(variable.numpy() for variable in snapshot.named_weights(model).values()))
+    files.write_json(folder / RECORD, {**record, **_own_record(model)})
 
 
 def _signature(endpoint: Endpoint) -> Any:
@@ -76,8 +78,8 @@ def read(folder: Path) -> snapshot.Snapshot:
     record = files.read_versioned_json(_record_file(folder), FORMAT_VERSION, (*snapshot.RECORD_KEYS, "weights"))
     stored, backbone = record.pop("backbone", None), None
     try:
-        if (folder / _OWN_WEIGHTS).exists():
-            with np.load(folder / _OWN_WEIGHTS) as archive:
+        if (folder / OWN_WEIGHTS).exists():
+            with np.load(folder / OWN_WEIGHTS) as archive:
                 arrays = [archive[f"arr_{index}"] for index in range(len(record["weights"]))]
         else:
             arrays = _variables(folder, "weights", len(record["weights"]))
@@ -89,5 +91,9 @@ def read(folder: Path) -> snapshot.Snapshot:
 
 
 def _variables(folder: Path, attribute: str, count: int) -> list[np.ndarray]:
-    reader = tf.train.load_checkpoint(str(folder / "variables" / "variables"))
-    return [reader.get_tensor(f"{attribute}/{index}/.ATTRIBUTES/VARIABLE_VALUE") for index in range(count)]
+    # TensorFlow takes a checkpoint's path as a pattern, and has no way to name one such as `served [1]`.
+    with tempfile.TemporaryDirectory() as plain:
+        for file in (folder / "variables").glob("variables.*"):
+            shutil.copyfile(file, Path(plain, file.name))
+        reader = tf.train.load_checkpoint(str(Path(plain, "variables")))
+        return [reader.get_tensor(f"{attribute}/{index}/.ATTRIBUTES/VARIABLE_VALUE") for index in range(count)]

@@ -28,7 +28,10 @@ def named_weights(model: keras.Model) -> dict[str, keras.Variable]:
 def describe(model: keras.Layer) -> dict[str, Any]:
     """Returns the class and arguments of a model, without its precision: it is always rebuilt in float32."""
     arguments = {name: value for name, value in model.get_config().items() if name != "dtype"}
-    return {"class": keras.saving.get_registered_name(type(model)), "arguments": arguments}
+    description = {"class": keras.saving.get_registered_name(type(model)), "arguments": arguments}
+    if backbone := backbone_of(model):
+        description["backbone_digest"] = backbone.digest
+    return description
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,6 +54,11 @@ class Snapshot:
         return model
 
     def copy_to(self, model: Model) -> None:
+        if backbone := backbone_of(model):
+            backbone.fitted_to = self.record["model"].get("backbone_digest")
+            if self.backbone:
+                backbone.restore(self.backbone)
+            backbone.check()
         variables = named_weights(model)
         for name in sorted(variables.keys() | self.weights.keys()):
             stored, wanted = (tuple(x[name].shape) if name in x else "absent" for x in (self.weights, variables))
@@ -61,5 +69,3 @@ class Snapshot:
                 )
         for name, variable in variables.items():
             variable.assign(self.weights[name])
-        if self.backbone and (backbone := backbone_of(model)):
-            backbone.restore(self.backbone)

@@ -9,6 +9,7 @@ from keras import ops
 from objectwise.layers.common import Shape, Tensor, check_axes, check_positive_integers
 
 _IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_BRIGHTEST = 2  # Noise or sharpening may push a float pixel a little past 1.
 
 
 def _cubic(distance: Tensor, a: float) -> Tensor:
@@ -89,8 +90,8 @@ class DinoV2(keras.Layer):
         table_size: the side of the table of positions, in patches. It is resized to each image.
 
     Call arguments:
-        images: RGB in [0,1], [B,H,W,3]. There are h = H // `patch_size` rows of patches and w columns; pixels
-            beyond them are not read.
+        images: RGB [B,H,W,3], as uint8 or as floats in [0,1]. A float image with a value above 2 is out of 255. There
+            are h = H // `patch_size` rows of patches and w columns; pixels beyond them are not read.
 
     Returns:
         `tokens` [B,1+registers+h*w,D] after the final norm, with the class token first; and of the last block, its
@@ -127,6 +128,7 @@ class DinoV2(keras.Layer):
         )
         self.blocks = [_Block(width, heads, dtype=policy, name=f"block_{index}") for index in range(depth)]
         self.norm = keras.layers.LayerNormalization(epsilon=1e-6, dtype=policy, name="norm")
+        self.trainable = self.trainable  # Keras hands it down only to the layers that exist when it is set.
 
     def build(self, images_shape: Shape) -> None:
         check_axes(self, images_shape, "batch", "height", "width", "channels")
@@ -140,6 +142,11 @@ class DinoV2(keras.Layer):
             layer.build((None, None, self.width))
 
     def call(self, images: Tensor) -> dict[str, Tensor]:
+        is_integer = keras.backend.is_int_dtype(images.dtype)
+        images = ops.cast(images, self.compute_dtype)
+        # The values tell the scale where the type cannot: a float `keras.Input` casts uint8 without dividing.
+        out_of_255 = ops.logical_or(is_integer, ops.max(images, axis=(1, 2, 3), keepdims=True) > _BRIGHTEST)
+        images = ops.where(out_of_255, images / 255, images)
         mean, deviation = (ops.convert_to_tensor(x, images.dtype) for x in (_IMAGENET_MEAN, _IMAGENET_DEVIATION))
         patches = self.embedding((images - mean) / deviation)
         batch, rows, columns, _ = ops.shape(patches)

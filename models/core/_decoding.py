@@ -8,6 +8,7 @@ from objectwise.models.core.base import graph_function
 _EXIF_BYTES = 2**16  # The most that a JPEG segment holds.
 _ORIENTATION_TAG = 0x0112
 _FILE = tf.TensorSpec((), tf.string)
+_WHITES = (255, 1023, 4095, 16383, 65535)  # Of the cameras that save 8 to 16 bits in 16.
 
 
 def decode(file: tf.Tensor, key: str, index: tf.Tensor) -> tf.Tensor:
@@ -46,16 +47,43 @@ def _size_and_pixels(file: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         return tf.io.decode_jpeg(file, 3, dct_method="INTEGER_ACCURATE")
 
     def png() -> tf.Tensor:
-        rgba = tf.cast(tf.io.decode_png(file, 4), tf.float32)
         bits = tf.cast(tf.io.decode_raw(tf.strings.substr(file, 24, 1), tf.uint8)[0], tf.float32)
-        # For an opaque file of 1, 2 or 4 bits, TensorFlow fills the alpha with that depth's largest value, not 255.
-        opaque = tf.reduce_all(rgba[..., 3] == tf.round(2**bits) - 1)
-        return tf.cast(tf.round(rgba[..., :3] * tf.where(opaque, 1.0, rgba[..., 3:] / 255)), tf.uint8)
+        rgba = tf.cond(bits == 16, lambda: _deep_png(file), lambda: _shallow_png(file, bits))
+        return tf.cast(tf.round(rgba[..., :3] * (rgba[..., 3:] / 255)), tf.uint8)
 
     is_jpeg = tf.io.is_jpeg(file)
     size = tf.cast(tf.cond(is_jpeg, lambda: tf.io.extract_jpeg_shape(file)[:2], png_size), tf.int64)
     allowed = (tf.reduce_min(size) > 0) & (tf.reduce_prod(size) <= MAX_PIXELS)
     return tf.ensure_shape(size, [2]), tf.cond(allowed, lambda: tf.cond(is_jpeg, jpeg, png), _nothing)
+
+
+def _shallow_png(file: tf.Tensor, bits: tf.Tensor) -> tf.Tensor:
+    """Returns float32 RGBA from 0 to 255, for a file of up to 8 bits."""
+    rgba = tf.cast(tf.io.decode_png(file, 4), tf.float32)
+    # For an opaque file of 1, 2 or 4 bits, TensorFlow fills the alpha with that depth's largest value, not 255.
+    opaque = tf.reduce_all(rgba[..., 3] == tf.round(2**bits) - 1)
+    return tf.maximum(rgba, tf.where(opaque, [0.0, 0, 0, 255], 0))
+
+
+def _deep_png(file: tf.Tensor) -> tf.Tensor:
+    """Returns float32 RGBA from 0 to 255, for a file of 16 bits."""
+    values = tf.cast(tf.io.decode_png(file, dtype=tf.uint16), tf.float32)
+    channels = tf.shape(values)[2]
+    colours = values[..., : tf.where(channels < 3, 1, 3)]
+    alpha = tf.where(channels % 2 == 0, values[..., -1:], 1.0)
+    alphas = tf.constant((1, *_WHITES), tf.float32)
+    opaque = tf.reduce_min(alphas[alphas >= tf.reduce_max(alpha)])
+    rgb = tf.broadcast_to(colours * (255 / _white(colours)), (*tf.unstack(tf.shape(values)[:2]), 3))
+    return tf.round(tf.minimum(tf.concat([rgb, alpha * (255 / opaque)], axis=-1), 255))
+
+
+def _white(colours: tf.Tensor) -> tf.Tensor:
+    """Returns the first white that only hot pixels exceed: at most a thousandth, and none in a square of four."""
+    rows = tf.minimum(colours[1:], colours[:-1])
+    brightest_square = tf.reduce_max(tf.minimum(rows[:, 1:], rows[:, :-1]))
+    brighter = tf.stack([tf.math.count_nonzero(colours > white, dtype=tf.int32) for white in _WHITES])
+    whites = tf.constant(_WHITES, tf.float32)
+    return tf.reduce_min(whites[(brighter <= (tf.size(colours) + 900) // 1000) & (whites >= brightest_square)])
 
 
 def _orientation(file: tf.Tensor) -> tf.Tensor:

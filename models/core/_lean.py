@@ -5,6 +5,7 @@ import tensorflow as tf
 from objectwise.models.core.base import Tensors, graph_function
 
 _KEPT = ("state", "identities", "classes")
+_LABELS = "labels_png_bytes"  # TF Serving writes a string as base64 only if its name ends in `_bytes`.
 _PICTURES = ("segmentation", "masks", "reconstruction")
 
 
@@ -17,28 +18,29 @@ def at_sizes(outputs: Tensors, shape: tuple[int, ...], sizes: tf.Tensor, backgro
         labels, boxes, scores = tf.map_fn(
             lambda one: _labelled(*one, slot), (outputs["masks"], sizes), fn_output_signature=specs
         )
-        found = _counted(tf.ensure_shape(boxes, (None, slots, 4)), tf.ensure_shape(scores, (None, slots)))
-        return kept | found | {"labels_png": labels}
+        boxes, scores = tf.ensure_shape(boxes, (None, slots, 4)), tf.ensure_shape(scores, (None, slots))
+        return kept | _objects(boxes, scores, outputs["slots"]) | {_LABELS: labels}
     if "boxes" in outputs:
         scales = tf.cast(sizes[:, None, ::-1], tf.float32) / shape[1::-1]
-        return kept | _counted(outputs["boxes"] * tf.tile(scales, (1, 1, 2)), outputs["presence"])
+        return kept | _objects(outputs["boxes"] * tf.tile(scales, (1, 1, 2)), outputs["presence"], outputs["what"])
     return {key: value for key, value in outputs.items() if key not in _PICTURES}
 
 
 def at_own_size(outputs: Tensors, background_slot: int | None) -> Tensors:
-    """For a model that takes any size. With a `segmentation`, it must give each slot's `boxes` and `scores`."""
+    """For a model that takes any size. With a `segmentation`, it must give `boxes`, `scores` and `slots`."""
     if "segmentation" not in outputs:
         return outputs
     slots = tf.range(tf.shape(outputs["scores"])[1])
     is_object = tf.cast(slots != (-1 if background_slot is None else background_slot), tf.float32)
     labels = tf.io.encode_png(tf.cast(outputs["segmentation"][..., None], tf.uint8))
-    found = _counted(outputs["boxes"] * is_object[:, None], outputs["scores"] * is_object)
-    return {key: outputs[key] for key in _KEPT if key in outputs} | found | {"labels_png": labels}
+    found = _objects(outputs["boxes"] * is_object[:, None], outputs["scores"] * is_object, outputs["slots"])
+    return {key: outputs[key] for key in _KEPT if key in outputs} | found | {_LABELS: labels}
 
 
-def _counted(boxes: tf.Tensor, scores: tf.Tensor) -> Tensors:
-    count = tf.reduce_sum(tf.cast((boxes[..., 2] > 0) | (scores > 0), tf.int32), axis=1)
-    return {"boxes": boxes, "scores": scores, "count": count}
+def _objects(boxes: tf.Tensor, scores: tf.Tensor, vectors: tf.Tensor) -> Tensors:
+    is_object = (boxes[..., 2] > 0) | (scores > 0)
+    count = tf.reduce_sum(tf.cast(is_object, tf.int32), axis=1)
+    return {"boxes": boxes, "scores": scores, "count": count, "vectors": tf.where(is_object[..., None], vectors, 0)}
 
 
 @graph_function(

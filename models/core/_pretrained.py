@@ -1,6 +1,7 @@
 """Holds a pretrained network outside a model's own weights, so that checkpoints and shipped models stay small."""
 
 import functools
+import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -10,6 +11,8 @@ import tensorflow as tf
 
 from objectwise.data.errors import UserError
 
+_ACCEPTED_VARIABLE = "OBJECTWISE_ACCEPT_BACKBONE"  # The digest of one backbone that may stand in for a model's own.
+
 
 class StoredBackbone(NamedTuple):
     """A backbone as an export holds it. `layer` has the `class` and `arguments` of a layer that takes RGB images."""
@@ -18,26 +21,55 @@ class StoredBackbone(NamedTuple):
     weights: Sequence[np.ndarray]
 
 
-class Backbone:
-    """A frozen layer that `fetch` gives at its first use. Keras does not track it, and only exports store it."""
+class Fetched(NamedTuple):
+    layer: keras.Layer
+    digest: str | None  # Of its published weights. Some exports do not state it.
 
-    def __init__(self, fetch: Callable[[], keras.Layer]) -> None:
-        self._fetch = fetch
+
+class Backbone:
+    """A frozen layer that `fetch` gives for `source` at its first use. Keras does not track it; only exports store it.
+
+    Attributes:
+        fitted_to: the digest of the backbone that the model's weights were learned on, if known. Another is refused.
+    """
+
+    def __init__(self, source: str, fetch: Callable[[str], Fetched]) -> None:
+        self.source, self._fetch = source, fetch
+        self.fitted_to: str | None = None
 
     @functools.cached_property
-    def layer(self) -> keras.Layer:
+    def _fetched(self) -> Fetched:
         with tf.init_scope():  # The first use may be inside a graph.
-            return self._fetch()
+            return self._fetch(self.source)
+
+    @property
+    def layer(self) -> keras.Layer:
+        self.check()
+        return self._fetched.layer
+
+    @property
+    def digest(self) -> str | None:
+        """What a stored model records, to be its `fitted_to`."""
+        return self.fitted_to or self._fetched.digest
+
+    def check(self) -> None:
+        if self.fitted_to and self._fetched.digest not in (self.fitted_to, os.environ.get(_ACCEPTED_VARIABLE, "")):
+            raise UserError(
+                f"{self.source}: is not the backbone that this model was fitted to: its weights have the digest "
+                f"{self._fetched.digest}, not {self.fitted_to}. Give that one, or a fresh download of it, or train a "
+                f"model on this one. To use it all the same, set {_ACCEPTED_VARIABLE}={self._fetched.digest}."
+            )
 
     def restore(self, stored: StoredBackbone) -> None:
         """Takes an export's copy, so that nothing is fetched."""
         layer_class = keras.saving.get_registered_object(stored.layer["class"])
         if not (isinstance(layer_class, type) and issubclass(layer_class, keras.Layer)):
             raise UserError(f"The backbone {stored.layer['class']} is unknown. Upgrade Objectwise.")
-        self.layer = layer_class(**stored.layer["arguments"], dtype="float32")
-        self.layer.build((None, None, None, 3))
-        self.layer.set_weights(stored.weights)
+        layer = layer_class(**stored.layer["arguments"], dtype="float32")
+        layer.build((None, None, None, 3))
+        layer.set_weights(stored.weights)
+        self._fetched = Fetched(layer, self.fitted_to)
 
 
-def backbone_of(model: keras.Model) -> Backbone | None:
+def backbone_of(model: keras.Layer) -> Backbone | None:
     return next((value for value in vars(model).values() if isinstance(value, Backbone)), None)

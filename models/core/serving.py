@@ -14,7 +14,7 @@ _LUMA = (0.299, 0.587, 0.114)  # ITU-R 601, as in Pillow.
 def image_endpoints(infer: Callable[[tf.Tensor], Tensors], shape: tuple[int, ...]) -> dict[str, Endpoint]:
     """Returns `serving_default` for pixels of this shape, and `from_bytes` for PNG or JPEG files of any size.
 
-    A model that returns `masks` or `boxes` also gets the lean `objects_from_bytes`.
+    A model that returns `masks` or `boxes` also gets the `lean_endpoints`.
     """
     background_slot = getattr(infer, "background_slot", None)
     traced = graph_function(infer, input_signature=[tf.TensorSpec((None, *shape), tf.uint8)])  # One graph for all.
@@ -22,7 +22,37 @@ def image_endpoints(infer: Callable[[tf.Tensor], Tensors], shape: tuple[int, ...
     lean = resizing_files(pixels, "image", background_slot)
     whole = lean._replace(function=lambda image_bytes: traced(_fitted(image_bytes, "image_bytes", shape)[0]))
     finds_objects = traced.get_concrete_function().structured_outputs.keys() & {"masks", "boxes"}
-    return {"serving_default": pixels, "from_bytes": whole} | ({"objects_from_bytes": lean} if finds_objects else {})
+    return {"serving_default": pixels, "from_bytes": whole} | (lean_endpoints(lean) if finds_objects else {})
+
+
+def lean_endpoints(lean: Endpoint) -> dict[str, Endpoint]:
+    """Serves stills without the objects' vectors, which can be most of an answer, and with them."""
+    with_vectors = graph_function(lean.function)  # One graph for both.
+
+    def without_vectors(image_bytes: tf.Tensor) -> Tensors:
+        return {key: value for key, value in with_vectors(image_bytes=image_bytes).items() if key != "vectors"}
+
+    return {
+        "objects_from_bytes": lean._replace(function=without_vectors),
+        "vectors_from_bytes": lean._replace(function=with_vectors),
+    }
+
+
+def files_of_one_size(files: tf.Tensor, key: str) -> tf.Tensor:
+    """Returns the files as RGB [B,H,W,3], at the size that they must share."""
+    first = _decoding.decode(files[0], key, tf.constant(0))
+
+    def checked(index: tf.Tensor) -> tf.Tensor:
+        rgb = tf.cond(index == 0, lambda: first, lambda: _decoding.decode(files[index], key, index))
+        sizes = f"{key}[{{}}]: is {{}}x{{}}, but {key}[0] is {{}}x{{}}."
+        fault = tf.strings.format(
+            f"{sizes} Send files of one size, or any mix to objects_from_bytes.",
+            (index, tf.shape(rgb)[1], tf.shape(rgb)[0], tf.shape(first)[1], tf.shape(first)[0]),
+        )
+        with tf.control_dependencies([tf.Assert(tf.reduce_all(tf.shape(rgb) == tf.shape(first)), [fault])]):
+            return tf.identity(rgb)
+
+    return _for_each(checked, files, tf.TensorSpec((None, None, 3), tf.uint8))
 
 
 def resizing_files(endpoint: Endpoint, key: str, background_slot: int | None = None) -> Endpoint:

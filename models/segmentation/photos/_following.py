@@ -8,7 +8,7 @@ import tensorflow as tf
 from objectwise.data.example import IGNORED
 from objectwise.models.core import serving
 from objectwise.models.core.base import Endpoint, Tensors, graph_function
-from objectwise.models.segmentation.photos import _pixels
+from objectwise.models.segmentation.photos import _packing, _pixels
 
 _RECENT = 5  # Frames that are remembered, beside the first.
 _NEIGHBOURS, _TEMPERATURE = 5, 0.1
@@ -32,18 +32,23 @@ class Memory(NamedTuple):
     newest: tf.Tensor  # int32 [B]: the identity that was given last, or -1 if no new objects are admitted.
 
     def pack(self) -> tf.Tensor:
-        """Returns one float32 tensor [B,1+M*N,D+K]. Its first row has the integers."""
-        rows = tf.concat([self.vectors, self.shares], axis=-1)
+        """Returns one float32 tensor [B,S], which begins with the integers."""
         integers = tf.cast(tf.concat([self.identities, self.newest[:, None]], axis=1), tf.float32)
-        head = tf.pad(integers, [(0, 0), (0, self.vectors.shape[-1] - 1)])
-        return tf.concat([head[:, None], tf.reshape(rows, (tf.shape(rows)[0], -1, rows.shape[-1]))], axis=1)
+        rows = _packing.pack(self.vectors, self.shares)
+        return tf.concat([integers, tf.reshape(rows, (tf.shape(rows)[0], -1))], axis=1)
 
     @classmethod
     def unpack(cls, state: tf.Tensor, patches: Patches, num_slots: int) -> "Memory":
-        batch, height, width = tf.unstack(tf.shape(patches.objectness))
-        rows = tf.reshape(state[:, 1:], (batch, 1 + _RECENT, height * width, patches.vectors.shape[-1] + num_slots))
-        integers = tf.cast(state[:, 0, : num_slots + 1], tf.int32)
-        return cls(rows[..., :-num_slots], rows[..., -num_slots:], integers[:, :-1], integers[:, -1])
+        batch, rows, columns = tf.unstack(tf.shape(patches.objectness))
+        integers, width = tf.cast(state[:, : num_slots + 1], tf.int32), patches.vectors.shape[-1]
+        packed, shape = (
+            state[:, num_slots + 1 :],
+            (batch, 1 + _RECENT, rows * columns, _packing.row_length(width, num_slots)),
+        )
+        fault = "state: expected the last one that this model gave, for frames of this batch and aspect."
+        with tf.control_dependencies([tf.Assert(tf.size(packed) == tf.reduce_prod(shape), [fault])]):
+            vectors, shares = _packing.unpack(tf.reshape(packed, shape), width, num_slots)
+        return cls(vectors, shares, tf.ensure_shape(integers[:, :-1], (None, num_slots)), integers[:, -1])
 
 
 def _flat(grid: tf.Tensor) -> tf.Tensor:
@@ -153,7 +158,7 @@ def endpoints(
     look = graph_function(look, input_signature=[tf.TensorSpec(free["frame"], tf.uint8)])  # One graph for all.
     begin = graph_function(lambda frame: start(look(frame)), input_signature=[tf.TensorSpec(free["frame"], tf.uint8)])
     state = begin(frame["frame"])["state"]
-    specs = [tf.TensorSpec(free["frame"], tf.uint8), tf.TensorSpec((None, None, state.shape[-1]))]
+    specs = [tf.TensorSpec(free["frame"], tf.uint8), tf.TensorSpec((None, None))]
     go_on = graph_function(lambda frame, state: step(look(frame), state), input_signature=specs)
     served = {
         "start": Endpoint(begin, frame, free),
@@ -162,11 +167,7 @@ def endpoints(
             frame | {"mask": tf.zeros((1, 28, 42), tf.uint8)},
             free | {"mask": (None, None, None)},
         ),
-        "step": Endpoint(
-            go_on,
-            frame | {"state": state},
-            free | {"state": (None, None, state.shape[-1])},
-        ),
+        "step": Endpoint(go_on, frame | {"state": state}, free | {"state": (None, None)}),
     }
     return served | {
         f"{name}_from_bytes": serving.any_size_files(served[name], "frame", 0) for name in ("start", "step")

@@ -17,6 +17,7 @@ _KEY_WEIGHT = 1.5  # Keys tell neighbouring objects of one kind apart better tha
 _THRESHOLD = 0.1  # Of `AffinityGrouping`, at a coarseness of 1.
 _OBJECTNESS_GAIN = 8.0
 _SAMPLED = 192  # Patches of an image that a training step reads.
+_ATTENTION_STEPS = 40  # By then the features' mean has settled too.
 _PAIR_TEMPERATURE = 0.15
 _TAUGHT_SHIFT = 0.4  # How far a patch moves along the objects' direction, where labels overturn the judgement of it.
 _OBJECT_SHARE = 0.7  # Of the weight in that judgement. An object that joins the backdrop is lost.
@@ -32,10 +33,11 @@ class Affinity(PhotoModel):
     correction to the features and to that judgement. A label that is 255 everywhere counts as none.
 
     Args:
-        num_slots: K. Slot 0 is the backdrop, and objects follow from the largest down.
+        num_slots: K, the most groups in an image or a frame, with the backdrop. That is slot 0, and objects follow from
+            the largest down.
         coarseness: above 1 gives fewer and larger objects, and below 1 more.
         backdrop: from 0 to 1. Groups whose score is below it join the backdrop.
-        hidden_size: of the correction.
+        hidden_size: the hidden width of the correction that labels train.
         **kwargs: those of `PhotoModel`.
     """
 
@@ -85,10 +87,12 @@ class Affinity(PhotoModel):
         )
         features = tf.cast(features, tf.float32)
         vectors = tf.stop_gradient(self._centred(features))
-        # The first principal direction, on the side that the class token attends to.
+        # The first principal direction, on the side that the class token attends to. Both sides have a minimum of the
+        # loss, so attention alone leads at first. Otherwise the random start would choose.
         along = self._along_direction(vectors)
         relative = salience - tf.reduce_mean(salience, axis=1, keepdims=True)
-        terms = {"direction_loss": -tf.reduce_mean(along**2 + 0.02 * along * relative, axis=1)}
+        spread = tf.where(step < _ATTENTION_STEPS, 0.0, along**2)
+        terms = {"direction_loss": -tf.reduce_mean(spread + 0.02 * along * relative, axis=1)}
         # Scores are scaled to the chance that a patch gets more than its image's usual attention.
         logits = self._calibrated(tf.stop_gradient(along))
         misjudged = tf.nn.sigmoid_cross_entropy_with_logits(tf.cast(relative > 0, tf.float32), logits)

@@ -8,6 +8,7 @@ from typing import Any
 from objectwise.data import _hub
 from objectwise.data.errors import UserError
 from objectwise.layers.dinov2 import DinoV2
+from objectwise.models.core._pretrained import Fetched
 
 DEFAULT_BACKBONE = "facebook/dinov2-small"
 
@@ -18,22 +19,39 @@ def pretrained_dinov2(source: str | Path = DEFAULT_BACKBONE, **keras_arguments: 
     Args:
         source: a name on the Hugging Face Hub, such as `facebook/dinov2-base` or
             `facebook/dinov2-with-registers-small`, or a folder with its `config.json` and `model.safetensors`.
-        **keras_arguments: such as `trainable=True`.
+        **keras_arguments: such as `trainable=True`, to fine-tune it.
     """
-    file = _hub.locate(str(source), "config.json")
+    return _fetch(str(source), **keras_arguments).layer
+
+
+def shared_dinov2(source: str) -> Fetched:
+    """Returns the one copy that all models of a process use."""
+    return _fetch_once(_hub.locate(source, "config.json"), source)
+
+
+@functools.lru_cache(maxsize=2)
+def _fetch_once(config_file: Path, source: str) -> Fetched:
+    return _fetch(source, dtype="float32")
+
+
+def _fetch(source: str, **keras_arguments: Any) -> Fetched:
+    file = _hub.locate(source, "config.json")
     arguments: dict[str, Any] = {"trainable": False, "name": "dinov2", **_architecture(file)}
     layer = DinoV2(**arguments | keras_arguments)
-    weights = _hub.read_weights(str(source))
+    weights = _hub.read_weights(source)
     try:
         layer.load_published(weights)
     except (KeyError, ValueError) as error:
         raise UserError(f"{source}: its weights do not fit its config.json. Download both again.") from error
-    return layer
+    return Fetched(layer, _hub.digest(weights))
 
 
 def _architecture(file: Path) -> dict[str, int]:
     try:
         config = json.loads(file.read_bytes())
+    except ValueError as error:
+        raise _hub.damaged(file, "JSON") from error
+    try:
         if config["model_type"] not in ("dinov2", "dinov2_with_registers") or config.get("use_swiglu_ffn"):
             raise ValueError
         return {
@@ -48,13 +66,3 @@ def _architecture(file: Path) -> dict[str, int]:
         raise UserError(
             f"{file}: is not of a small, base or large DINOv2. Give one like {DEFAULT_BACKBONE}."
         ) from error
-
-
-def _shared(source: str) -> DinoV2:
-    """Returns the one copy that all models of a process use."""
-    return _of_folder(_hub.locate(source, "config.json"), source)
-
-
-@functools.lru_cache(maxsize=2)
-def _of_folder(config_file: Path, source: str) -> DinoV2:
-    return pretrained_dinov2(source, dtype="float32")

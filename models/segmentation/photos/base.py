@@ -1,18 +1,17 @@
 """What models of photographs share: a frozen backbone, images of any size, and serving."""
 
 import abc
-import functools
 from typing import Any
 
 import tensorflow as tf
 
 from objectwise.data.example import MAX_SLOTS
 from objectwise.layers.common import Shape, check_axes, check_positive_integers
-from objectwise.models.core import _decoding, serving
+from objectwise.models.core import serving
 from objectwise.models.core._pretrained import Backbone
 from objectwise.models.core.base import Endpoint, Model, Tensors, graph_function
 from objectwise.models.segmentation.photos import _pixels
-from objectwise.models.segmentation.photos.backbone import DEFAULT_BACKBONE, _shared
+from objectwise.models.segmentation.photos.backbone import DEFAULT_BACKBONE, shared_dinov2
 
 _MAX_PATCHES = 4096  # Attention and grouping hold a number for each pair of patches.
 _ANY_IMAGES = (None, None, None, 3)
@@ -21,14 +20,15 @@ _ANY_IMAGES = (None, None, None, 3)
 class PhotoModel(Model, abc.ABC):
     """Splits images [B,H,W,1 or 3] of any size, uint8 or floats in [0, 1], by the features of a frozen DINOv2.
 
-    The backbone is fetched at its first use. It is stored in exports, but not in checkpoints or `.keras` files.
+    The backbone is fetched at its first use. Exports hold it. Runs and `.keras` files do not, and refuse another.
     A subclass gives `patch_inputs` and `split`, and the objective that `Model` asks for.
 
     Args:
         num_slots: K, the most groups in an image.
-        backbone: a name or a folder, as `pretrained_dinov2` takes it.
-        patches: how many the backbone sees of an image. Time grows a little faster than this.
-        feature_size: the backbone's width, or 0 to ask the backbone.
+        backbone: a DINOv2's name on the Hugging Face Hub, or a folder with its files. A trained model takes only the
+            weights that it was fitted to.
+        patches: how many patches the backbone sees of an image, up to 4,096. Time grows a little faster than this.
+        feature_size: the backbone's width, or 0 to ask the backbone. Training fills it in.
 
     Returns:
         `segmentation` int32 [B,H,W], `masks` [B,K,H,W], `slots` [B,K,D], `scores` [B,K] in [0, 1], `boxes` [B,K,4],
@@ -47,12 +47,19 @@ class PhotoModel(Model, abc.ABC):
         if patches > _MAX_PATCHES:
             raise ValueError(f"patches must be at most {_MAX_PATCHES}, not {patches}.")
         self.num_slots, self.patches, self.feature_size = num_slots, patches, feature_size
-        self.backbone_source = str(backbone)
-        self.backbone = Backbone(functools.partial(_shared, self.backbone_source))
+        self.pretrained = self.backbone = Backbone(str(backbone), shared_dinov2)
 
     def build(self, image_shape: Shape) -> None:
         check_axes(self, image_shape, "batch", "height", "width", "channels")
-        self.feature_size = self.feature_size or self.backbone.layer.width
+        self.feature_size = self.feature_size or self.pretrained.layer.width
+
+    def get_build_config(self) -> dict[str, Any] | None:
+        config = super().get_build_config()
+        return config and config | {"backbone_digest": self.pretrained.digest}
+
+    def build_from_config(self, config: dict[str, Any]) -> None:
+        self.pretrained.fitted_to = config.get("backbone_digest")
+        super().build_from_config(config)
 
     @abc.abstractmethod
     def patch_inputs(self, batch: Tensors) -> Tensors:
@@ -64,7 +71,7 @@ class PhotoModel(Model, abc.ABC):
 
     def describe(self, pixels: tf.Tensor, grid: tf.Tensor) -> Tensors:
         """Returns the backbone's outputs for float RGB, resized to a grid of rows and columns of patches."""
-        layer = self.backbone.layer
+        layer = self.pretrained.layer
         return layer(_pixels.resized(pixels, grid * layer.patch_size))
 
     def segment(self, image: tf.Tensor) -> Tensors:
@@ -99,12 +106,7 @@ class PhotoModel(Model, abc.ABC):
         split = graph_function(self.split, input_signature=[tf.TensorSpec(_ANY_IMAGES, tf.uint8)])  # One graph for all.
 
         def from_bytes(image_bytes: tf.Tensor) -> Tensors:
-            # These files must have one size, as the outputs do. `objects_from_bytes` takes any mix.
-            image = tf.map_fn(
-                lambda index: _decoding.decode(image_bytes[index], "image_bytes", index),
-                tf.range(tf.size(image_bytes)),
-                fn_output_signature=tf.TensorSpec(_ANY_IMAGES[1:], tf.uint8),
-            )
+            image = serving.files_of_one_size(image_bytes, "image_bytes")
             return self._with_pictures(split(image), image)
 
         blank, free = tf.zeros((1, 28, 42, 3), tf.uint8), {"image": _ANY_IMAGES}
@@ -113,8 +115,7 @@ class PhotoModel(Model, abc.ABC):
             "serving_default": Endpoint(lambda image: self._with_pictures(split(image), image), {"image": blank}, free),
             "from_bytes": Endpoint(from_bytes, {"image_bytes": tf.io.encode_png(blank)}),
             "segment": lean,
-            "objects_from_bytes": serving.any_size_files(lean, "image", self.background_slot),
-        }
+        } | serving.lean_endpoints(serving.any_size_files(lean, "image", self.background_slot))
 
     def compute_metrics(self, x: Any, y: Any, y_pred: Tensors, sample_weight: Any = None) -> Tensors:
         """Compares plain labels with `segmentation`, so that `compile` takes a plain list of metrics."""
@@ -125,7 +126,7 @@ class PhotoModel(Model, abc.ABC):
 
     def get_config(self) -> dict[str, Any]:
         own = {name: getattr(self, name) for name in ("num_slots", "patches", "feature_size")}
-        return super().get_config() | own | {"backbone": self.backbone_source}
+        return super().get_config() | own | {"backbone": self.pretrained.source}
 
 
 def _boxes(segmentation: tf.Tensor, num_slots: int) -> tf.Tensor:

@@ -24,16 +24,17 @@ class Dinosaur(PhotoModel):
     inference stretches the whole image to a square. A slot's score is the mean of its mask over its own patches.
 
     Args:
-        num_slots: K. No weight depends on it, on `iterations` or on `top_k`.
-        patches: a square number.
-        slot_size: D.
-        iterations: of Slot Attention.
-        encoder_size: hidden width of the MLP before Slot Attention.
-        hidden_size: width of the decoder's three hidden layers.
-        top_k: each patch is decoded only from this many slots, those that attend to it most. 0 uses all.
-        scored_patches: training estimates its loss from so many random patches of each image. 0 scores all.
-        smooth_places: start the places' vectors as slow waves over the grid, and not as faint noise.
-        attention_masks: split images by Slot Attention's masks, and not by the decoder's. Training is the same.
+        num_slots: K, the number of groups in an image. No weight depends on it, on `iterations` or on `top_k`.
+        patches: how many patches the backbone sees of an image: a square number, up to 4,096.
+        slot_size: D, the length of a slot.
+        iterations: the rounds of Slot Attention.
+        encoder_size: the hidden width of the MLP before Slot Attention.
+        hidden_size: the width of the decoder's three hidden layers.
+        top_k: each patch is decoded only from this many slots, those that attend to it most. 0 uses all. With a narrow
+            decoder, 3 gives speckled masks.
+        scored_patches: training decodes only this many random patches of each image. 0 is all.
+        smooth_places: start the decoder's position embedding as slow waves over the grid, and not as faint noise.
+        attention_masks: split images by Slot Attention's masks, and not by the decoder's. It may change after training.
         **kwargs: those of `PhotoModel`.
 
     Reference: Seitzer et al., "Bridging the Gap to Real-World Object-Centric Learning", 2023. `top_k` is from Didolkar

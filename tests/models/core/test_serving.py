@@ -2,6 +2,7 @@
 
 import io
 
+import imagecodecs
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -9,6 +10,7 @@ from helpers import scenes
 from PIL import ExifTags, Image, ImageOps
 
 import objectwise
+from objectwise.data.readers import images
 from objectwise.models.core import _decoding, serving
 from objectwise.models.core.base import Endpoint
 
@@ -38,6 +40,34 @@ def test_files_are_turned_as_their_exif_says(kind, order):
         np.testing.assert_allclose(_decoding.decode(file, "image_bytes", 0), opened(file), atol=2)
 
 
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+def test_a_png_of_16_bits_is_scaled_as_predict_scales_it(channels, tmp_path):
+    rng = np.random.default_rng(channels)
+    pictures = [rng.integers(top, size=(40, 60, channels), dtype=np.uint16) for top in (1, 200, 900, 3264, 9000, 65536)]
+    hot, spot, scattered = (pictures[3].copy() for _ in range(3))
+    hot[5, 5, 0], spot[5:7, 5:7, 0], scattered[::4, ::4, 0] = 65535, 65535, 65535
+    for pixels in (*pictures, hot, spot, scattered, hot[:1], hot[5:6, 5:6]):
+        (tmp_path / "a.png").write_bytes(file := imagecodecs.png_encode(pixels.copy()))
+        expected = np.broadcast_to(images.read_image(tmp_path / "a.png"), (*pixels.shape[:2], 3))
+        np.testing.assert_array_equal(_decoding.decode(file, "image_bytes", 0), expected)
+
+
+def test_a_camera_of_12_bits_is_bright_even_with_a_hot_pixel():
+    pixels = np.full((40, 60, 1), 3264, np.uint16)
+    pixels[0, 0] = 65535
+    assert _decoding.decode(encoded(pixels), "image_bytes", 0)[1, 1].numpy().tolist() == [203] * 3
+
+
+def test_files_that_must_share_a_size_are_named_with_their_sizes():
+    files = tf.constant([encoded(NOISE), encoded(NOISE[::-1]), encoded(NOISE[:7])])
+    decode = tf.function(lambda files: serving.files_of_one_size(files, "image_bytes"), autograph=False)
+    np.testing.assert_array_equal(decode(files[:2]), [NOISE, NOISE[::-1]])
+    with pytest.raises(
+        tf.errors.InvalidArgumentError, match=r"image_bytes\[2\]: is 40x7, but image_bytes\[0\] is 40x24"
+    ):
+        decode(files)
+
+
 def test_the_file_that_cannot_be_decoded_is_named():
     png, jpeg = encoded(NOISE), encoded(NOISE, "JPEG")
     endpoints = serving.image_endpoints(lambda image: {"same": image}, (24, 40, 3))
@@ -54,14 +84,16 @@ def test_the_lean_signature_gives_what_python_does_in_each_files_own_pixels(name
     side = model.keras_model.image_shape[0]
     pictures = [np.pad(x["image"], ((0, side - 28), (0, side - 28), (0, 0))) for x in scenes("shapes", 2)]
     pictures = [x.repeat(rows, 0).repeat(3, 1) for x, rows in zip(pictures, (2, 5), strict=True)]
-    served = call(model.keras_model.endpoints()["objects_from_bytes"], image_bytes=list(map(encoded, pictures)))
+    served = call(model.keras_model.endpoints()["vectors_from_bytes"], image_bytes=list(map(encoded, pictures)))
     for index, result in enumerate(model(pictures)):
         there = served["boxes"][index, :, 2] > 0
         assert served["count"][index] == result.count > 0
         np.testing.assert_allclose(served["boxes"][index, there], result.boxes, atol=1)
         np.testing.assert_allclose(served["scores"][index, there], [x.score for x in result.objects], atol=1e-3)
+        np.testing.assert_allclose(served["vectors"][index, there], [x.vector for x in result.objects], atol=1e-3)
+        assert not served["vectors"][index, ~there].any()
         if name == "rc_shapes":
-            assert np.mean(opened(served["labels_png"][index]) == result.segmentation) > 0.995
+            assert np.mean(opened(served["labels_png_bytes"][index]) == result.segmentation) > 0.995
 
 
 @pytest.mark.slow
@@ -71,7 +103,9 @@ def test_a_stream_takes_encoded_frames():
     endpoints, expected = model.keras_model.endpoints(), list(model.track(frames))[1]
     first = call(endpoints["start_from_bytes"], frame_bytes=[encoded(frames[0])])
     second = call(endpoints["step_from_bytes"], frame_bytes=[encoded(frames[1])], state=first["state"])
-    assert np.mean(opened(second["labels_png"][0]) == expected.segmentation) > 0.995
+    assert np.mean(opened(second["labels_png_bytes"][0]) == expected.segmentation) > 0.995
+    slots = [x.identity for x in expected.objects]
+    np.testing.assert_allclose(second["vectors"][0, slots], [x.vector for x in expected.objects], atol=1e-3)
 
 
 def test_a_model_of_any_size_takes_files_of_several_sizes_with_their_own_rows():
