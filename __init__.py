@@ -6,18 +6,13 @@ result.plot()
 """
 
 import importlib
-import sys
 from typing import TYPE_CHECKING, Any
-
-from objectwise import _old_imports
 
 if TYPE_CHECKING:
     from objectwise.api import load, train
 
 __all__ = ["__version__", "load", "train"]
 __version__ = "0.1.0"
-
-sys.meta_path.insert(0, _old_imports.Finder)
 
 
 def __getattr__(name: str) -> Any:

@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from objectwise.api import _apps
+from objectwise.api import _apps, _forks
 from objectwise.api.predictor import Predictor
 from objectwise.runner import App, cli
 
@@ -23,6 +23,7 @@ def load(model: str | os.PathLike[str], *, app: App | None = None, **settings: A
         >>> load("rc_shapes", restarts=1)(np.eye(60, 90)).segmentation.shape
         (60, 90)
     """
+    _forks.refuse_if_forked()
     name = os.path.expanduser(model)
     app = app or _apps.of_model(name)
     from objectwise.runner import trained  # Imports TensorFlow.
@@ -42,6 +43,7 @@ def train(
         run_dir: where the run is kept.
         **options: the command's other flags, such as `preset` and `seed`, and settings, such as `num_slots`.
     """
+    _forks.refuse_if_forked()
     app = _apps.named(app) if isinstance(app, str) else app
     fields = {field for preset in app.presets.values() for field in vars(preset)}
     arguments = [

@@ -14,10 +14,9 @@ from PIL import Image, ImageOps
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Item, numbered
 from objectwise.data.generators.grammar import ASTRONOMERS
-from objectwise.data.readers import images, points, text
+from objectwise.data.readers import folders, images, points, text, video
 from objectwise.data.reading import Reading
 from objectwise.runner import Config
-from objectwise.runner.tasks._version_1 import open_with
 from objectwise.runner.tasks.base import Task
 from objectwise.runner.tasks.image_inputs import open_images
 
@@ -33,7 +32,9 @@ def items(inputs: Any, task: Task, config: Config) -> tuple[Iterator[Item], bool
         if not _is_path(value, key):
             return [numbered(index, functools.partial(_example, value, key, f"input {index}", config.reading))]
         path = Path(value).expanduser()
-        return (open_images(path, config) if key == "image" else open_with(task, path, False, config))()
+        if key == "image" and path.is_file() and not folders.looks_like_image(path) and video.holds_video_files(path):
+            raise UserError(f"{path}: is a video. Call `model.track(video)`, which yields a result for each frame.")
+        return (open_images(path, config) if key == "image" else task.open(path, False, config))()
 
     found = itertools.chain.from_iterable(itertools.starmap(of_one, enumerate(inputs if several else [inputs])))
     return found, several or (_is_path(inputs, key) and Path(inputs).expanduser().is_dir())
@@ -49,7 +50,17 @@ def _is_several(inputs: Any, key: str) -> bool:
         return inputs.ndim > {"image": 3, "points": 2}.get(key, 0)
     if key == "points" and isinstance(inputs, list | tuple) and inputs:
         return np.ndim(inputs[0]) != 1
+    if key == "image" and isinstance(inputs, list | tuple) and 0 < _depth(inputs) <= 3:
+        return False
     return isinstance(inputs, Iterable) and not isinstance(inputs, str | bytes | Image.Image)
+
+
+def _depth(value: Any) -> int:
+    """Returns how many lists lie around the first number, or 0 if they hold something else, such as arrays."""
+    depth = 0
+    while isinstance(value, list | tuple) and value:
+        depth, value = depth + 1, value[0]
+    return depth if isinstance(value, int | float | np.number) else 0
 
 
 def _example(value: Any, key: str, where: str, reading: Reading) -> Example:

@@ -9,7 +9,7 @@ import numpy as np
 
 from objectwise.api import _inputs
 from objectwise.data.errors import UserError
-from objectwise.data.readers import sequences
+from objectwise.data.readers import images, sequences
 from objectwise.data.readers.annotations import Sighting
 from objectwise.runner import Config
 from objectwise.runner.tasks.video_inputs import open_videos
@@ -41,8 +41,8 @@ def opened(
 
 
 def _frames(given: Iterable[Any], config: Config) -> Iterator[np.ndarray]:
-    size, reading = None, config.reading
-    for index, value in enumerate(given):
+    size = None
+    for index, (value, reading) in enumerate(images.on_one_scale(given, config.reading)):
         frame = _inputs.pixels(value, f"frame {index}", reading)
         if frame.shape[:2] != (size := size or frame.shape[:2]):
             raise UserError(f"frame {index}: is not the size of the first. Give all frames of a video one size.")

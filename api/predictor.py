@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from objectwise.api import _forks
 from objectwise.data.errors import UserError
 from objectwise.runner import Config
 
@@ -29,6 +30,7 @@ class Predictor:
         """Returns the result for a path, a PIL image or an array, and a list for a list, a folder or a batch."""
         from objectwise.api import _inputs
 
+        _forks.refuse_if_forked()
         items, several = _inputs.items(inputs, self._task, self.config)
         results = []
         for name, result in self._task.results(self.keras_model, ((x.name, x.load()) for x in items), self.config):
@@ -48,6 +50,7 @@ class Predictor:
         """
         from objectwise.api import _videos
 
+        _forks.refuse_if_forked()
         if boxes is not None and not self._task.takes_boxes:
             raise UserError(f"{self.name} takes no boxes. Leave them out, or load a tracker such as pursuit_general.")
         name, frames, sightings = _videos.opened(video, boxes, self._task.takes_boxes, self.config)

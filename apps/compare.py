@@ -26,7 +26,12 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     parser = cli.Parser(prog="objectwise compare", description=__doc__)
     add = parser.add_argument
     add("--models", type=_names, required=True, help="shipped names, run folders or exports, with commas between them")
-    add("--data", type=commands.path_flag, help="your files, or a generated set's name; default: the first model's set")
+    add(
+        "--data",
+        type=commands.path_flag,
+        action=commands.OnlyOnce,
+        help="your files, or a generated set's name; default: the first model's set",
+    )
     add("--mnist_dir", type=commands.path_flag, help="MNIST's IDX files, for data sets built from digits")
     add("--examples", type=commands.integer_flag(0), default=200, help="0 takes all; default: %(default)s")
     add("--output", type=commands.path_flag, default=Path("objectwise_compare"), help="default: %(default)s")

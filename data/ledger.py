@@ -19,7 +19,7 @@ import filelock
 from objectwise.data import files
 from objectwise.data.errors import UserError
 
-SAVED = "save"  # The writer of what a user saved from Python.
+SAVED = "save"  # The writer of a file that a user named in `Result.save`.
 CLAIMED = "-"  # Stands for a digest, where a command has only claimed the name of a file or folder.
 _LEDGER, _LOCK = ".objectwise-files", ".objectwise-lock"
 # Version 0.1.0 left only this. It is empty, or its lines are the top-level names of the last prediction.
@@ -129,7 +129,7 @@ class OwnOutput:
 
     def holds(self, path: Path) -> bool:
         """Whether a file is a result, even an edited one. Such a file is no input."""
-        return any(self._listings(path))
+        return any(self._listings(path)) or (_is_saved_picture(path) and Path(os.path.abspath(path)) != self._named)
 
     def holds_unchanged(self, path: Path) -> bool:
         """Whether a file is a result that nobody has corrected. Such a file is no label."""
@@ -172,6 +172,11 @@ def names_beside(name: str) -> Iterator[str]:
 def digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _is_saved_picture(path: Path) -> bool:
+    """`Result.save` never replaces a file in a folder, so it keeps no ledger there. Its names tell."""
+    return path.name.endswith((".plot.png", ".mask.png")) and path.with_suffix("").with_suffix(".json").exists()
 
 
 def _line(entry: Entry) -> bytes:

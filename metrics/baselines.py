@@ -5,10 +5,20 @@ from scipy import cluster, ndimage
 
 from objectwise.data.example import MAX_SLOTS
 
+_DEVIATIONS = 6  # Median absolute deviations: four standard deviations of Gaussian noise.
+
+
+def off_the_ground(image: np.ndarray) -> np.ndarray:
+    """Returns which pixels differ from the median colour of the image's border by more than the border's noise."""
+    border = np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
+    ground = np.quantile(border, 0.5, axis=0, method="lower").astype(np.int16)
+    noise = np.quantile(abs(border - ground), 0.5, axis=0, method="lower")
+    return (abs(image - ground) > _DEVIATIONS * noise).any(axis=-1)
+
 
 def connected_components(image: np.ndarray) -> np.ndarray:
-    """Groups the pixels that are not black by which of them touch along an edge."""
-    return np.minimum(ndimage.label(image.any(axis=-1))[0], MAX_SLOTS)
+    """Groups the pixels that are not the ground by which of them touch along an edge."""
+    return np.minimum(ndimage.label(off_the_ground(image))[0], MAX_SLOTS)
 
 
 def by_color(image: np.ndarray) -> np.ndarray:
@@ -33,8 +43,8 @@ def color_clusters(image: np.ndarray, count: int) -> np.ndarray:
 
 
 def place_clusters(image: np.ndarray, count: int) -> np.ndarray:
-    """Groups the pixels that are not black by k-means on their places. Black ones are group 0."""
-    lit, groups = image.any(axis=-1), np.zeros(image.shape[:2], np.int32)
+    """Groups the pixels that are not the ground by k-means on their places. The ground is group 0."""
+    lit, groups = off_the_ground(image), np.zeros(image.shape[:2], np.int32)
     if len(places := np.argwhere(lit).astype(float)):
         centres, _ = cluster.vq.kmeans(places, min(count, len(places)), iter=8, rng=np.random.default_rng(0))
         groups[lit] = 1 + cluster.vq.vq(places, centres)[0]

@@ -5,6 +5,7 @@ import dataclasses
 import json
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from absl import logging
 
@@ -19,6 +20,27 @@ def path_flag(text: str) -> Path:
     if not text:  # An unset shell variable must not mean the current folder.
         raise argparse.ArgumentTypeError("is empty; give a path")
     return Path(text).expanduser()
+
+
+class OnlyOnce(argparse.Action):
+    """For a flag that names the user's files. argparse would drop all but the last in silence."""
+
+    def __call__(self, parser: argparse.ArgumentParser, flags: argparse.Namespace, value: Any, *_: Any) -> None:
+        if getattr(flags, self.dest) not in (None, value):
+            raise argparse.ArgumentError(self, "takes one path; put the files, or links to them, in one folder")
+        setattr(flags, self.dest, value)
+
+
+class _Inputs(argparse.Action):
+    """Gathers `Paths`: one path, or a list of several."""
+
+    def __call__(self, parser: argparse.ArgumentParser, flags: argparse.Namespace, values: Any, *_: Any) -> None:
+        paths = [*_listed(getattr(flags, self.dest)), *values]
+        setattr(flags, self.dest, paths if len(paths) > 1 else paths[0])
+
+
+def _listed(paths: Path | list[Path] | None) -> list[Path]:
+    return [paths] if isinstance(paths, Path) else paths or []
 
 
 def integer_flag(lowest: int) -> Callable[[str], int]:
@@ -42,7 +64,9 @@ def add_model_flag(parser: argparse.ArgumentParser) -> None:
 
 
 def add_data_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--data", type=path_flag, help="your own files, in place of the preset's data set")
+    parser.add_argument(
+        "--data", type=path_flag, action=OnlyOnce, help="your own files, in place of the preset's data set"
+    )
     parser.add_argument("--mnist_dir", type=path_flag, help="MNIST's IDX files, for data sets built from digits")
 
 
@@ -73,6 +97,8 @@ def _evaluate(app: App, flags: argparse.Namespace) -> None:
     elif not config.slow_to_score:  # A preset's limit is then only for its own test split.
         config = overrides.apply(dataclasses.replace(config, test_examples=0), asked)
     scores = task.evaluate(model, sources.first(source, config.test_examples), config)
+    if "labelled_examples" in scores:
+        logging.info("%d of %d examples have labels.", scores["labelled_examples"], scores["examples"])
     if scores["examples"] == config.test_examples:
         logging.info("Stopped after %d examples. --examples=0 scores all.", config.test_examples)
     print(json.dumps(scores))
@@ -98,7 +124,8 @@ def _export(app: App, flags: argparse.Namespace) -> None:
 
 def add_predict_flags(parser: argparse.ArgumentParser) -> None:
     add_model_flag(parser)
-    parser.add_argument("--input", type=path_flag, required=True, help="a file or a folder")
+    inputs = "a file or a folder; repeatable"
+    parser.add_argument("--input", type=path_flag, action=_Inputs, nargs="+", required=True, help=inputs)
     parser.add_argument("--output", type=path_flag, required=True, help="a folder for the results and report.html")
 
 
@@ -108,11 +135,16 @@ def _predict(app: App, flags: argparse.Namespace) -> None:
     from objectwise.data.readers import images
     from objectwise.runner import trained
 
-    if flags.input.is_file() and images.is_image(flags.input):
+    if isinstance(flags.input, Path) and flags.input.is_file() and images.is_image(flags.input):
         _expect_one_call()
     model, config, _ = trained.load(app, flags.model, flags.overrides)
-    title = f"{flags.model} on {flags.input}"
-    end_prediction(flags, app.task_for(config).predict(model, flags.input, flags.output, config, title))
+    end_prediction(flags, app.task_for(config).predict(model, flags.input, flags.output, config, title_of(flags)))
+
+
+def title_of(flags: argparse.Namespace) -> str:
+    """Returns the title of a prediction's report."""
+    first, *others = _listed(flags.input)
+    return f"{flags.model} on {first}" + f" and {len(others)} more" * bool(others)
 
 
 def end_prediction(flags: argparse.Namespace, failures: list[str]) -> None:
@@ -121,9 +153,9 @@ def end_prediction(flags: argparse.Namespace, failures: list[str]) -> None:
         raise UserError("\n  ".join([f"{len(failures)} of the inputs could not be done:", *failures]))
 
 
-def require_paths(*paths: Path | None) -> None:
-    for path in paths:
-        if path is not None and not path.exists():
+def require_paths(*paths: Path | list[Path] | None) -> None:
+    for path in (path for given in paths for path in _listed(given)):
+        if not path.exists():
             raise UserError(f"{path}: no such file or folder. Check the path.")
 
 

@@ -1,22 +1,24 @@
 """Finds the examples that a command needs: the user's, or those of the data set that a preset names."""
 
 import functools
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+
+from absl import logging
 
 from objectwise.data import catalog
 from objectwise.data.errors import UserError
-from objectwise.data.example import Example, Source
+from objectwise.data.example import Example, Item, Source
 from objectwise.data.generators import generated
 from objectwise.data.readers import sources
 from objectwise.runner.config import Config, Stage
 from objectwise.runner.reporting.progress import progress_bar
-from objectwise.runner.tasks._version_1 import open_with
 from objectwise.runner.tasks.base import Task
 from objectwise.runner.training.example_store import ExampleStore
 
 
 def own_source(task: Task, config: Config, data: Path, training: bool) -> Source:
-    source = open_with(task, data, training, config)
+    source = task.open(data, training, config)
     return sources.with_few_objects(source, config.max_objects, data) if config.max_objects else source
 
 
@@ -50,10 +52,24 @@ def spooled(
     """Returns the configuration adapted to some training data, and what the model sees of that data."""
     config = task.adapt(config, source)
     items = progress_bar(source(), desc="reading", unit=" examples", delay=2, leave=False)
-    inputs = (task.model_inputs(item.load(), config) for item in items)
+    inputs = _model_inputs(items, task, config)
     return config, ExampleStore(
         stage.arrange(inputs) if stage and stage.arrange else inputs, config.validation_examples, folder
     )
+
+
+def _model_inputs(items: Iterable[Item], task: Task, config: Config) -> Iterator[Example]:
+    """Yields what the model sees of each example, and then says how many had labels."""
+    count, labelled = 0, 0
+    for item in items:
+        example = item.load()
+        count += 1
+        labelled += task.learns_from_labels and task.is_labelled(example, config)
+        yield task.model_inputs(example, config)
+    if task.learns_from_labels:
+        logging.info("Read %d examples, %d of them with labels.", count, labelled)
+    else:
+        logging.info("Read %d examples, and no labels: this model learns without them.", count)
 
 
 def review_examples(task: Task, config: Config, own_data: ExampleStore | None, mnist_dir: Path | None) -> list[Example]:

@@ -39,14 +39,6 @@ def test_layers_need_only_keras():
         assert {parts[0] for parts in imports(path)} - sys.stdlib_module_names <= {"keras", "objectwise"}, path
 
 
-def test_no_source_uses_a_path_that_has_moved():
-    from objectwise._moved import MODULES, NAMES
-
-    old = {*MODULES, *(name.replace(":", ".") for name in NAMES)}
-    for path in (path for folder in (*FOLDERS, "benchmarks") for path in sources(folder)):
-        assert not old & {".".join(parts[1:end]) for parts in imports(path) for end in range(2, 7)}, path
-
-
 def test_the_runner_names_no_model():
     registered = set(keras.saving.get_custom_objects().values())
     concrete = [x for x in registered if isinstance(x, type) and issubclass(x, models.Model)]

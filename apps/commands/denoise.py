@@ -25,7 +25,7 @@ def _run(app: App, flags: argparse.Namespace) -> None:
     slots = range(model.num_slots - model.num_groups, model.num_slots)
     if flags.remove not in (None, *slots):
         raise UserError(f"--remove={flags.remove}: this model's groups are the slots {slots[0]} to {slots[-1]}.")
-    title = f"{flags.model} on {flags.input}"
+    title = commands.title_of(flags)
     commands.end_prediction(flags, denoising.write(model, flags.input, flags.output, title, flags.remove, config))
 
 

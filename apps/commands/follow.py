@@ -16,7 +16,7 @@ def _run(app: App, flags: argparse.Namespace) -> None:
     model, config, _ = trained.load(app, flags.model, flags.overrides)
     sequence = model if isinstance(model, IodineSequence) else IodineSequence.from_still(model)
     commands.end_prediction(
-        flags, predictions.write(sequence, flags.input, flags.output, f"{flags.model} on {flags.input}", config)
+        flags, predictions.write(sequence, flags.input, flags.output, commands.title_of(flags), config)
     )
 
 

@@ -20,7 +20,12 @@ def _sample_flags(parser: argparse.ArgumentParser) -> None:
     add, count = parser.add_argument, commands.integer_flag(1)
     commands.add_model_flag(parser)
     add("--output", type=commands.path_flag, required=True, help="a folder for samples.npz and report.html")
-    add("--input", type=commands.path_flag, help="video whose first frames are continued; without it, the prior starts")
+    add(
+        "--input",
+        type=commands.path_flag,
+        action=commands.OnlyOnce,
+        help="video whose first frames are continued; without it, the prior starts",
+    )
     add("--given", type=count, default=3, metavar="N", help="frames of each video to show the model; default: 3")
     add("--frames", type=count, default=10, metavar="N", help="frames to make up; default: 10")
     add("--samples", type=count, default=8, metavar="N", help="default: 8")

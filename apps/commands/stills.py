@@ -15,10 +15,10 @@ def _run(app: App, flags: argparse.Namespace) -> None:
     from objectwise.runner.tasks.segmentation import predictions
 
     model, config, _ = trained.load(app, flags.model, flags.overrides)
-    title = f"{flags.model} on {flags.input}"
+    title = commands.title_of(flags)
     still = model.still if isinstance(model, NeuralEmSequence) else model
     commands.end_prediction(
-        flags, predictions.write(still, flags.input, flags.output, title, config=cast(ImageConfig, config))
+        flags, predictions.write(still, flags.input, flags.output, title, cast(ImageConfig, config))
     )
 
 

@@ -30,7 +30,13 @@ def _flags(parser: argparse.ArgumentParser) -> None:
         metavar="X,Y,W,H",
         help="in the first frame, from 0; repeatable",
     )
-    add("--boxes", type=commands.path_flag, metavar="FILE", help="annotations: each identity starts at its first box")
+    add(
+        "--boxes",
+        type=commands.path_flag,
+        action=commands.OnlyOnce,
+        metavar="FILE",
+        help="annotations: each identity starts at its first box",
+    )
 
 
 def _run(app: App, flags: argparse.Namespace) -> None:
@@ -41,10 +47,10 @@ def _run(app: App, flags: argparse.Namespace) -> None:
     from objectwise.runner import trained
     from objectwise.runner.tasks.tracking import predictions
 
-    loaded, title = trained.load(app, flags.model, flags.overrides), f"{flags.model} on {flags.input}"
+    loaded, title = trained.load(app, flags.model, flags.overrides), commands.title_of(flags)
     model, config = cast(TrackingModel, loaded.model), cast(TrackingConfig, loaded.config)
     boxes = [Sighting(0, identity, box, 0) for identity, box in enumerate(flags.box, 1)]
-    failures = predictions.write(model, flags.input, flags.output, title, boxes, flags.boxes, config)
+    failures = predictions.write(model, flags.input, flags.output, title, config, boxes, flags.boxes)
     commands.end_prediction(flags, failures)
 
 

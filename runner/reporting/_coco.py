@@ -1,11 +1,11 @@
 """Objects in COCO's format. They have no classes, so there is one category."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from objectwise.runner.reporting.results import ObjectsResult
+from objectwise.runner.reporting.found_object import FoundObject
 
 Entry = dict[str, Any]
 
@@ -16,14 +16,14 @@ def data_set(images: list[Entry], annotations: list[Entry]) -> Entry:
     return {"info": info, "licenses": [], "categories": categories, "images": images, "annotations": annotations}
 
 
-def image(result: "ObjectsResult", image_id: int, file_name: str) -> Entry:
-    height, width = result.image.shape[:2]
+def image(pixels: np.ndarray, image_id: int, file_name: str) -> Entry:
+    height, width = pixels.shape[:2]
     return {"id": image_id, "file_name": file_name, "width": width, "height": height}
 
 
-def annotations(result: "ObjectsResult", image_id: int, first_id: int) -> list[Entry]:
+def annotations(objects: Iterable[FoundObject], image_id: int) -> list[Entry]:
     entries = []
-    for number, found in enumerate(result.objects, first_id):
+    for number, found in enumerate(objects, 1):
         entry = {"id": number, "image_id": image_id, "category_id": 1, "iscrowd": 0, "identity": found.identity}
         measures = {"bbox": [round(x, 2) for x in found.box], "area": round(found.area, 2), "score": found.score}
         mask = found.mask

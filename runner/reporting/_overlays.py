@@ -2,16 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from objectwise.data.readers import images
 from objectwise.runner.reporting.drawing import PALETTE
-
-if TYPE_CHECKING:
-    from objectwise.runner.reporting.results import FoundObject
+from objectwise.runner.reporting.found_object import FoundObject
 
 PAGE_SIDE = 448  # Pixels, in a report or a notebook.
 TILE_SIDE = 280  # Of a picture that has nothing drawn on it.
@@ -33,12 +30,13 @@ def video_side(frame: np.ndarray) -> int:
 
 
 def with_masks(
-    image: np.ndarray, segmentation: np.ndarray, objects: Sequence["FoundObject"], side: int | None
+    image: np.ndarray, segmentation: np.ndarray, objects: Sequence[FoundObject], side: int | None
 ) -> Image.Image:
     """Slots that are not among the `objects` are left as they are."""
     picture = Image.fromarray(resized(image, side))
     slots = np.asarray(Image.fromarray(segmentation).resize(picture.size, Image.Resampling.NEAREST))
-    table = np.zeros(len(PALETTE), np.uint8)  # Colour 0 is the background's, so an object in slot 0 takes another.
+    # Colour 0 is the background's, so an object in slot 0 takes another.
+    table = np.zeros(np.iinfo(segmentation.dtype).max + 1, np.uint8)
     for found in objects:
         table[found.identity] = _colour_index(found.identity)
     groups = table[slots]
@@ -53,7 +51,7 @@ def with_masks(
     return picture
 
 
-def with_boxes(image: np.ndarray, objects: Sequence["FoundObject"], side: int | None) -> Image.Image:
+def with_boxes(image: np.ndarray, objects: Sequence[FoundObject], side: int | None) -> Image.Image:
     picture = Image.fromarray(resized(image, side))
     scale = max(picture.size) / max(image.shape[:2])
     for found in objects:

@@ -18,7 +18,6 @@ from objectwise.runner.reporting import report
 
 REPORT = "report.html"
 _SET_ASIDE = "earlier"
-_NAMED = 3
 
 
 class NewFile(NamedTuple):
@@ -158,10 +157,8 @@ class OutputFolder:
 
     def _earlier(self) -> set[str]:
         """Returns the names in the last output of this kind that have not been written again."""
-        writers = {name: {entry.writer for entry in versions} for name, versions in self._ledger.entries.items()}
-        return [
-            name for name in writers if self._writer and self._writer in writers[name] and name not in self._written
-        ]
+        entries = (entry for versions in self._ledger.entries.values() for entry in versions)
+        return {entry.name for entry in entries if self._writer and entry.writer == self._writer} - self._written
 
     def _replace_earlier(self) -> None:
         for name in list(self._waiting):  # The report is the last of them.
@@ -210,9 +207,9 @@ class OutputFolder:
         return f"{self.path}: kept what you have edited or added: {pairs}."
 
 
-def some_of(names: Sequence[str]) -> str:
+def some_of(names: Sequence[str], most: int = 3) -> str:
     """Returns the first few names, and the number of the others."""
-    return ", ".join(names[:_NAMED]) + f" and {len(names) - _NAMED} more" * (len(names) > _NAMED)
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
 
 
 def _top(name: str) -> str:

@@ -36,6 +36,7 @@ class Outputs:
     Attributes:
         files: writes any other file, in `with outputs.files.writing(name)`.
         failures: a message for each input that could not be done.
+        skipped: the files among the inputs that are of another kind.
         figures: the first few examples. Add one only if the report `has_room`.
         sections: of the report, which the block must set.
     """
@@ -44,6 +45,7 @@ class Outputs:
         self.files = OutputFolder(folder, (*names, REPORT), inputs, supersedes="predict")
         self.folder, self.title = folder, title
         self.failures: list[str] = []
+        self.skipped: list[str] = []
         self.warnings: list[str] = []
         self.figures: list[report.Figure] = []
         self.sections: list[report.Section] = []
@@ -69,10 +71,14 @@ class Outputs:
                 for warning, names in self._doubts.items():
                     self.warn(f"{some_of(names)}: {warning}")
                 notes = [report.Section("Warning", warning, []) for warning in self.warnings]
+                if self.skipped:
+                    names = some_of(self.skipped, predicting.SHOWN)
+                    notes.append(report.Section("Skipped", f"This model does not read these files: {names}.", []))
                 self.files.write_report(self.title, [*notes, *self.sections], self.failures)
 
     def readable(self, source: Source) -> Iterator[tuple[Item, Example]]:
         """Yields the examples that load. The others become failures."""
+        self.skipped += getattr(source, "skipped", ())
         try:
             for item in progress_bar(source(), desc="predicting", unit=" examples", delay=2):
                 try:
@@ -136,4 +142,6 @@ class Outputs:
         return len(self.figures) < predicting.SHOWN
 
     def describe_figures(self, heading: str, text: str) -> None:
+        """Makes a section of the figures so far. Later ones are for another."""
         self.sections.append(report.Section(heading, text, self.figures))
+        self.figures = []

@@ -1,12 +1,14 @@
 """Small parts of `predict`: its inputs, and which frames a report shows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 
 from objectwise.data.readers import folders
 
+Paths: TypeAlias = Path | Sequence[Path]  # What `--input` names: one path, or several if it is repeated.
 SHOWN = 48  # How many examples a report has.
 
 
@@ -22,13 +24,16 @@ class FrameSample:
         return index % self.spacing == 0
 
 
-def input_paths(path: Path | None) -> Iterator[Path]:
-    """Yields a path, and the links below it, which may lead out of it."""
-    if path is None:
-        return
-    yield path
-    if path.is_dir():
-        yield from (file for file in folders.files(folders.image_root(path)) if file.resolve() != file.absolute())
+def each_of(paths: Paths | None) -> Sequence[Path]:
+    return [paths] if isinstance(paths, Path) else paths or ()
+
+
+def input_paths(paths: Paths | None) -> Iterator[Path]:
+    """Yields each path, and the links below it, which may lead out of it."""
+    for path in each_of(paths):
+        yield path
+        if path.is_dir():
+            yield from (file for file in folders.files(folders.image_root(path)) if file.resolve() != file.absolute())
 
 
 def rounded(values: np.ndarray) -> list[float]:

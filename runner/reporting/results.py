@@ -14,6 +14,7 @@ from PIL import Image
 
 from objectwise.data.errors import UserError
 from objectwise.runner.reporting import _coco, _overlays, saving
+from objectwise.runner.reporting.found_object import FoundObject
 from objectwise.runner.reporting.predicting import rounded
 
 _PICTURE_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP", ".bmp": "BMP", ".tif": "TIFF"}
@@ -81,33 +82,6 @@ class Result(abc.ABC):
         return "\n  Warning: ".join([f"<{type(self).__name__} {head}>", *self.warnings])
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class FoundObject:
-    """One object, in the input's own pixels.
-
-    Attributes:
-        identity: the number on the plot: its slot, or its track. It lasts from frame to frame.
-        box: x, y, width and height, from 0.
-        area: of its mask, or of its box if it has none.
-        score: the model's confidence, from 0 to 1.
-        vector: the model's description of it, which is empty for a tracker.
-        label: its class, from a model that names objects.
-    """
-
-    identity: int
-    box: tuple[float, ...]
-    area: float
-    score: float
-    vector: np.ndarray = dataclasses.field(repr=False)
-    label: str | None = None
-    _segmentation: np.ndarray | None = dataclasses.field(default=None, repr=False)
-
-    @property
-    def mask(self) -> np.ndarray | None:
-        """Booleans [H,W], or None from a model that finds only boxes."""
-        return None if self._segmentation is None else self._segmentation == self.identity
-
-
 @dataclasses.dataclass(eq=False, repr=False, kw_only=True)
 class ObjectsResult(Result):
     """The objects in an `image`, which is uint8 [H,W,C]. The background is not among them."""
@@ -126,7 +100,7 @@ class ObjectsResult(Result):
 
     def to_coco(self, image_id: int = 1) -> dict[str, Any]:
         """Returns a COCO data set of this one image, which `json.dump` and pycocotools take."""
-        return _coco.data_set([_coco.image(self, image_id, self.name)], _coco.annotations(self, image_id, 1))
+        return _coco.data_set([_coco.image(self.image, image_id, self.name)], _coco.annotations(self.objects, image_id))
 
     def plot(self, side: int | None = None) -> Image.Image:
         return _overlays.with_boxes(self.image, self.objects, side)

@@ -38,7 +38,8 @@ def save_in(folder: Path, name: str, by_ending: Mapping[str, bytes]) -> None:
             if all(not files.exists(folder / x) or _holds(folder / x, content) for x, content in named.items()):
                 break
         for free, content in named.items():
-            _write(Ledger(folder), free, content)
+            with files.whole_file(folder / free, durable=False) as file:
+                file.write(content)
 
 
 def _holds(path: Path, content: bytes) -> bool:

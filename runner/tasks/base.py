@@ -7,11 +7,11 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from objectwise.data._abstract import LenientAbc
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Source
 from objectwise.data.readers.annotations import Sighting
 from objectwise.runner.config import Config
+from objectwise.runner.reporting.predicting import Paths
 from objectwise.runner.reporting.progress import progress_bar
 from objectwise.runner.reporting.results import Result
 
@@ -29,14 +29,15 @@ class Review(NamedTuple):
     trusted_from: int | None = None  # The step from which its warnings count, if that is before a quarter of the run.
 
 
-class Inputs(Generic[ConfigT], metaclass=LenientAbc):
+class Inputs(abc.ABC, Generic[ConfigT]):
     """The reading half of a task, which tasks on one kind of data share. A subclass owes `input_keys` too."""
 
     input_keys: tuple[str, ...]  # All that training sees of an example.
+    learns_from_labels = False
 
     @abc.abstractmethod
-    def open(self, path: Path, training: bool, config: ConfigT | None = None) -> Source:
-        """Returns the user's examples at a path, to train on or to score. Without a `config`, defaults apply."""
+    def open(self, path: Path, training: bool, config: ConfigT) -> Source:
+        """Returns the user's examples at a path, to train on or to score."""
 
     def adapt(self, config: ConfigT, source: Source) -> ConfigT:
         """Returns the configuration with whatever it leaves to the data filled in."""
@@ -50,9 +51,9 @@ class Inputs(Generic[ConfigT], metaclass=LenientAbc):
     def model_inputs(self, example: Example, config: ConfigT) -> Example:
         """Returns the `input_keys` of an example, in shapes that are the same for all examples."""
 
-    def open_clips(self, path: Path, training: bool, config: ConfigT) -> Source:
-        """What version 1 called `open` for video."""
-        return self.open(path, training, config)
+    def is_labelled(self, example: Example, config: ConfigT) -> bool:
+        """Whether an example has the labels that the task `learns_from_labels` for."""
+        return all(key in example for key in self.input_keys)
 
 
 class Task(Inputs[ConfigT], Generic[ModelT, ConfigT]):
@@ -69,8 +70,11 @@ class Task(Inputs[ConfigT], Generic[ModelT, ConfigT]):
         """Returns the scores that `evaluate` prints, with the number of `examples`."""
 
     @abc.abstractmethod
-    def predict(self, model: ModelT, path: Path, output: Path, config: ConfigT, title: str) -> list[str]:
-        """Writes the results for a path through `reporting.outputs`, and returns a message for each file not done."""
+    def predict(self, model: ModelT, path: Paths, output: Path, config: ConfigT, title: str) -> list[str]:
+        """Writes the results through `reporting.outputs`, and returns a message for each file not done.
+
+        `path` is a list only where the user repeated `--input`. `several_inputs` joins those.
+        """
 
     def results(
         self, model: ModelT, tagged: Iterable[tuple[Tag, Example]], config: ConfigT

@@ -10,11 +10,12 @@ import numpy as np
 
 from objectwise.data.example import Example, Source
 from objectwise.data.readers import images, sources
-from objectwise.data.reading import DEFAULT
 from objectwise.models.core.images import ImageModel
 from objectwise.runner.config import Config
+from objectwise.runner.reporting.predicting import Paths
 from objectwise.runner.tasks.base import Inputs, Tag
 from objectwise.runner.tasks.settings import ImageConfig
+from objectwise.runner.tasks.several_inputs import Joined
 from objectwise.runner.tracing import run_traced
 
 MAX_BATCH = 64
@@ -23,9 +24,9 @@ _IMAGES_TO_MEASURE = 64
 ConfigT = TypeVar("ConfigT", bound=ImageConfig)
 
 
-def open_images(path: Path, config: Config | None, labels: bool = False, training: bool = False) -> Source:
+def open_images(path: Paths, config: Config, labels: bool = False, training: bool = False) -> Source:
     """Every command reads a user's stills through this, so that the settings apply to all."""
-    return sources.open_source(path, labels=labels, training=training, reading=config.reading if config else DEFAULT)
+    return Joined(path, lambda one: sources.open_source(one, labels=labels, training=training, reading=config.reading))
 
 
 def fitted_to(config: ConfigT, source: Source) -> ConfigT:
@@ -68,7 +69,7 @@ class ImageInputs(Inputs[ConfigT]):
     input_keys: tuple[str, ...] = ("image",)
     reads_labels = False
 
-    def open(self, path: Path, training: bool, config: ConfigT | None = None) -> Source:
+    def open(self, path: Path, training: bool, config: ConfigT) -> Source:
         return open_images(path, config, labels=self.reads_labels and not training, training=training)
 
     def adapt(self, config: ConfigT, source: Source) -> ConfigT:

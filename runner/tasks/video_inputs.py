@@ -9,26 +9,26 @@ import numpy as np
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Item, Source
 from objectwise.data.readers import images, sources, video
-from objectwise.data.reading import DEFAULT
 from objectwise.runner.config import Config
+from objectwise.runner.reporting.predicting import Paths
 from objectwise.runner.tasks.base import Inputs
 from objectwise.runner.tasks.image_inputs import fitted_to
 from objectwise.runner.tasks.settings import VideoConfig
+from objectwise.runner.tasks.several_inputs import joined_videos
 
 _ConfigT = TypeVar("_ConfigT", bound=VideoConfig)
 
 
-def open_videos(path: Path, config: Config | None, labels: bool = False) -> list[video.Video]:
+def open_videos(path: Paths, config: Config, labels: bool = False) -> list[video.Video]:
     """Every command reads a user's video through this, so that the settings apply to all."""
-    return video.open_videos(path, labels=labels, reading=config.reading if config else DEFAULT)
+    return joined_videos(path, lambda one: video.open_videos(one, labels=labels, reading=config.reading))
 
 
 class VideoInputs(Inputs[_ConfigT]):
     input_keys: tuple[str, ...] = ("frames",)
 
-    def open(self, path: Path, training: bool, config: _ConfigT | None = None) -> Source:
-        settings = config or VideoConfig()
-        length = settings.train_frames if training else settings.test_frames
+    def open(self, path: Path, training: bool, config: _ConfigT) -> Source:
+        length = config.train_frames if training else config.test_frames
         videos = open_videos(path, config, labels=not training)
 
         def items() -> Iterator[Item]:

@@ -1,5 +1,6 @@
 """`objectwise.load` and `objectwise.train`, as a notebook uses them."""
 
+import fractions
 import io
 import itertools
 import json
@@ -14,6 +15,7 @@ from PIL import ExifTags, Image
 import objectwise
 from objectwise.apps import rc
 from objectwise.data.errors import UserError
+from objectwise.data.readers import video
 
 SCENE = scenes("shapes", 1)[0]["image"].repeat(3, 0).repeat(5, 1)
 NOISE = np.random.default_rng(0).integers(256, size=(60, 80, 3), dtype=np.uint8)
@@ -47,6 +49,7 @@ def test_every_form_of_an_image_gives_what_predict_writes(model, tmp_path):
     exif[ExifTags.Base.Orientation] = 6
     turned = Image.open(save_image(tmp_path / "turned.png", np.rot90(SCENE), exif=exif))
     forms = [path, str(path), Image.open(path), turned, SCENE, grey, grey > 0, grey / 255, SCENE.repeat(3, -1)]
+    assert model(SCENE.tolist()).to_dict() == model(grey.tolist()).to_dict() == model(SCENE).to_dict()
     for result in [model(path), *model(forms), *model(path.parent), *model(SCENE[None]), model(grey)]:
         np.testing.assert_array_equal(result.segmentation, written)
     assert model(path).to_dict().items() <= json.loads((tmp_path / "out/objects.jsonl").read_text()).items()
@@ -165,3 +168,17 @@ def test_train_is_the_command_and_returns_a_model_that_knows_its_data(tmp_path, 
         assert model(NOISE).segmentation.shape == (60, 80)
     with pytest.raises(UserError, match=r"Did you mean.*hidden_size"):
         objectwise.train("rc", run_dir=tmp_path / "other", hidden_sise=3)
+
+
+def test_a_video_given_as_a_still_names_track(model, tmp_path):
+    with video.writer(tmp_path / "clip.mp4", fractions.Fraction(5)) as append:
+        append(NOISE)
+    with pytest.raises(UserError, match=r"model\.track"):
+        model(tmp_path / "clip.mp4")
+
+
+def test_a_forked_process_is_told_to_spawn(model, monkeypatch):
+    monkeypatch.setattr("os.getpid", lambda: -1)
+    for use in (lambda: model(SCENE), lambda: model.track([SCENE]), lambda: objectwise.load("rc_shapes")):
+        with pytest.raises(UserError, match="spawn"):
+            use()

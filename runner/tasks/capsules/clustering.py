@@ -1,6 +1,7 @@
 """Sorts images into clusters by which objects are present in them."""
 
 import functools
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from objectwise.metrics.classes import matched_count
 from objectwise.models.core.images import ImageModel
 from objectwise.runner.reporting import drawing, predicting, report
 from objectwise.runner.reporting.outputs import Outputs
+from objectwise.runner.reporting.predicting import Paths
 from objectwise.runner.tasks import _familiarity
 from objectwise.runner.tasks.base import Review, Tag, Task, loaded
 from objectwise.runner.tasks.capsules import pictures
@@ -28,7 +30,7 @@ _TAKEN_APART, _MEMBERS = 8, 12
 class Clustering(ImageInputs[ClusterConfig], Task[ImageModel, ClusterConfig]):
     """For a model that returns `object_presence` and `object_shares`. A user's classes are their subfolders."""
 
-    def open(self, path: Path, training: bool, config: ClusterConfig | None = None) -> Source:
+    def open(self, path: Path, training: bool, config: ClusterConfig) -> Source:
         source = super().open(path, training, config)
         return source if training else classes.with_folders(source)
 
@@ -77,7 +79,7 @@ class Clustering(ImageInputs[ClusterConfig], Task[ImageModel, ClusterConfig]):
             result._draw = functools.partial(_taken_apart, model, pixels)
             yield tag, result
 
-    def predict(self, model: ImageModel, path: Path, output: Path, config: ClusterConfig, title: str) -> list[str]:
+    def predict(self, model: ImageModel, path: Paths, output: Path, config: ClusterConfig, title: str) -> list[str]:
         source = open_images(path, config)
         with Outputs(output, title, ("clusters.jsonl",), predicting.input_paths(path)) as outputs:
             results = _clustered(model, ((item.name, x) for item, x in outputs.readable(source)), config)
@@ -123,7 +125,8 @@ def _sections(model: ImageModel, source: Source, members: list[list[str]]) -> li
     shown = [[names[i] for i in np.unique(np.linspace(0, len(names) - 1, _MEMBERS).astype(int))] for names in members]
     wanted, typical = {name for names in shown for name in names}, [names[0] for names in shown[:_TAKEN_APART]]
     tiles, whole = {}, {}
-    for item, example in predicting.readable(lambda: (x for x in source() if x.name in wanted), []):
+    for item in itertools.islice((x for x in source() if x.name in wanted), len(wanted)):
+        example = item.load()
         tiles[item.name] = pictures.small(example["image"])
         if item.name in typical:
             (whole[item.name],) = pictures.taken_apart(model, [example["image"]])

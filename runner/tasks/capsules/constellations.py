@@ -18,10 +18,12 @@ from objectwise.models.capsules.base import ObjectCapsules
 from objectwise.models.core.base import graph_function
 from objectwise.runner.reporting import drawing, predicting, report
 from objectwise.runner.reporting.outputs import Outputs
+from objectwise.runner.reporting.predicting import Paths
 from objectwise.runner.tasks.base import Review, Tag, Task, loaded
 from objectwise.runner.tasks.capsules.results import GroupsResult
 from objectwise.runner.tasks.capsules.settings import PointConfig
 from objectwise.runner.tasks.density.task import batches
+from objectwise.runner.tasks.several_inputs import Joined
 
 
 class Constellations(Task[ObjectCapsules, PointConfig]):
@@ -29,7 +31,7 @@ class Constellations(Task[ObjectCapsules, PointConfig]):
 
     input_keys = ("points", "presence")
 
-    def open(self, path: Path, training: bool, config: PointConfig | None = None) -> Source:
+    def open(self, path: Path, training: bool, config: PointConfig) -> Source:
         return points.source(path)
 
     def adapt(self, config: PointConfig, source: Source) -> PointConfig:
@@ -84,8 +86,8 @@ class Constellations(Task[ObjectCapsules, PointConfig]):
             warnings += [outside] * bool(0 < config.point_range < np.abs(example["points"]).max(initial=0))
             yield tag, GroupsResult(points=example["points"], groups=groups, warnings=warnings, _draw=draw)
 
-    def predict(self, model: ObjectCapsules, path: Path, output: Path, config: PointConfig, title: str) -> list[str]:
-        source = self.open(path, False)
+    def predict(self, model: ObjectCapsules, path: Paths, output: Path, config: PointConfig, title: str) -> list[str]:
+        source = Joined(path, lambda one: self.open(one, False, config))
         with Outputs(output, title, ("groups.csv",), predicting.input_paths(path)) as outputs:
             outputs.write("groups.csv", csv_bytes([("scene", "line", "x", "y", "group")]))
             tagged = (((item.name, example["lines"]), example) for item, example in outputs.readable(source))

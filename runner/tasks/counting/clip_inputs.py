@@ -19,8 +19,7 @@ _CLIPS_A_FRAME = 20
 class ClipInputs(VideoInputs[ClipConfig]):
     """Boxes beside a video are read to score it, and never to train."""
 
-    def open(self, path: Path, training: bool, config: ClipConfig | None = None) -> Source:
-        config = config or ClipConfig()
+    def open(self, path: Path, training: bool, config: ClipConfig) -> Source:
         videos = open_videos(path, config)
         annotated = {} if training else {x.video.path: x for x in sequences.with_boxes(path, videos, config.reading)}
         length = config.train_frames if training else config.test_frames

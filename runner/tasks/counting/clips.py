@@ -13,6 +13,7 @@ from objectwise.data.readers.annotations import Sighting
 from objectwise.models.core.canvas import CanvasModel
 from objectwise.runner.reporting import _overlays, predicting, report, tracks_output
 from objectwise.runner.reporting.outputs import Outputs
+from objectwise.runner.reporting.predicting import Paths
 from objectwise.runner.reporting.results import ObjectsResult, Result
 from objectwise.runner.tasks import _familiarity
 from objectwise.runner.tasks.counting import _found
@@ -39,12 +40,8 @@ def _frames(one: video.Video) -> Iterator[np.ndarray]:
     return (frame["image"] for frame in one.frames())
 
 
-def prepared(one: video.Video, config: ClipConfig) -> Iterator[np.ndarray]:
-    """Yields whole frames as the model was trained to see them."""
-    return _prepared(_frames(one), config)
-
-
 def _prepared(frames: Iterable[np.ndarray], config: ClipConfig) -> Iterator[np.ndarray]:
+    """Yields whole frames as the model was trained to see them."""
     if config.frame_width:
         return cctv.foregrounds(cctv.small_frames(frames, config.frame_width))
     return (images.fit(frame, (config.image_height, config.image_width, config.channels)) for frame in frames)
@@ -101,7 +98,7 @@ class ClipDensity(ClipInputs, CanvasTask[ClipConfig]):
     ) -> Iterator[Result]:
         return map(_density, _steps(model, frames, config))
 
-    def predict(self, model: CanvasModel, path: Path, output: Path, config: ClipConfig, title: str) -> list[str]:
+    def predict(self, model: CanvasModel, path: Paths, output: Path, config: ClipConfig, title: str) -> list[str]:
         videos = open_videos(path, config)
         with Outputs(output, title, ("results.jsonl",), predicting.input_paths(path)) as outputs:
             for one in videos:
@@ -128,7 +125,7 @@ class ClipCounting(ClipDensity):
         for_model, for_results = itertools.tee(frames)
         return _objects(_steps(model, for_model, config), for_results)
 
-    def predict(self, model: CanvasModel, path: Path, output: Path, config: ClipConfig, title: str) -> list[str]:
+    def predict(self, model: CanvasModel, path: Paths, output: Path, config: ClipConfig, title: str) -> list[str]:
         # A file is decoded twice, so that frames need not wait in memory while the background is estimated.
         videos = [(one, _objects(follow(model, one, config), _frames(one))) for one in open_videos(path, config)]
         return tracks_output.write(videos, predicting.input_paths(path), output, title)

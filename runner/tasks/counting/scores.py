@@ -24,7 +24,7 @@ class Scores:
     def __init__(self) -> None:
         self.values: dict[str, list[float]] = collections.defaultdict(list)
         self.true_counts, self.counts = collections.Counter[int](), collections.Counter[int]()
-        self.lit_counts = collections.Counter[int]()
+        self.lit_counts, self.labelled = collections.Counter[int](), 0
 
     def add_objects(self, pixels: np.ndarray, outputs: Example, truth: np.ndarray | None) -> None:
         """Takes an image or a clip, with its true boxes at the model's size."""
@@ -36,6 +36,7 @@ class Scores:
         )
         if truth is None:
             return
+        self.labelled += 1
         truth = truth.reshape(len(counts), *truth.shape[-2:])
         true_counts = (truth[..., 2] > 0).sum(axis=-1).tolist()
         self.true_counts.update(true_counts)

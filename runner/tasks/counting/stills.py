@@ -10,6 +10,7 @@ from objectwise.data.example import IGNORED, Example
 from objectwise.models.core.canvas import CanvasModel
 from objectwise.runner.reporting import _object_files, predicting
 from objectwise.runner.reporting.outputs import Outputs
+from objectwise.runner.reporting.predicting import Paths
 from objectwise.runner.reporting.results import ObjectsResult
 from objectwise.runner.tasks.base import Tag
 from objectwise.runner.tasks.counting import _found
@@ -42,7 +43,7 @@ class Counting(ImageInputs[CanvasConfig], CanvasTask[CanvasConfig]):
         for tag, example, found in run_on_images(model, tagged):
             yield tag, _found.as_result(model, example["image"], example["image"], found)
 
-    def predict(self, model: CanvasModel, path: Path, output: Path, config: CanvasConfig, title: str) -> list[str]:
+    def predict(self, model: CanvasModel, path: Paths, output: Path, config: CanvasConfig, title: str) -> list[str]:
         source = open_images(path, config)
         with (
             Outputs(output, title, _object_files.NAMES, predicting.input_paths(path)) as outputs,

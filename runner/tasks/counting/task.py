@@ -94,7 +94,8 @@ class CanvasTask(Task[CanvasModel, _ConfigT]):
         return review
 
     def evaluate(self, model: CanvasModel, source: Source, config: _ConfigT) -> dict[str, Any]:
-        review = self._assess(model, loaded(source), config, config.test_particles)[1]
+        scores, review = self._assess(model, loaded(source), config, config.test_particles)
         for warning in review.warnings:
             logging.warning(warning)
-        return review.scores | {"particles": config.test_particles}
+        labelled = {"labelled_examples": scores.labelled} if scores.counts else {}
+        return review.scores | labelled | {"particles": config.test_particles}

@@ -23,7 +23,7 @@ class NumberDensity(Density[NumberConfig]):
 
     input_keys = ("value",)
 
-    def open(self, path: Path, training: bool, config: NumberConfig | None = None) -> Source:
+    def open(self, path: Path, training: bool, config: NumberConfig) -> Source:
         return text.numbers(path)
 
     def adapt(self, config: NumberConfig, source: Source) -> NumberConfig:

@@ -22,7 +22,7 @@ class SentenceDensity(Density[SentenceConfig]):
 
     input_keys = ("words",)
 
-    def open(self, path: Path, training: bool, config: SentenceConfig | None = None) -> Source:
+    def open(self, path: Path, training: bool, config: SentenceConfig) -> Source:
         return text.sentences(path, ASTRONOMERS)
 
     def input_shape(self, config: SentenceConfig) -> tuple[int, ...]:

@@ -13,12 +13,13 @@ from objectwise.data.example import Example, Item, Source
 from objectwise.models import LatentModel
 from objectwise.runner.reporting import predicting, report
 from objectwise.runner.reporting.outputs import Outputs
+from objectwise.runner.reporting.predicting import Paths
 from objectwise.runner.tasks import _familiarity
-from objectwise.runner.tasks._version_1 import open_with
 from objectwise.runner.tasks.base import Review, Tag, Task, loaded
 from objectwise.runner.tasks.density import likelihood
 from objectwise.runner.tasks.density.results import DensityResult
 from objectwise.runner.tasks.density.settings import DensityConfig
+from objectwise.runner.tasks.several_inputs import Joined
 from objectwise.runner.tracing import run_traced
 
 T = TypeVar("T")
@@ -85,8 +86,8 @@ class Density(Task[LatentModel, _ConfigT]):
         explained = self._explain(model, ((tag, self._input(example, config)) for tag, example in tagged))
         return ((tag, self._result(model, found)) for tag, found in explained)
 
-    def predict(self, model: LatentModel, path: Path, output: Path, config: _ConfigT, title: str) -> list[str]:
-        source = open_with(self, path, False, config)
+    def predict(self, model: LatentModel, path: Paths, output: Path, config: _ConfigT, title: str) -> list[str]:
+        source = Joined(path, lambda one: self.open(one, False, config))
 
         def fitted() -> Iterator[Item]:
             for item in source():
@@ -94,6 +95,7 @@ class Density(Task[LatentModel, _ConfigT]):
 
         shown: list[Explained] = []
         with Outputs(output, title, ("results.jsonl",), predicting.input_paths(path)) as outputs:
+            outputs.skipped += source.skipped
             named = ((item.name, inputs[self.input_keys[0]]) for item, inputs in outputs.readable(fitted))
             for name, found in self._explain(model, named):
                 result = self._result(model, found)

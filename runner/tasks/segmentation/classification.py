@@ -16,6 +16,7 @@ from objectwise.models import SegmentationModel
 from objectwise.models.core.images import ImageModel
 from objectwise.runner.reporting import _overlays, drawing, predicting, report
 from objectwise.runner.reporting.outputs import Outputs
+from objectwise.runner.reporting.predicting import Paths
 from objectwise.runner.tasks import _familiarity
 from objectwise.runner.tasks.base import Review, Tag, Task, loaded
 from objectwise.runner.tasks.image_inputs import ImageInputs, open_images, run_on_images
@@ -30,8 +31,9 @@ class ClassInputs(ImageInputs[ClassConfig]):
     """A user's classes are the names of the subfolders."""
 
     input_keys = ("image", "classes")
+    learns_from_labels = True
 
-    def open(self, path: Path, training: bool, config: ClassConfig | None = None) -> Source:
+    def open(self, path: Path, training: bool, config: ClassConfig) -> Source:
         source = super().open(path, training, config)
         if training and len(classes.names_in(source)) < 2:
             cure = "Put each class's images in a subfolder of its own, or train with --preset=general and no classes."
@@ -41,6 +43,9 @@ class ClassInputs(ImageInputs[ClassConfig]):
     def adapt(self, config: ClassConfig, source: Source) -> ClassConfig:
         names = ",".join(classes.names_in(source)) or config.class_names
         return super().adapt(dataclasses.replace(config, class_names=names), source)
+
+    def is_labelled(self, example: Example, config: ClassConfig) -> bool:
+        return bool(classes.shares(example, config.names()).any())
 
     def model_inputs(self, example: Example, config: ClassConfig) -> Example:
         return super().model_inputs(example, config) | {"classes": classes.shares(example, config.names())}
@@ -86,7 +91,7 @@ class Classification(ClassInputs, Task[ImageModel, ClassConfig]):
             warnings = _familiarity.warnings(model, example["image"])
             yield tag, ClassResult(classes=named, warnings=warnings, _draw=example["image"].copy)
 
-    def predict(self, model: ImageModel, path: Path, output: Path, config: ClassConfig, title: str) -> list[str]:
+    def predict(self, model: ImageModel, path: Paths, output: Path, config: ClassConfig, title: str) -> list[str]:
         source = open_images(path, config)
         with Outputs(output, title, ("classes.jsonl",), predicting.input_paths(path)) as outputs:
             for item, result in self.results(model, outputs.readable(source), config):
@@ -130,7 +135,9 @@ class NamedSegmentation(ClassInputs, Task[SegmentationModel, ClassConfig]):
     def results(
         self, model: SegmentationModel, tagged: Iterable[tuple[Tag, Example]], config: ClassConfig
     ) -> Iterator[tuple[Tag, SegmentationResult]]:
-        return predictions._results(model, tagged, config.names())
+        return predictions.results(model, tagged, config.names())
 
-    def predict(self, model: SegmentationModel, path: Path, output: Path, config: ClassConfig, title: str) -> list[str]:
-        return predictions.write(model, path, output, title, config.names(), config)
+    def predict(
+        self, model: SegmentationModel, path: Paths, output: Path, config: ClassConfig, title: str
+    ) -> list[str]:
+        return predictions.write(model, path, output, title, config, config.names())

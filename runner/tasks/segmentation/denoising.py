@@ -11,6 +11,7 @@ from PIL import Image
 from objectwise.models import SegmentationModel
 from objectwise.runner.reporting import drawing, predicting, report
 from objectwise.runner.reporting.outputs import Outputs
+from objectwise.runner.reporting.predicting import Paths
 from objectwise.runner.tasks.image_inputs import open_images
 from objectwise.runner.tasks.segmentation import pictures
 from objectwise.runner.tasks.segmentation.inference import Segmented, segment
@@ -27,7 +28,7 @@ class Denoiser(Protocol):
 
 
 def write(
-    model: Denoiser, path: Path, output: Path, title: str, removed: int | None, config: ImageConfig | None = None
+    model: Denoiser, path: Paths, output: Path, title: str, removed: int | None, config: ImageConfig
 ) -> list[str]:
     """Returns one message for each image that could not be done."""
     source = open_images(path, config)

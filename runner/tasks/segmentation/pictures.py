@@ -8,10 +8,11 @@ from objectwise.runner.reporting.drawing import PALETTE
 from objectwise.runner.tasks.segmentation.inference import Segmented
 
 
-def palette_picture(segmentation: np.ndarray) -> Image.Image:
-    """Returns a picture whose values are the slot indices."""
-    picture = Image.fromarray(segmentation.astype(np.uint8))
-    picture.putpalette(PALETTE.tobytes())
+def mask_picture(segmentation: np.ndarray) -> Image.Image:
+    """Returns a picture whose values are the identities: with a palette for uint8, and 16-bit grey for uint16."""
+    picture = Image.fromarray(segmentation)
+    if segmentation.dtype == np.uint8:
+        picture.putpalette(PALETTE.tobytes())
     return picture
 
 

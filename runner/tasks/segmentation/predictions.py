@@ -10,7 +10,9 @@ import numpy as np
 from objectwise.data.example import Example
 from objectwise.models import Model, SegmentationModel
 from objectwise.runner.reporting import predicting
+from objectwise.runner.reporting.predicting import Paths
 from objectwise.runner.tasks.base import Tag
+from objectwise.runner.tasks.image_inputs import open_images
 from objectwise.runner.tasks.segmentation import _doubts, _writers
 from objectwise.runner.tasks.segmentation.inference import Segmented, segment
 from objectwise.runner.tasks.segmentation.results import SegmentationResult
@@ -19,24 +21,24 @@ from objectwise.runner.tasks.settings import ImageConfig
 
 def write(
     model: SegmentationModel,
-    path: Path,
+    path: Paths,
     output: Path,
     title: str,
+    config: ImageConfig,
     class_names: Sequence[str] = (),
-    config: ImageConfig | None = None,
 ) -> list[str]:
     """Returns one message for each image that could not be done."""
-    split = functools.partial(_results, model, class_names=class_names)
-    return _writers.write_stills(split, path, output, title, config)
+    split = functools.partial(results, model, class_names=class_names)
+    return _writers.write(path, output, title, stills=_writers.Stills(open_images(path, config), split))
 
 
-def _results(
+def results(
     model: SegmentationModel, tagged: Iterable[tuple[Tag, Example]], class_names: Sequence[str] = ()
 ) -> Iterator[tuple[Tag, SegmentationResult]]:
-    return ((tag, _as_result(found, model, class_names)) for tag, found in segment(model, tagged))
+    return ((tag, as_result(found, model, class_names)) for tag, found in segment(model, tagged))
 
 
-def _as_result(found: Segmented, model: Model, class_names: Sequence[str] = ()) -> SegmentationResult:
+def as_result(found: Segmented, model: Model, class_names: Sequence[str] = ()) -> SegmentationResult:
     outputs, masks, named = found.outputs, found.outputs["masks"], dict[str, Any]()
     if class_names:
         named["classes"] = dict(zip(class_names, predicting.rounded(outputs["classes"]), strict=True))

@@ -9,8 +9,9 @@ from PIL import Image
 
 from objectwise.runner.reporting import _overlays
 from objectwise.runner.reporting._drawn_result import DrawnResult
+from objectwise.runner.reporting.found_object import FoundObject
 from objectwise.runner.reporting.predicting import rounded
-from objectwise.runner.reporting.results import FoundObject, ObjectsResult
+from objectwise.runner.reporting.results import ObjectsResult
 from objectwise.runner.tasks.segmentation import pictures
 
 
@@ -19,7 +20,8 @@ class SegmentationResult(ObjectsResult):
     """Make one with `from_slots`.
 
     Attributes:
-        segmentation: the slot of each pixel: uint8 [H,W], at the input's size. An object's `identity` is its slot.
+        segmentation: the `identity` of each pixel's object, which is its slot: uint8 [H,W], at the input's size. It is
+            uint16 where a first mask has values above 255.
         background: the slots that are not objects, in the same form as `objects`.
         log_likelihood, reconstruction: from a model that has them. The reconstruction is at the model's size.
         classes: the probability of each class, from a model that names images.
@@ -67,6 +69,19 @@ class SegmentationResult(ObjectsResult):
                 (backdrops if background[slot] else objects).append(found)
         return cls(image=image, objects=objects, segmentation=segmentation, background=backdrops, **fields)
 
+    def with_identities(self, identities: np.ndarray) -> "SegmentationResult":
+        """Returns the result with slot `i` called `identities[i]`, which are uint8 or uint16."""
+        segmentation = identities[self.segmentation]
+
+        def renamed(slots: list[FoundObject]) -> list[FoundObject]:
+            return [
+                dataclasses.replace(found, identity=int(identities[found.identity]), _segmentation=segmentation)
+                for found in slots
+            ]
+
+        objects, background = renamed(self.objects), renamed(self.background)
+        return dataclasses.replace(self, segmentation=segmentation, objects=objects, background=background)
+
     def plot(self, side: int | None = None) -> Image.Image:
         return _overlays.with_masks(self.image, self.segmentation, self.objects, side)
 
@@ -89,7 +104,7 @@ class SegmentationResult(ObjectsResult):
         ]
 
     def _pictures(self) -> dict[str, Image.Image]:
-        return super()._pictures() | {"mask": pictures.palette_picture(self.segmentation)}
+        return super()._pictures() | {"mask": pictures.mask_picture(self.segmentation)}
 
     def _summary(self) -> str:
         return "; ".join(filter(None, (super()._summary(), likeliest(self.classes))))

@@ -9,12 +9,17 @@ _MAX_IMAGES_AT_ONCE = 64
 
 
 class Scores:
-    def __init__(self) -> None:
+    """With `empty_images_count`, an image with no object has an FG-ARI of 1, as in DINOSAUR's evaluation."""
+
+    def __init__(self, empty_images_count: bool = False) -> None:
         self.labelled = 0
+        foreground_ari = metrics.ForegroundARI(dtype="float64")
+        if empty_images_count:
+            foreground_ari.fewest_pixels = 0
         self._metrics = (
             metrics.AMI(dtype="float64"),
             metrics.ARI(dtype="float64"),
-            metrics.ForegroundARI(dtype="float64"),
+            foreground_ari,
             metrics.MatchedIoU(dtype="float64"),
             metrics.MeanBestOverlap(dtype="float64"),
         )

@@ -10,6 +10,7 @@ from absl import logging
 from objectwise.data.example import Example, Source
 from objectwise.models import SegmentationModel
 from objectwise.runner.reporting import drawing
+from objectwise.runner.reporting.predicting import Paths
 from objectwise.runner.tasks.base import Review, Tag, Task, loaded
 from objectwise.runner.tasks.image_inputs import ImageInputs
 from objectwise.runner.tasks.segmentation import pictures, predictions
@@ -71,7 +72,9 @@ class Segmentation(ImageInputs[ImageConfig], Task[SegmentationModel, ImageConfig
     def results(
         self, model: SegmentationModel, tagged: Iterable[tuple[Tag, Example]], config: ImageConfig
     ) -> Iterator[tuple[Tag, SegmentationResult]]:
-        return predictions._results(model, tagged)
+        return predictions.results(model, tagged)
 
-    def predict(self, model: SegmentationModel, path: Path, output: Path, config: ImageConfig, title: str) -> list[str]:
-        return predictions.write(model, path, output, title, config=config)
+    def predict(
+        self, model: SegmentationModel, path: Paths, output: Path, config: ImageConfig, title: str
+    ) -> list[str]:
+        return predictions.write(model, path, output, title, config)

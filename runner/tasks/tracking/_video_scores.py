@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 
 import motmetrics
 import numpy as np
+from scipy import optimize
 
-from objectwise.data.readers.annotations import Sighting
+from objectwise.data.readers.annotations import SetAside, Sighting
 from objectwise.metrics import box_iou
 from objectwise.runner.reporting.tracks_output import Tracked
 
@@ -22,16 +23,21 @@ class VideoScores:
         self._matches: list[motmetrics.MOTAccumulator] = []
         self._confident: dict[str, list[bool]] = collections.defaultdict(list)
 
-    def add(self, tracked: Iterable[Tracked], truth: Sequence[Sighting]) -> None:
+    def add(self, tracked: Iterable[Tracked], truth: Sequence[Sighting], set_aside: Iterable[SetAside] = ()) -> None:
         """`tracked` has every frame up to the last of `truth`."""
         by_frame: dict[int, dict[int, Sequence[float]]] = collections.defaultdict(dict)
         for one in truth:
             by_frame[one.frame][one.identity] = one.box
+        aside_by_frame = collections.defaultdict(list)
+        for unscored in set_aside:
+            aside_by_frame[unscored.frame].append(unscored)
         matches, ious, begun = motmetrics.MOTAccumulator(auto_id=True), list[float](), set[int]()
         for index, now in enumerate(tracked):
             true = by_frame[index]
             overlaps = np.asarray(box_iou(np.reshape(list(true.values()), (-1, 1, 4)), now.boxes[None]))
-            matches.update(list(true), now.identities, np.where(overlaps >= _ON_TARGET, 1 - overlaps, np.nan))
+            counted = ~_on_distractors(now.boxes, overlaps, aside_by_frame[index])
+            distances = np.where(overlaps >= _ON_TARGET, 1 - overlaps, np.nan)
+            matches.update(list(true), np.array(now.identities, int)[counted], distances[:, counted])
             own = {
                 key: overlaps[row, now.identities.index(key)] for row, key in enumerate(true) if key in now.identities
             }
@@ -56,3 +62,15 @@ class VideoScores:
             **self._confident,
         }
         return {key: float(np.mean(value)) for key, value in values.items()} | {"examples": len(self._ious)}
+
+
+def _on_distractors(boxes: np.ndarray, with_truth: np.ndarray, set_aside: Sequence[SetAside]) -> np.ndarray:
+    """Returns which boxes match a distractor, such as a reflection. As in TrackEval, those are not false."""
+    excused = np.zeros(len(boxes), bool)
+    if set_aside:
+        with_others = np.asarray(box_iou(np.reshape([x.box for x in set_aside], (-1, 1, 4)), boxes[None]))
+        overlaps = np.concatenate([with_truth, with_others])
+        is_distractor = np.array([False] * len(with_truth) + [x.is_distractor for x in set_aside])
+        rows, columns = optimize.linear_sum_assignment(np.where(overlaps >= _ON_TARGET, overlaps, 0), maximize=True)
+        excused[columns] = is_distractor[rows] & (overlaps[rows, columns] >= _ON_TARGET)
+    return excused

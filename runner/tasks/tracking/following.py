@@ -10,7 +10,7 @@ from objectwise.data.readers import images
 from objectwise.data.readers.annotations import Sighting
 from objectwise.models import TrackingModel
 from objectwise.runner.reporting.tracks_output import Tracked
-from objectwise.runner.tasks.tracking.follower import Follower
+from objectwise.runner.tasks.tracking.live_tracker import LiveTracker
 from objectwise.runner.tasks.tracking.settings import TrackingConfig
 
 _LOST_BELOW = 0.5  # A confidence.
@@ -22,7 +22,7 @@ def tracks(
     model: TrackingModel,
     frames: Iterable[np.ndarray],
     sightings: Iterable[Sighting],
-    config: TrackingConfig | None = None,
+    config: TrackingConfig,
     name: str = "the video",
 ) -> Iterator[Tracked]:
     """Yields each frame with the identities that are being followed in it, their boxes and their confidences.
@@ -31,11 +31,10 @@ def tracks(
         model: any tracker.
         frames: uint8 [H,W,C], in RGB or grey. They are read one at a time.
         sightings: each identity starts at its earliest. With `config.key_frames`, each later one starts it again.
-        config: has `lost_frames` and `key_frames`. Without one, their defaults apply.
+        config: has `lost_frames` and `key_frames`.
         name: what errors call the video.
     """
-    config = config or TrackingConfig()
-    starts, follower, lives, index = _starts(sightings, config.key_frames), Follower(model), dict[int, _Life](), -1
+    starts, tracker, lives, index = _starts(sightings, config.key_frames), LiveTracker(model), dict[int, _Life](), -1
     for index, pixels in enumerate(frames):
         frame = images.fit(pixels, (*pixels.shape[:2], 3))
         new, size = starts.pop(index, {}), frame.shape[1::-1]
@@ -45,13 +44,18 @@ def tracks(
                     f"{name}: the box of identity {identity} in frame {index + 1} lies outside its "
                     f"{size[0]}×{size[1]} frames. Give x, y, width and height in pixels."
                 )
+            if max(box[2:]) < 1:
+                raise UserError(
+                    f"{name}: the box of identity {identity} in frame {index + 1} is smaller than a pixel. Give "
+                    "x, y, width and height in pixels, not as shares of the frame."
+                )
             lives[identity] = _Life(config.lost_frames)
-        follower.keep([identity not in new for identity in follower.identities])
-        outputs = follower.see(frame, new)
-        now = Tracked(frame, list(follower.identities), outputs["boxes"], outputs["presence"])
+        tracker.keep([identity not in new for identity in tracker.identities])
+        outputs = tracker.see(frame, new)
+        now = Tracked(frame, list(tracker.identities), outputs["boxes"], outputs["presence"])
         yield now
         found = zip(now.identities, now.boxes, now.presence, strict=True)
-        follower.keep([lives[key].goes_on(_share_in_frame(box, size), presence) for key, box, presence in found])
+        tracker.keep([lives[key].goes_on(_share_in_frame(box, size), presence) for key, box, presence in found])
     if starts:
         raise UserError(
             f"{name}: ends after {index + 1} frames, but a box starts in frame {min(starts) + 1}. "

@@ -13,7 +13,7 @@ from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Item, Source
 from objectwise.data.generators import wanderers
 from objectwise.data.readers import sequences, sources, track_clips
-from objectwise.data.readers.annotations import Sighting
+from objectwise.data.readers.annotations import SetAside, Sighting
 from objectwise.data.readers.sequences import Annotated
 from objectwise.runner.tasks.base import Inputs
 from objectwise.runner.tasks.tracking.settings import TrackingConfig
@@ -79,6 +79,7 @@ class _Stretch:
     video: Annotated
     start: int
     truth: Sequence[Sighting]
+    set_aside: Sequence[SetAside]
 
     def frames(self) -> Iterator[np.ndarray]:
         frames = self.video.frames(self.start + self.truth[-1].frame + 1)
@@ -95,7 +96,8 @@ def _scored_videos(path: Path, config: TrackingConfig) -> Source:
         start, stop = _scored_range(one, config)
         truth = [x._replace(frame=x.frame - start) for x in one.sightings if start <= x.frame < stop]
         if len(truth) > len({x.identity for x in truth}):
-            items.append(Item(one.name, one.name, _Stretch(one, start, truth).as_example))
+            set_aside = [x._replace(frame=x.frame - start) for x in one.set_aside]
+            items.append(Item(one.name, one.name, _Stretch(one, start, truth, set_aside).as_example))
     if not items:
         raise UserError(f"{path}: no object has boxes in two of the scored frames. Lower --config.test_from.")
     return lambda: iter(items)
@@ -121,9 +123,9 @@ def scored_windows(path: Path, config: TrackingConfig) -> Source:
 
 class TrackingInputs(Inputs[TrackingConfig]):
     input_keys: tuple[str, ...] = ("frames", "boxes")
+    learns_from_labels = True
 
-    def open(self, path: Path, training: bool, config: TrackingConfig | None = None) -> Source:
-        config = config or TrackingConfig()
+    def open(self, path: Path, training: bool, config: TrackingConfig) -> Source:
         if training:
             return TrainingClips(path, config)
         return scored_windows(path, config) if config.windows else _scored_videos(path, config)

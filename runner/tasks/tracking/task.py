@@ -13,12 +13,13 @@ from objectwise.data.example import Example, Source
 from objectwise.data.readers.annotations import Sighting
 from objectwise.models import TrackingModel
 from objectwise.runner.reporting import drawing, tracks_output
+from objectwise.runner.reporting.predicting import Paths
 from objectwise.runner.reporting.progress import progress_bar
 from objectwise.runner.reporting.results import Result, boxes_result
 from objectwise.runner.tasks.base import Review, Task, loaded
 from objectwise.runner.tasks.tracking import following, predictions, scores
-from objectwise.runner.tasks.tracking.follower import follow
 from objectwise.runner.tasks.tracking.inputs import TrackingInputs
+from objectwise.runner.tasks.tracking.live_tracker import follow
 from objectwise.runner.tasks.tracking.settings import TrackingConfig
 
 
@@ -53,18 +54,26 @@ class Tracking(TrackingInputs, Task[TrackingModel, TrackingConfig]):
         examples = loaded(source, "videos")
         first = next(examples)
         examples = itertools.chain([first], examples)
-        if "stretch" not in first:  # Generated clips, or windows.
-            return scores.score(tracker(model), (self.with_boxes(clip, config) for clip in examples), model.lookahead)
+        if "stretch" in first:
+            found = self._score_videos(model, examples, config)
+        else:  # Generated clips, or windows.
+            found = scores.score(tracker(model), (self.with_boxes(clip, config) for clip in examples), model.lookahead)
+        return found | {"labelled_examples": found["examples"]}
+
+    def _score_videos(
+        self, model: TrackingModel, examples: Iterable[Example], config: TrackingConfig
+    ) -> dict[str, float]:
         from objectwise.runner.tasks.tracking._video_scores import VideoScores  # Imports pandas.
 
         found, config = VideoScores(), dataclasses.replace(config, key_frames=False)  # Those would be the truth.
         for stretch in (example["stretch"].item() for example in examples):
             tracked = following.tracks(model, stretch.frames(), stretch.truth, config, str(stretch.video.video.path))
-            found.add(progress_bar(tracked, desc=stretch.video.name, unit=" frames", delay=2), stretch.truth)
+            shown = progress_bar(tracked, desc=stretch.video.name, unit=" frames", delay=2)
+            found.add(shown, stretch.truth, stretch.set_aside)
         return found.result()
 
-    def predict(self, model: TrackingModel, path: Path, output: Path, config: TrackingConfig, title: str) -> list[str]:
-        return predictions.write(model, path, output, title, config=config)
+    def predict(self, model: TrackingModel, path: Paths, output: Path, config: TrackingConfig, title: str) -> list[str]:
+        return predictions.write(model, path, output, title, config)
 
     def track(
         self, model: TrackingModel, frames: Iterable[np.ndarray], config: TrackingConfig, boxes: Sequence[Sighting] = ()

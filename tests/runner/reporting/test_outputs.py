@@ -227,6 +227,7 @@ def test_results_of_one_name_are_all_saved_and_saving_again_adds_nothing(tmp_pat
     stems = ["day1/a.jpg", "day2/a.jpg", "000000", "000000-2", "000000-3"]
     assert shades == {f"{stem}.plot.png": shade for shade, stem in enumerate(stems, 1)}
     assert len(contents(tmp_path)) == 10
+    assert all(OwnOutput(tmp_path).holds(tmp_path / name) for name in shades)
 
 
 @pytest.mark.parametrize("theirs", [True, False])

@@ -29,12 +29,10 @@ def test_cctv_keeps_what_moves_and_training_reads_no_boxes(tmp_path):
 
     street = write_tracks(tmp_path, count=1, length=30) / "street0"
     config = dataclasses.replace(sqair.PRESETS["pedestrians"], frame_width=96, image_height=32, image_width=32, clips=9)
-    scored = [item.load() for item in ClipCounting().open_clips(street, False, config)()]
+    scored = [item.load() for item in ClipCounting().open(street, False, config)()]
     assert sorted(int((clip["boxes"][0, :, 2] > 0).sum()) for clip in scored) == [0, 1]
     (street / "gt/gt.txt").write_text("1,1,broken")
-    assert {item.load()["frames"].shape for item in ClipCounting().open_clips(street, True, config)()} == {
-        (5, 32, 32, 1)
-    }
+    assert {item.load()["frames"].shape for item in ClipCounting().open(street, True, config)()} == {(5, 32, 32, 1)}
 
 
 @pytest.mark.slow

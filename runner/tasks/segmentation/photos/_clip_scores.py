@@ -8,9 +8,9 @@ import numpy as np
 
 from objectwise.data.errors import UserError
 from objectwise.data.example import IGNORED, Example
+from objectwise.runner.tasks.segmentation.photos import _first_mask
 from objectwise.runner.tasks.segmentation.photos._inference import (
-    Follower,
-    check_first_mask,
+    VideoPhotoModel,
     count_groups,
     follow,
     objects_in,
@@ -42,8 +42,13 @@ class ClipOverlaps:
         return [float(self._sums[value, self._used].max()) / self.frames for value in sorted(self._seen)]
 
 
-def score_clips(model: Follower, clips: Iterable[tuple[str, Iterable[Example]]], prompted: bool) -> dict[str, Any]:
-    """Returns what `evaluate` prints for named clips. If `prompted`, the first label is given, and is not scored."""
+def score_clips(
+    model: VideoPhotoModel, clips: Iterable[tuple[str, Iterable[Example]]], prompted: bool
+) -> dict[str, Any]:
+    """Returns what `evaluate` prints for named clips.
+
+    If `prompted`, the first label is given. As in DAVIS, neither it nor the last frame is then scored.
+    """
     by_object, groups, labelled = list[float](), list[int](), list[bool]()
     for name, clip in clips:
         frames, overlaps, mask = iter(clip), ClipOverlaps(), None
@@ -52,10 +57,11 @@ def score_clips(model: Follower, clips: Iterable[tuple[str, Iterable[Example]]],
             if "label" not in first:
                 raise UserError(f"{name}: its first frame has no label to follow. Put label PNGs in masks/.")
             mask = first["label"]
-            check_first_mask(model, mask, first["image"], f"The first label of {name}")
+            _first_mask.check(model, mask.shape, len(objects_in(mask)), first["image"], f"The first label of {name}")
         examples, fed = itertools.tee(itertools.chain([first], frames))
         pairs = zip(examples, follow(model, (example["image"] for example in fed), mask), strict=True)
-        for example, result in itertools.islice(pairs, int(prompted), None):
+        inner = (pair for pair, _ in itertools.pairwise(itertools.islice(pairs, 1, None)))
+        for example, result in inner if prompted else pairs:
             groups.append(count_groups(result))
             if "label" in example:
                 overlaps.add(example["label"], result.segmentation)

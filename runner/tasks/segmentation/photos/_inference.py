@@ -7,7 +7,6 @@ from typing import Any, Protocol
 import numpy as np
 import tensorflow as tf
 
-from objectwise.data.errors import UserError
 from objectwise.data.example import BACKGROUND, IGNORED, Example
 from objectwise.data.readers import images
 from objectwise.models import PhotoModel
@@ -15,7 +14,7 @@ from objectwise.models.core.base import Tensors, graph_function
 from objectwise.runner.tasks.segmentation.results import SegmentationResult
 
 
-class Follower(Protocol):
+class VideoPhotoModel(Protocol):
     """A `PhotoModel` that also follows objects through video."""
 
     num_slots: int
@@ -72,7 +71,7 @@ def segment(model: PhotoModel, image: np.ndarray) -> SegmentationResult:
 
 
 def follow(
-    model: Follower, frames: Iterable[np.ndarray], mask: np.ndarray | None = None
+    model: VideoPhotoModel, frames: Iterable[np.ndarray], mask: np.ndarray | None = None
 ) -> Iterator[SegmentationResult]:
     """Yields each frame's result, in constant memory. `mask` labels the first frame."""
     state = None
@@ -91,17 +90,3 @@ def count_groups(result: SegmentationResult) -> int:
 
 def objects_in(label: np.ndarray) -> np.ndarray:
     return np.setdiff1d(np.flatnonzero(np.bincount(label.ravel())), (BACKGROUND, IGNORED))
-
-
-def check_first_mask(model: Follower, mask: np.ndarray, frame: np.ndarray, name: str) -> None:
-    if mask.shape != frame.shape[:2]:
-        sizes = [f"{array.shape[1]}×{array.shape[0]}" for array in (mask, frame)]
-        raise UserError(f"{name}: is {sizes[0]}, but the frames are {sizes[1]}. Give both the same size.")
-    count = len(objects_in(mask))
-    if not count:
-        raise UserError(f"{name}: holds no object. Number objects from 1: 0 is background and 255 is ignored.")
-    if count >= model.num_slots:
-        raise UserError(
-            f"{name}: holds {count} values. If each is an object, give --config.num_slots={count + 1}. "
-            "If not, save it as a PNG with one value an object, and no smoothed edges."
-        )

@@ -1,7 +1,6 @@
 """Joins reading, scoring and drawing photographs into the `Task` that the runner calls."""
 
 import functools
-import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -13,20 +12,22 @@ from PIL import Image
 
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Item, Source
-from objectwise.data.readers import folders, images, video
+from objectwise.data.readers import folders, images, sources, video
 from objectwise.data.readers.annotations import Sighting
 from objectwise.models import PhotoModel
 from objectwise.runner.reporting import drawing
+from objectwise.runner.reporting.predicting import Paths
 from objectwise.runner.reporting.progress import progress_bar
 from objectwise.runner.tasks.base import Review, Tag, Task, loaded
 from objectwise.runner.tasks.image_inputs import open_images
 from objectwise.runner.tasks.segmentation import _writers, pictures
-from objectwise.runner.tasks.segmentation.photos import _inference
+from objectwise.runner.tasks.segmentation.photos import _first_mask, _inference
 from objectwise.runner.tasks.segmentation.photos._clip_scores import score_clips
 from objectwise.runner.tasks.segmentation.photos._features import FeatureCache
 from objectwise.runner.tasks.segmentation.photos.settings import FollowingConfig, PhotoConfig
 from objectwise.runner.tasks.segmentation.results import SegmentationResult
 from objectwise.runner.tasks.segmentation.scores import Scores
+from objectwise.runner.tasks.several_inputs import Joined, joined_videos
 from objectwise.runner.tasks.video_inputs import open_videos
 
 _PUBLISHED_SIDE = 320
@@ -39,8 +40,8 @@ class Photos(Task[PhotoModel, PhotoConfig]):
 
     input_keys: tuple[str, ...] = ("image",)
 
-    def open(self, path: Path, training: bool, config: PhotoConfig | None = None) -> Source:
-        return open_images(path, config, labels=not training or "label" in self.input_keys, training=training)
+    def open(self, path: Path, training: bool, config: PhotoConfig) -> Source:
+        return open_images(path, config, labels=not training or self.learns_from_labels, training=training)
 
     def adapt(self, config: PhotoConfig, source: Source) -> PhotoConfig:
         folder = Path(config.backbone).expanduser()
@@ -63,7 +64,7 @@ class Photos(Task[PhotoModel, PhotoConfig]):
         return Review({"groups": float(np.mean(list(map(_inference.count_groups, results))))}, drawing.sheet(tiles), [])
 
     def evaluate(self, model: PhotoModel, source: Source, config: PhotoConfig) -> dict[str, Any]:
-        scores, groups = Scores(), []
+        scores, groups = Scores(empty_images_count=config.protocol == "published"), []
         for loaded_example in loaded(source, "images"):
             example = _centre_square(loaded_example) if config.protocol == "published" else loaded_example
             result = _inference.segment(model, example["image"])
@@ -80,17 +81,19 @@ class Photos(Task[PhotoModel, PhotoConfig]):
     ) -> Iterator[tuple[Tag, SegmentationResult]]:
         return ((tag, _inference.segment(model, example["image"])) for tag, example in tagged)
 
-    def predict(self, model: PhotoModel, path: Path, output: Path, config: PhotoConfig, title: str) -> list[str]:
-        return _writers.write_stills(lambda items: self.results(model, items, config), path, output, title, config)
+    def predict(self, model: PhotoModel, path: Paths, output: Path, config: PhotoConfig, title: str) -> list[str]:
+        stills = _writers.Stills(open_images(path, config), lambda items: self.results(model, items, config))
+        return _writers.write(path, output, title, stills)
 
 
 class PhotosAndVideo(Photos):
     """For a model that also follows objects through video, and that learns from whichever images have labels."""
 
     input_keys = ("image", "label")
+    learns_from_labels = True
 
-    def open(self, path: Path, training: bool, config: PhotoConfig | None = None) -> Source:
-        if training or config is None or config.protocol in PhotoConfig.protocols:
+    def open(self, path: Path, training: bool, config: PhotoConfig) -> Source:
+        if training or config.protocol in PhotoConfig.protocols:
             return super().open(path, training, config)
         videos = open_videos(path, config, labels=True)
         # An item loads as a stream of frames, since a whole video may not fit in memory.
@@ -103,46 +106,53 @@ class PhotosAndVideo(Photos):
             raise UserError(f"--config.protocol={config.protocol} scores your own video. Give --data, and no data set.")
         items = progress_bar(source(), desc="evaluating", unit=" videos", delay=2)
         clips = ((item.name, cast(Iterable[Example], item.load())) for item in items)
-        return score_clips(cast(_inference.Follower, model), clips, prompted=config.protocol == "first_mask")
+        return score_clips(cast(_inference.VideoPhotoModel, model), clips, prompted=config.protocol == "first_mask")
 
     def track(
         self, model: PhotoModel, frames: Iterable[np.ndarray], config: PhotoConfig, boxes: Sequence[Sighting] = ()
     ) -> Iterator[SegmentationResult]:
-        follower, frames = cast(_inference.Follower, model), iter(frames)
-        for first in itertools.islice(frames, 1):
-            mask = _first_mask(follower, first, cast(FollowingConfig, config))
-            yield from _inference.follow(follower, itertools.chain([first], frames), mask)
+        video_model, mask = cast(_inference.VideoPhotoModel, model), cast(FollowingConfig, config).mask
+        return _first_mask.follow(video_model, frames, Path(mask)) if mask else _inference.follow(video_model, frames)
 
-    def predict(self, model: PhotoModel, path: Path, output: Path, config: PhotoConfig, title: str) -> list[str]:
+    def predict(self, model: PhotoModel, path: Paths, output: Path, config: PhotoConfig, title: str) -> list[str]:
         assert isinstance(config, FollowingConfig)
-        if not (config.video or config.mask or _holds_only_video(path)):
-            return super().predict(model, path, output, config, title)
-        if config.mask:  # Checked before earlier results are cleared.
-            videos = open_videos(path, config)
+        stills, videos = _stills_and_videos(path, config)
+        mask = Path(config.mask) if config.mask else None
+        if mask:
             if len(videos) > 1:
-                raise UserError(f"{path}: holds {len(videos)} videos, and --mask labels only one. Give that one.")
-            if Path(config.mask).resolve().is_relative_to((output / "masks").resolve()):
-                raise UserError(f"--mask={config.mask}: lies among the results that --output replaces. Copy it out.")
-            _first_mask(cast(_inference.Follower, model), next(videos[0].frames())["image"], config)
-        return _writers.write_videos(lambda frames: self.track(model, frames, config), path, output, title, config)
+                raise UserError(f"--input: holds {len(videos)} videos, and --mask labels only one. Give that one.")
+            _first_mask.read(cast(_inference.VideoPhotoModel, model), mask, next(videos[0].frames())["image"])
+        return _writers.write(
+            path,
+            output,
+            title,
+            _writers.Stills(stills, lambda items: self.results(model, items, config)) if stills else None,
+            _writers.Videos(videos, lambda frames: self.track(model, frames, config), mask) if videos else None,
+        )
 
 
-def _first_mask(model: _inference.Follower, frame: np.ndarray, config: FollowingConfig) -> np.ndarray | None:
-    if not config.mask:
-        return None
-    mask = images.read_label(Path(config.mask))
-    _inference.check_first_mask(model, mask, frame, config.mask)
-    return mask
+def _stills_and_videos(paths: Paths, config: FollowingConfig) -> tuple[Source | None, list[video.Video]]:
+    if config.video or config.mask:
+        return None, open_videos(paths, config)
+
+    def stills_at(path: Path) -> Source | None:
+        if _holds_only_video(path):
+            return None
+        return sources.open_source(path, labels=False, reading=config.reading, with_videos=True)
+
+    def videos_at(path: Path) -> list[video.Video]:
+        if _holds_only_video(path):
+            return open_videos(path, config)
+        return video.video_files(path, config.reading) if path.is_dir() else []
+
+    return Joined(paths, stills_at) or None, joined_videos(paths, videos_at)
 
 
 def _holds_only_video(path: Path) -> bool:
     """Photographs that lie beside a video are still photographs, not the frames of another."""
     if not video.holds_video_files(path):
         return False
-    if path.is_dir() and any(images.count_frames(path / x) == 1 for x in folders.images_and_others(path)[0]):
-        logging.warning("%s holds photographs and video. Only the photographs are split: give each video alone.", path)
-        return False
-    return True
+    return not path.is_dir() or all(images.count_frames(path / x) > 1 for x in folders.images_and_others(path)[0])
 
 
 @functools.lru_cache(maxsize=1)

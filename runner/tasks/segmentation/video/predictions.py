@@ -8,18 +8,19 @@ import numpy as np
 
 from objectwise.models import VideoSegmentationModel
 from objectwise.runner.config import Config
+from objectwise.runner.reporting.predicting import Paths
 from objectwise.runner.tasks.segmentation import _writers
-from objectwise.runner.tasks.segmentation.predictions import _as_result
+from objectwise.runner.tasks.segmentation.predictions import as_result
 from objectwise.runner.tasks.segmentation.results import SegmentationResult
 from objectwise.runner.tasks.segmentation.video.inference import follow
+from objectwise.runner.tasks.video_inputs import open_videos
 
 
-def write(
-    model: VideoSegmentationModel, path: Path, output: Path, title: str, config: Config | None = None
-) -> list[str]:
+def write(model: VideoSegmentationModel, path: Paths, output: Path, title: str, config: Config) -> list[str]:
     """Returns one message for each video that could not be done to its end. Its earlier frames are kept."""
-    return _writers.write_videos(functools.partial(_results, model), path, output, title, config)
+    videos = _writers.Videos(open_videos(path, config), functools.partial(results, model))
+    return _writers.write(path, output, title, videos=videos)
 
 
-def _results(model: VideoSegmentationModel, frames: Iterable[np.ndarray]) -> Iterator[SegmentationResult]:
-    return (_as_result(found, model) for found in follow(model, ({"image": frame} for frame in frames)))
+def results(model: VideoSegmentationModel, frames: Iterable[np.ndarray]) -> Iterator[SegmentationResult]:
+    return (as_result(found, model) for found in follow(model, ({"image": frame} for frame in frames)))

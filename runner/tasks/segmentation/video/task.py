@@ -11,6 +11,7 @@ from objectwise.data.example import Example, Source
 from objectwise.data.readers.annotations import Sighting
 from objectwise.models import VideoSegmentationModel
 from objectwise.runner.reporting import drawing
+from objectwise.runner.reporting.predicting import Paths
 from objectwise.runner.tasks.base import Review, Task, loaded
 from objectwise.runner.tasks.segmentation import pictures
 from objectwise.runner.tasks.segmentation.collapse import CollapseCheck
@@ -61,9 +62,9 @@ class VideoSegmentation(VideoInputs[VideoConfig], Task[VideoSegmentationModel, V
         config: VideoConfig,
         boxes: Sequence[Sighting] = (),
     ) -> Iterator[SegmentationResult]:
-        return predictions._results(model, frames)
+        return predictions.results(model, frames)
 
     def predict(
-        self, model: VideoSegmentationModel, path: Path, output: Path, config: VideoConfig, title: str
+        self, model: VideoSegmentationModel, path: Paths, output: Path, config: VideoConfig, title: str
     ) -> list[str]:
         return predictions.write(model, path, output, title, config)

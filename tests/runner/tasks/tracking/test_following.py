@@ -4,7 +4,8 @@ import tensorflow as tf
 from helpers import write_tracks
 
 from objectwise import models
-from objectwise.data.readers.annotations import Sighting
+from objectwise.data.errors import UserError
+from objectwise.data.readers.annotations import SetAside, Sighting
 from objectwise.runner.reporting.tracks_output import Tracked
 from objectwise.runner.tasks.tracking import following
 from objectwise.runner.tasks.tracking._video_scores import VideoScores
@@ -16,6 +17,7 @@ class Drifter(models.TrackingModel):
     """Moves each box a pixel right in each frame, and is confident unless the frame is black."""
 
     state_sizes = (4,)
+    objective = None
 
     def start(self, frame, boxes):
         lit = tf.cast(tf.reduce_max(frame) > 0, tf.float32)
@@ -70,6 +72,21 @@ def test_video_scores_equal_a_count_by_hand():
             "examples": 1,
         }
     )
+
+
+def test_a_box_on_a_distractor_is_not_false_but_one_on_another_unscored_object_is():
+    boxes = np.array([(0, 0, 10, 10), (20, 0, 10, 10), (40, 0, 10, 10)], float)
+    truth = [Sighting(frame, 1, tuple(boxes[0]), 0) for frame in range(2)]
+    set_aside = [SetAside(frame, tuple(boxes[row]), row == 1) for frame in range(2) for row in (1, 2)]
+    scores = VideoScores()
+    scores.add([Tracked(LIT, [1, 2, 3], boxes, np.ones(3))] * 2, truth, set_aside)
+    assert scores.result()["mota"] == 1 - 2 / 2
+    assert scores.result()["idf1"] == pytest.approx(2 * 2 / (2 + 4))
+
+
+def test_a_box_in_shares_of_the_frame_is_refused():
+    with pytest.raises(UserError, match="smaller than a pixel"):
+        lefts([LIT], [Sighting(0, 1, (0.1, 0.2, 0.3, 0.4), 0)])
 
 
 def test_evaluate_never_restarts_from_the_truth_unless_windows_are_asked_for(tmp_path):

@@ -16,7 +16,7 @@ def _streams(model: TrackingModel) -> tuple[Any, Any]:
     return tuple(function.get_concrete_function() for function in model.streams())
 
 
-class Follower:
+class LiveTracker:
     """After `see`, `identities` are those in the rows of the outputs."""
 
     def __init__(self, model: TrackingModel) -> None:
@@ -45,6 +45,6 @@ class Follower:
 
 def follow(model: TrackingModel, frames: Sequence[np.ndarray], first_boxes: np.ndarray) -> Example:
     """Returns the outputs [T,K,...] for one clip."""
-    follower = Follower(model)
-    found = [follower.see(x, {} if index else dict(enumerate(first_boxes))) for index, x in enumerate(frames)]
+    tracker = LiveTracker(model)
+    found = [tracker.see(x, {} if index else dict(enumerate(first_boxes))) for index, x in enumerate(frames)]
     return {key: np.stack([outputs[key] for outputs in found]) for key in found[0]}
