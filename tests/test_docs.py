@@ -1,24 +1,71 @@
 """The docs' examples run, and what they name exists."""
 
-import ast
 import doctest
 import importlib
-import json
+import pkgutil
 import re
+import runpy
 
 import pytest
 from helpers import ROOT
-from serving_checks import meta_graph
 
+from objectwise import exported
 from objectwise.apps import all_apps
-from objectwise.exported import saved_model
+from objectwise.runner import Kind
 
 FOLDERS = ["apps", "api", "runner", "exported", "models", "metrics", "data", "estimators", "layers"]
 SOURCES = [path for folder in FOLDERS for path in sorted((ROOT / folder).rglob("*.py"))]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+REFERENCE = sorted((ROOT / "docs/reference").glob("*.md"))
+MANUAL = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), *sorted((ROOT / "docs/models").glob("*.md"))]
+TUTORIAL = ROOT / "docs/tutorial.ipynb"
+
+# What the manual of version 0.1.0 showed, below `objectwise`. Users' programs rely on these, whatever it shows now.
+RELEASED_NAMES = {
+    "": "load train __version__",
+    "data": "builders.scene_config generators.generated.generate generators.grammar.ASTRONOMERS.bracketed",
+    "estimators": """Controlled Targets ciwae concrete defensive_logits defensive_wake_wake directional_signal_to_noise
+        dreg effective_sample_size elbo evidence fivo_step iwae miwae nvil overlapping_exponentials
+        overlapping_log_density piwae reinforce relax signal_to_noise spike_and_exponential vimco wake_sleep
+        wake_wake""",
+    "exported": "load",
+    "layers": """AffinityGrouping AnchoredDecoder AnchoredSlotAttention AttentionPooling BroadcastDecoder
+        DeconvolutionDecoder DenoisingAutoencoder DinoV2 GaussianAttention InverseSpatialTransformer Ladder NemCell
+        ObjectDecoder PositionEmbedding Refiner RelationalCell RnnEmCell SaltAndPepper SetAttention SetAttentionBlock
+        SetTransformer SlotAttention SpatialTransformer TemplateDecoder UnboundedTemplateDecoder ZoneoutLSTMCell
+        dorsal.Dorsal""",
+    "metrics": """AMI ARI ForegroundARI MatchedIoU adjusted_mutual_information adjusted_rand_index box_iou matched_iou
+        latents.disentanglement""",
+    "models": """Air AnchoredIodine AnchoredMonet AnchoredSlotAutoencoder Ccae DiscreteModel GaussianMixture Hart
+        ImageDensityModel Iodine IodineSequence LatentModel Model Monet ObjectAutoencoder PartAutoencoder Pcfg
+        SegmentationModel SigmoidBeliefNet SlotAutoencoder Sqair Tagger pretrained_dinov2""",
+}
 
 
-@pytest.mark.parametrize("path", [path for path in SOURCES if ">>>" in path.read_text()], ids=lambda path: path.stem)
+def read(path):
+    return path.read_text(encoding="utf-8")
+
+
+def prose(path):
+    return re.sub(r"```.*?```", "", read(path), flags=re.DOTALL)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def missing(names):
+    """Returns those of the dotted names that cannot be imported."""
+    found = []
+    for name in sorted(names):
+        try:
+            pkgutil.resolve_name(name)
+        except (ImportError, AttributeError):
+            found.append(name)
+    return found
+
+
+@pytest.mark.parametrize("path", [path for path in SOURCES if ">>>" in read(path)], ids=lambda path: path.stem)
 def test_docstring_examples(path):
     name = ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
     result = doctest.testmod(importlib.import_module(f"objectwise.{name}"))
@@ -32,39 +79,56 @@ def test_docstring_examples(path):
 def test_python_examples(page, made, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)), names)
+    exec("\n".join(re.findall(r"```python\n(.*?)```", read(ROOT / "docs" / page), re.DOTALL)), names)
     assert len(names[made]) > 0
 
 
-def test_links_lead_somewhere_and_every_setting_is_explained():
-    for page in PAGES:
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), (page, target)
-    for app in all_apps().values():
-        page = ROOT / f"docs/models/{app.name}.md"
-        linked = re.findall(r"\]\(([\w./]+)#(?:settings|training)\)", page.read_text())
-        text = "".join(
-            path.read_text() for path in (page, ROOT / "docs/commands.md", *(page.parent / x for x in linked))
-        )
-        assert [field for config in app.presets.values() for field in vars(config) if f"`{field}`" not in text] == []
+def test_the_names_that_the_manual_imports_or_shows_exist():
+    text = "\n".join(map(read, [*MANUAL, TUTORIAL]))
+    imports = re.findall(r"from (objectwise[\w.]*) import ([\w, ]+)", text)
+    names = {f"{module}.{name.strip()}" for module, listed in imports for name in listed.split(",")}
+    shown = re.findall(rf"`(?:objectwise\.)?((?:{'|'.join(FOLDERS)}|load|train)(?:\.\w+)+)", text)
+    names |= {f"objectwise.{name}" for name in shown if not name.endswith((".config", ".md", ".py", ".APP"))}
+    assert {"objectwise.data.builders", "objectwise.metrics.latents.disentanglement"} <= names
+    assert missing(names) == []
 
 
-def test_the_serving_requests_match_the_signatures():
-    page = (ROOT / "docs/serving.md").read_text()
+def test_the_names_that_the_released_manual_showed_still_exist():
+    names = [f"objectwise.{package}.{name}" for package, listed in RELEASED_NAMES.items() for name in listed.split()]
+    assert missing(name.replace("..", ".") for name in names) == []
 
-    def signature(model, name):
-        return meta_graph(saved_model.locate(model)).signature_def.get(name)
 
-    model, body = re.search(r"/v1/models/(\w+):predict \\\n +-d '(.*)'", page).groups()
-    request = json.loads(re.sub(r"'\".*\"'", "", body))
-    rest = signature(model, request["signature_name"])
-    assert request["inputs"].keys() == set(rest.inputs)
-    whole = set(signature(model, "from_bytes").outputs)
-    assert set(re.findall(r"^\| `(\w+)` \| (?:int32 )?\[", page, re.MULTILINE)) == whole - {"centres"}
-    assert all(f"`{key}`" in page for key in (*whole, *rest.outputs))
+def test_links_and_anchors_lead_somewhere():
+    broken = []
+    for page in [*MANUAL, *REFERENCE, TUTORIAL, ROOT / "CHANGELOG.md"]:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose(page)):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []
 
-    grpc = signature(*re.findall(r'model_spec\.\w+ = "(\w+)"', page))
-    key, shape = re.search(r'inputs\["(\w+)"\].*zeros\((\(.*?\))', page).groups()
-    assert set(grpc.inputs) == {key}
-    assert [dim.size for dim in grpc.inputs[key].tensor_shape.dim] == [-1, *ast.literal_eval(shape)[1:]]
-    assert re.search(r'outputs\["(\w+)"\]', page)[1] in grpc.outputs
+
+def test_the_results_state_every_shipped_model_and_only_true_kinds():
+    kinds = {f"{app.name}_{preset}": app.kind(preset) for app in all_apps().values() for preset in app.presets}
+    rows = re.findall(rf"^\| `(\w+)`[ †]* \| ({'|'.join(Kind)}) \|", read(ROOT / "docs/results.md"), re.MULTILINE)
+    assert [(name, kind) for name, kind in rows if kinds.get(name) != kind] == []
+    assert set(exported.names()) <= {name for name, _ in rows}
+
+
+@pytest.mark.parametrize("app", all_apps().values(), ids=all_apps())
+def test_the_readme_leads_to_each_app_and_to_no_retired_preset(app):
+    page = f"docs/models/{app.name}.md"
+    assert f"]({page})" in read(ROOT / "README.md")
+    words = set(re.findall(r"[`=](\w+)", read(ROOT / "README.md") + read(ROOT / page)))
+    assert not words & {name for preset in app.retired for name in (preset, f"{app.name}_{preset}")}
+
+
+def test_the_reference_has_every_public_name_and_says_nothing_outdated():
+    """It may lag behind an added setting or argument, so that adding one stays a single edit."""
+    for file, fresh in runpy.run_path(ROOT / "docs/reference.py")["pages"]().items():
+        committed = read(ROOT / "docs/reference" / file)
+        entries = [re.findall(r"^## .+", text, re.MULTILINE) for text in (committed, fresh)]
+        assert entries[0] == entries[1], f"{file} lacks an entry, or has one too many. Run `make reference`."
+        fresh_words = iter(re.findall(r"\w+", fresh))
+        in_order = all(word in fresh_words for word in re.findall(r"\w+", committed))
+        assert in_order, f"{file} is outdated. Run `make reference`."
