@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from objectwise.api import _apps, _forks
+from objectwise.api import _forks, app_lookup
 from objectwise.api.predictor import Predictor
 from objectwise.runner import App, cli
 
@@ -25,7 +25,7 @@ def load(model: str | os.PathLike[str], *, app: App | None = None, **settings: A
     """
     _forks.refuse_if_forked()
     name = os.path.expanduser(model)
-    app = app or _apps.of_model(name)
+    app = app or app_lookup.of_model(name)
     from objectwise.runner import trained  # Imports TensorFlow.
 
     keras_model, config, _ = trained.load(app, name, [f"--config.{key}={value}" for key, value in settings.items()])
@@ -44,7 +44,7 @@ def train(
         **options: the command's other flags, such as `preset` and `seed`, and settings, such as `num_slots`.
     """
     _forks.refuse_if_forked()
-    app = _apps.named(app) if isinstance(app, str) else app
+    app = app_lookup.named(app) if isinstance(app, str) else app
     fields = {field for preset in app.presets.values() for field in vars(preset)}
     arguments = [
         f"--config.{key}={value}" if key in fields else f"--{key}" if value is True else f"--{key}={value}"

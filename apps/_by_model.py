@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from objectwise.api import _apps
+from objectwise.api import app_lookup
 from objectwise.apps import all_apps
 from objectwise.data.errors import UserError
 from objectwise.runner import cli
@@ -38,7 +38,7 @@ def _parse(command: str, arguments: list[str]) -> argparse.Namespace:
             _shared_parser(command).parse_args(arguments)  # Exits, with the help or with the missing flag.
         found.model = FOR_BOXES if found.box else FOR_PHOTOS
         arguments = [f"--model={found.model}", *arguments]
-    app = _apps.of_model(found.model)
+    app = app_lookup.of_model(found.model)
     flags = cli.parse(app, [command, *arguments])
     flags.app = app
     return flags

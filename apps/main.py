@@ -13,8 +13,9 @@ _PROGRAMS = {"demo": demo.main, "compare": compare.main}
 
 def main() -> None:
     name, *arguments = sys.argv[1:] or ["--help"]
-    apps, startup._only_our_apps = all_apps(), True
-    with cli._short_errors():
+    apps = all_apps()
+    startup.take_over_process()
+    with cli.short_errors():
         if name in ("-h", "--help", "help"):
             print(overview())
         elif name == "--version":

@@ -27,7 +27,7 @@ def main(argv: list[str]) -> None:
         stated = cards.read_scores(name)["full"]
         for key, score in stated.items():
             measure.print_row(name, key, f"{score:.4f}", f"{found[key]:.4f}")
-        if cards._differences(stated, found, 2e-3):
+        if cards.differences(stated, found, 2e-3):
             different.add(name)
     if different:
         raise SystemExit(f"These differ from their cards: {', '.join(sorted(different))}.")

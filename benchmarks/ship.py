@@ -61,7 +61,7 @@ def main(argv: list[str]) -> None:
     }
     subset = rescore.evaluate(name, few)
     cards.write(name, all_apps()[app_name].summary, facts, full, subset)
-    entries = "".join(map(_ENTRY.format, exported._servable_names()))
+    entries = "".join(map(_ENTRY.format, exported.servable_names()))
     (root / "models.config").write_text(f"model_config_list {{\n{entries}}}\n")
 
 

@@ -34,7 +34,7 @@ def write_model(run_dir: Path, preset: str) -> None:
     settings = [f"--config.{name}={getattr(config, name)}" for name in ("patches", "coarseness", "backdrop")]
     model, config, snapshot = trained.load(APP, run_dir, settings)
     record = {**snapshot.record, "preset": preset, "config": vars(config)}
-    saved_model._write_without_backbone(model, record, Path(exported.__file__).parent / f"affinity_{preset}/1")
+    saved_model.write_without_backbone(model, record, Path(exported.__file__).parent / f"affinity_{preset}/1")
 
 
 def write_card(name: str, photographs: int, seconds: float, full: dict[str, float], subset: dict[str, float]) -> None:

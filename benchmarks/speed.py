@@ -41,11 +41,11 @@ def _training(one_app: App, preset: str) -> dict[str, Any]:
 
     from objectwise.data.readers import sources
     from objectwise.runner import datasets, trained
-    from objectwise.runner.training._compiler import faster_compiler
-    from objectwise.runner.training._stretches import Stretches
     from objectwise.runner.training.cluster import Cluster
+    from objectwise.runner.training.compiler import faster_compiler
     from objectwise.runner.training.feed import Feed
     from objectwise.runner.training.stepper import Stepper
+    from objectwise.runner.training.stretches import Stretches
 
     config = one_app.presets[preset]
     on_photographs = not config.dataset  # Any picture gives the backbone's features, and the steps read only those.
@@ -88,7 +88,7 @@ def _latencies(name: str) -> list[float]:
         return []
     function, example, _ = exported.load(name).endpoints()["serving_default"]
     serve = graph_function(function)
-    if name in exported._servable_names():
+    if name in exported.servable_names():
         serve = tf.saved_model.load(str(saved_model.locate(name))).signatures["serving_default"]
     requests = ({key: tf.repeat(x, size, axis=0) for key, x in example.items()} for size in (1, 16))
     return [1000 / _rate(lambda request=request: bool(serve(**request))) for request in requests]  # type: ignore[misc]

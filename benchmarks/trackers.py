@@ -62,7 +62,7 @@ class _Clock:
 def _print_whole_videos(names: Sequence[str]) -> None:
     from objectwise import exported
     from objectwise.runner.tasks.tracking import following, task
-    from objectwise.runner.tasks.tracking._video_scores import VideoScores
+    from objectwise.runner.tasks.tracking.video_scores import VideoScores
 
     trackers: dict[str, Any] = {"csrt": csrt}
     trackers |= {x: functools.partial(following.tracks, exported.load(x)) for x in names if x not in trackers}

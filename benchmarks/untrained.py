@@ -5,7 +5,7 @@ from pathlib import Path
 
 from absl import app, flags
 
-from objectwise.api import _apps
+from objectwise.api import app_lookup
 from objectwise.runner.startup import start_tensorflow
 
 from . import measure, real_data
@@ -23,7 +23,7 @@ def main(argv: list[str]) -> None:
 
     mnist_dir = Path(measure.MNIST_DIR.value) if measure.MNIST_DIR.value else None
     for name in argv[1:]:
-        owner = _apps.of_model(name)
+        owner = app_lookup.of_model(name)
         data, settings = real_data.scored_on(name)
         _, config, snapshot = trained.load(owner, name, settings)
         keras.utils.set_random_seed(snapshot.record["seed"])

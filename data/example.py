@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 Example: TypeAlias = dict[str, np.ndarray]
+Rng: TypeAlias = np.random.Generator
 
 BACKGROUND = 0
 IGNORED = 255

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from objectwise.exported._folders import locate, names, path
+from objectwise.exported.folders import locate, names, path
 
 if TYPE_CHECKING:
     import keras
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 __all__ = ["load", "locate", "names", "path"]
 
 
-def _servable_names() -> list[str]:
+def servable_names() -> list[str]:
     """Leaves out the models with a pretrained backbone, which have no SavedModel until `export` makes one."""
     return [name for name in names() if any(path(name).glob("[0-9]*/saved_model.pb"))]
 

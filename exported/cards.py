@@ -43,7 +43,7 @@ def _read(name: str) -> str:
     return (exported.path(name) / "README.md").read_text(encoding="utf-8")
 
 
-def _differences(stated: Mapping[str, float], found: Mapping[str, float], tolerance: float) -> dict[str, float]:
+def differences(stated: Mapping[str, float], found: Mapping[str, float], tolerance: float) -> dict[str, float]:
     """Returns the scores that are not as a card says, allowing for processors that round differently."""
     allowed = dict.fromkeys(stated, tolerance)
     if "idf1" in stated:

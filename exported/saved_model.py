@@ -14,10 +14,10 @@ import tensorflow as tf
 from objectwise.data import files
 from objectwise.data.errors import UserError
 from objectwise.exported import snapshot, warmup
-from objectwise.exported._folders import EXTRAS, OWN_WEIGHTS, RECORD, _record_file, versions
-from objectwise.exported._folders import locate as locate
-from objectwise.models.core._pretrained import StoredBackbone, backbone_of
+from objectwise.exported.folders import EXTRAS, OWN_WEIGHTS, RECORD, record_file, versions
+from objectwise.exported.folders import locate as locate
 from objectwise.models.core.base import Endpoint, Model, Tensors, graph_function
+from objectwise.models.core.pretrained import StoredBackbone, backbone_of
 
 FORMAT_VERSION = 1
 
@@ -55,7 +55,7 @@ def _own_record(model: Model) -> dict[str, Any]:
     return {"format_version": FORMAT_VERSION, "model": snapshot.describe(model), "weights": names}
 
 
-def _write_without_backbone(model: Model, record: Mapping[str, Any], folder: Path) -> None:
+def write_without_backbone(model: Model, record: Mapping[str, Any], folder: Path) -> None:
     """Writes a version folder that `read` takes, but TF Serving does not."""
     (folder / EXTRAS).mkdir(parents=True)
     np.savez(folder / OWN_WEIGHTS, *(variable.numpy() for variable in snapshot.named_weights(model).values()))
@@ -75,7 +75,7 @@ def _signature(endpoint: Endpoint) -> Any:
 
 
 def read(folder: Path) -> snapshot.Snapshot:
-    record = files.read_versioned_json(_record_file(folder), FORMAT_VERSION, (*snapshot.RECORD_KEYS, "weights"))
+    record = files.read_versioned_json(record_file(folder), FORMAT_VERSION, (*snapshot.RECORD_KEYS, "weights"))
     stored, backbone = record.pop("backbone", None), None
     try:
         if (folder / OWN_WEIGHTS).exists():

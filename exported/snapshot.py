@@ -10,7 +10,7 @@ import numpy as np
 
 from objectwise.data.errors import UserError
 from objectwise.models import Model
-from objectwise.models.core._pretrained import StoredBackbone, backbone_of
+from objectwise.models.core.pretrained import StoredBackbone, backbone_of
 
 RECORD_KEYS = ("app", "preset", "config", "model", "input_shape")
 

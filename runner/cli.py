@@ -18,7 +18,7 @@ from absl.flags import argparse_flags
 
 import objectwise
 from objectwise.data.errors import UserError, unknown_name
-from objectwise.runner import _records, app_help, settings_help, train_command
+from objectwise.runner import app_help, records, settings_help, train_command
 from objectwise.runner.app import App
 from objectwise.runner.commands import COMMANDS
 from objectwise.runner.errors import RunError, lack_of_room
@@ -43,7 +43,7 @@ def main(app: App, arguments: Sequence[str] | None = None) -> NoReturn:
 
     def run(flags: argparse.Namespace) -> None:
         if model := getattr(flags, "model", None):  # Before TensorFlow is imported.
-            _records.check_app(model, _records.app_name(model), app.name)
+            records.check_app(model, records.app_name(model), app.name)
         flags.run(app, flags)
 
     run_program(lambda argv: parse(app, argv[1:]), run, arguments)
@@ -61,10 +61,10 @@ def run_program(
         if logging.get_verbosity() < logging.DEBUG:
             logging.get_absl_handler().setFormatter(python_logging.Formatter("%(levelname)s: %(message)s"))
             logging.get_absl_handler().addFilter(_worth_showing)
-        with _short_errors():  # Inside absl, which would log a crash report.
+        with short_errors():  # Inside absl, which would log a crash report.
             run(flags)
 
-    with _short_errors():
+    with short_errors():
         argv = [sys.argv[0], *(sys.argv[1:] if arguments is None else arguments)]
         absl_app.run(run_with_plain_logs, argv, flags_parser=parse_flags)
 
@@ -111,7 +111,7 @@ def _worth_showing(record: python_logging.LogRecord) -> bool:
 
 
 @contextlib.contextmanager
-def _short_errors() -> Iterator[None]:
+def short_errors() -> Iterator[None]:
     def stop(message: object, code: int) -> NoReturn:
         print(f"objectwise: {message}", file=sys.stderr)
         sys.exit(code)

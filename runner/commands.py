@@ -13,7 +13,7 @@ from objectwise.data import files
 from objectwise.data.errors import UserError
 from objectwise.runner import overrides
 from objectwise.runner.app import App, Command
-from objectwise.runner.startup import _expect_one_call, start_tensorflow
+from objectwise.runner.startup import expect_one_call, start_tensorflow
 
 
 def path_flag(text: str) -> Path:
@@ -136,7 +136,7 @@ def _predict(app: App, flags: argparse.Namespace) -> None:
     from objectwise.runner import trained
 
     if isinstance(flags.input, Path) and flags.input.is_file() and images.is_image(flags.input):
-        _expect_one_call()
+        expect_one_call()
     model, config, _ = trained.load(app, flags.model, flags.overrides)
     end_prediction(flags, app.task_for(config).predict(model, flags.input, flags.output, config, title_of(flags)))
 

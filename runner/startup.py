@@ -10,7 +10,13 @@ from absl import logging
 
 # Keras imports these, where it finds them, for wrappers, data frames and plots that none of our apps asks of it.
 _KERAS_EXTRAS = ("sklearn", "pandas", "matplotlib")
-_only_our_apps = False  # The `objectwise` command sets it. A user's own program may need all of Keras.
+_only_our_apps = False
+
+
+def take_over_process() -> None:
+    """Allows savings that hold for the whole process. A user's own program may need all of Keras."""
+    global _only_our_apps
+    _only_our_apps = True
 
 
 def start_tensorflow() -> None:
@@ -36,12 +42,12 @@ def start_tensorflow() -> None:
     finally:
         os.dup2(stderr, 2)
         os.close(stderr)
-    from objectwise.runner._devices import warn_of_unused_gpu
+    from objectwise.runner.devices import warn_of_unused_gpu
 
     warn_of_unused_gpu()
 
 
-def _expect_one_call() -> None:
+def expect_one_call() -> None:
     """Optimising a graph takes longer than running it on one image. The switch is for the whole process."""
     if _only_our_apps:
         import tensorflow as tf

@@ -8,12 +8,12 @@ from objectwise.data.errors import UserError
 from objectwise.exported import saved_model
 from objectwise.exported.snapshot import Snapshot
 from objectwise.models import Model
-from objectwise.runner import _records, overrides
+from objectwise.runner import overrides, records
 from objectwise.runner.app import App
 from objectwise.runner.config import Config
 from objectwise.runner.run_folder import RunFolder
 from objectwise.runner.stored_config import stored_config
-from objectwise.runner.tasks import _familiarity
+from objectwise.runner.tasks import familiarity
 
 
 class Trained(NamedTuple):
@@ -36,7 +36,7 @@ def snapshot_of_any_app(name: str | Path) -> Snapshot:
 
 def read_snapshot(app: App, name: str | Path) -> Snapshot:
     snapshot = snapshot_of_any_app(name)
-    _records.check_app(name, snapshot.record["app"], app.name)
+    records.check_app(name, snapshot.record["app"], app.name)
     return snapshot
 
 
@@ -61,5 +61,5 @@ def load(app: App, name: str | Path, flags: Sequence[str] = ()) -> Trained:
     config = overrides.apply(config, flags, allowed=config.inference_fields)
     model = build_model(app, config, dtype="float32")
     snapshot.copy_to(model)
-    _familiarity.remember(model, snapshot.record)
+    familiarity.remember(model, snapshot.record)
     return Trained(model, config, snapshot)

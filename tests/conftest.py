@@ -36,12 +36,12 @@ def random_backbone(tmp_path_factory):
 
 @pytest.fixture
 def real_backbone(monkeypatch):
-    from objectwise.data import _hub
+    from objectwise.data import hub
     from objectwise.data.errors import UserError
 
     monkeypatch.delenv("OBJECTWISE_WEIGHTS")
     try:
-        _hub.locate("facebook/dinov2-small", _hub.WEIGHTS_FILE)
+        hub.locate("facebook/dinov2-small", hub.WEIGHTS_FILE)
     except UserError as error:
         pytest.skip(str(error))
 

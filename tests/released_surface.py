@@ -123,6 +123,6 @@ def lines(name, entries):
 if __name__ == "__main__":
     from objectwise.exported import saved_model
 
-    served = {name: signatures(saved_model.locate(name)) for name in exported._servable_names()}
+    served = {name: signatures(saved_model.locate(name)) for name in exported.servable_names()}
     parts = {"modules": modules(), "flags": flags(), "presets": presets(), "signatures": served}
     print("{\n" + ",\n".join(lines(*part) for part in parts.items()) + "\n}")

@@ -5,7 +5,7 @@ import numpy as np
 import tensorflow as tf
 
 from objectwise import models
-from objectwise.layers import poses
+from objectwise.layers.capsules import poses
 from objectwise.models.core.noise import draw_noise
 
 

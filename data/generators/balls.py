@@ -9,8 +9,7 @@ import math
 
 import numpy as np
 
-from objectwise.data.example import IGNORED, Example
-from objectwise.data.generators.scenes import Rng
+from objectwise.data.example import IGNORED, Example, Rng
 from objectwise.data.readers.idx import Digits
 
 SIDE = 64

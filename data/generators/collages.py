@@ -10,8 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
-from objectwise.data.example import Example
-from objectwise.data.generators.scenes import Rng
+from objectwise.data.example import Example, Rng
 from objectwise.data.readers import track_clips
 
 CUT = track_clips.Cut(frames=24, side=112, objects=4)

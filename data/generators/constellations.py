@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from objectwise.data.example import Example
-from objectwise.data.generators.scenes import Rng
+from objectwise.data.example import Example, Rng
 
 _SQUARE = [(1, 1), (1, 3), (3, 1), (3, 3)]
 _CORNERS = np.array([*_SQUARE, *_SQUARE, (1, 2), (3, 1), (3, 3)], float)

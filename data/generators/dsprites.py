@@ -11,9 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from objectwise.data.example import Example
+from objectwise.data.example import Example, Rng
 from objectwise.data.generators import flying
-from objectwise.data.generators.scenes import Rng
 from objectwise.data.readers.idx import Digits
 
 SIDE = 64

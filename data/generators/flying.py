@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from objectwise.data.example import Example
+from objectwise.data.example import Example, Rng
 from objectwise.data.generators import sprites
-from objectwise.data.generators.scenes import Placed, Rng, compose
+from objectwise.data.generators.scenes import Placed, compose
 from objectwise.data.readers.idx import Digits
 
 FRAMES = 21  # Twenty steps of prediction.

@@ -5,8 +5,7 @@ The paper gives no constants. Ours make a held box score about what it reports, 
 
 import numpy as np
 
-from objectwise.data.example import Example
-from objectwise.data.generators.scenes import Rng
+from objectwise.data.example import Example, Rng
 
 FRAMES, SIDE, DISCS, RADIUS = 16, 64, 4, 4.0
 RANDOMNESS = (0, 25, 50, 75)  # Per cent, in the splits that have less than 100.

@@ -163,7 +163,7 @@ SETS = {
         side=20,
     ),
     "beads": GeneratedSet(
-        "Three grey beads that often touch, 16×16.", _splits(scenes._beads, sizes=(30_000, 1_000, 2_000)), side=16
+        "Three grey beads that often touch, 16×16.", _splits(scenes.beads, sizes=(30_000, 1_000, 2_000)), side=16
     ),
     "textured_mnist1": _textured("A textured digit on a texture, 28×28, after Greff et al. (2016).", (0,)),
     "textured_mnist2": _textured("Two textured digits on a texture, 28×28, after Greff et al. (2016).", (2, -2)),

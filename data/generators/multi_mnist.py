@@ -7,8 +7,7 @@ box is 0 and the digit is -1. A clip has `frames`, and both for every frame. A b
 import numpy as np
 from scipy import ndimage
 
-from objectwise.data.example import Example
-from objectwise.data.generators.scenes import Rng
+from objectwise.data.example import Example, Rng
 from objectwise.data.readers.idx import Digits
 
 SIDE, FRAMES, MOST = 50, 10, 2

@@ -7,8 +7,7 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from objectwise.data.example import Example
-from objectwise.data.generators.scenes import Rng
+from objectwise.data.example import Example, Rng
 from objectwise.data.readers import mnist
 
 SIDE, SHIFT = 40, 6

@@ -11,11 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from objectwise.data.example import IGNORED, Example
+from objectwise.data.example import IGNORED, Example, Rng
 from objectwise.data.generators import sprites
 from objectwise.data.readers.idx import Digits
 
-Rng = np.random.Generator
 _FIRST_DIGIT_SHAPE = len(sprites.SHAPES)  # In MNIST+Shape, digit d has shape 3 + d.
 _WHITE = np.ones(1, np.uint8)
 PATTERN_PAIRS = tuple(itertools.combinations(range(len(sprites.PATTERNS)), 2))
@@ -145,10 +144,10 @@ def tetrominoes(rng: Rng, index: int, digits: Digits, count: int = 3) -> Example
                 return compose(35, pieces)
 
 
-def _beads(rng: Rng, index: int, digits: Digits) -> Example:
+def beads(rng: Rng, index: int, digits: Digits) -> Example:
     """Three of one colour, which often touch but never overlap."""
     while True:
-        scene = compose(16, [_anywhere(rng, 16, sprites._BEAD, 0) for _ in range(3)])
+        scene = compose(16, [_anywhere(rng, 16, sprites.BEAD, 0) for _ in range(3)])
         if not (scene["label"] == IGNORED).any():
             return scene
 

@@ -35,5 +35,5 @@ TETROMINOES = tuple(np.kron(turn, _BEVEL) for piece in _PIECES for turn in _dist
 T_PIECES = (3, 4, 5, 6)  # The four turns of the T.
 # A disc of 6 pixels that is brightest in its middle, as brightness out of 255.
 _RADII = np.hypot(*np.mgrid[-2.5:3, -2.5:3])
-_BEAD = np.where(_RADII < 3, 255 - 16 * _RADII**2, 0).astype(np.uint8)
+BEAD = np.where(_RADII < 3, 255 - 16 * _RADII**2, 0).astype(np.uint8)
 TETROMINO_COLOURS = np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 0], [1, 0, 1], [0, 1, 1]], np.uint8)

@@ -3,8 +3,7 @@
 import numpy as np
 from PIL import Image, ImageDraw
 
-from objectwise.data.example import Example
-from objectwise.data.generators.scenes import Rng
+from objectwise.data.example import Example, Rng
 from objectwise.data.readers import track_clips
 from objectwise.data.readers.track_clips import Cut
 

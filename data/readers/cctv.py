@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from objectwise.data.example import Example
-from objectwise.data.generators.scenes import Rng
+from objectwise.data.example import Example, Rng
 from objectwise.data.readers import images, sequences, track_clips, video
 
 _SAMPLED, _LOOK_AHEAD = 40, 400  # Frames for the background's median, and those that they are spread over.

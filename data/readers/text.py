@@ -10,17 +10,16 @@ import numpy as np
 
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Item, Source
-from objectwise.data.generators.grammar import Grammar
 from objectwise.data.readers import _tables, folders
 
 _SUFFIXES = (".txt", ".csv", ".tsv")
 LARGEST = 1e15  # Its square must fit in float32.
 
 
-def sentences(path: Path, grammar: Grammar) -> Source:
-    """Returns the `words` of each line of a file, or of a folder's text files, and `where` it is."""
+def sentences(path: Path, encode: Callable[[str, str], np.ndarray]) -> Source:
+    """Returns `where` each line of a file, or of a folder's text files, is, and its `words`: `encode(line, where)`."""
     return _source(
-        path, "sentence", lambda line, where: {"words": grammar.encode(line, where), "where": np.array(where)}, lines
+        path, "sentence", lambda line, where: {"words": encode(line, where), "where": np.array(where)}, lines
     )
 
 

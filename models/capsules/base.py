@@ -9,9 +9,9 @@ import tensorflow as tf
 from tensorflow_probability import distributions as tfd
 
 from objectwise.layers.arguments import stores_arguments
+from objectwise.layers.capsules.object_decoder import ObjectDecoder
+from objectwise.layers.capsules.set_transformer import SetTransformer
 from objectwise.layers.common import check_positive, check_positive_integers
-from objectwise.layers.object_decoder import ObjectDecoder
-from objectwise.layers.set_transformer import SetTransformer
 from objectwise.models.core.base import Model, Tensors
 from objectwise.models.core.noise import Noise
 

@@ -6,7 +6,7 @@ import keras
 import tensorflow as tf
 
 from objectwise.layers import glimpse_networks
-from objectwise.layers._loops import scan
+from objectwise.layers.loops import scan
 from objectwise.models.core import serving
 from objectwise.models.core.base import Endpoint, Tensors
 from objectwise.models.core.canvas import CanvasModel, WeightTerms

@@ -8,9 +8,9 @@ import keras
 import tensorflow as tf
 
 from objectwise import estimators
-from objectwise.layers._loops import scan
 from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Mlp, Shape, check_choice, check_positive, check_positive_integers, parse_sizes
+from objectwise.layers.loops import scan
 from objectwise.layers.spatial_transformer import read_boxes, write_boxes
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.boxes import around

@@ -5,9 +5,9 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from objectwise.layers._loops import scan
 from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Shape, check_positive_integers
+from objectwise.layers.loops import scan
 from objectwise.models.core import streams
 from objectwise.models.core.base import Endpoint, Tensors
 from objectwise.models.core.canvas import WeightTerms

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Mlp, Shape, check_positive_integers
-from objectwise.layers.separable_decoder import SeparableDecoder
+from objectwise.layers.density.separable_decoder import SeparableDecoder
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.latent import swap_particles
 from objectwise.models.core.noise import Noise

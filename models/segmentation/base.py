@@ -12,7 +12,7 @@ from objectwise.layers.common import check_positive_integers
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.images import ImageModel
 from objectwise.models.core.noise import Noise, seeded_noise
-from objectwise.models.segmentation.shared import _runs
+from objectwise.models.segmentation.shared import runs
 from objectwise.models.segmentation.shared.pixels import Pixels, all_pixels
 
 
@@ -100,9 +100,9 @@ class SegmentationModel(ImageModel):
 
     def best_run(self, infer: Callable[..., Tensors], image: tf.Tensor) -> Tensors:
         """Returns, for each image, the outputs of the best run of a function like `infer`."""
-        fewest, start = self._fewest_tried, _runs.starts(self.start_noise(), self.restarts)
+        fewest, start = self._fewest_tried, runs.starts(self.start_noise(), self.restarts)
 
-        def run(index: tf.Tensor) -> _runs.Run:
+        def run(index: tf.Tensor) -> runs.Run:
             count, batch_size = fewest + index // self.restarts, tf.shape(image)[0]
             noise, active = (
                 tf.broadcast_to(value, (batch_size, *value.shape))
@@ -110,9 +110,9 @@ class SegmentationModel(ImageModel):
             )
             outputs = infer(image, noise, active)
             outputs["slots"] *= tf.cast(active, tf.float32)[..., None]
-            return _runs.Run(outputs["log_likelihood"] - self.slot_cost * tf.cast(count, tf.float32), outputs)
+            return runs.Run(outputs["log_likelihood"] - self.slot_cost * tf.cast(count, tf.float32), outputs)
 
-        return _runs.best_of(run, (self.num_slots - fewest + 1) * self.restarts, lambda index, _: (index,)).found
+        return runs.best_of(run, (self.num_slots - fewest + 1) * self.restarts, lambda index, _: (index,)).found
 
     @property
     def _fewest_tried(self) -> int:

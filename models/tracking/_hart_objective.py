@@ -12,8 +12,8 @@ from objectwise.models.core.probability import cross_entropy
 from objectwise.models.core.streams import shaped_like
 from objectwise.models.tracking import losses
 from objectwise.models.tracking._hart_state import Observation, Track
-from objectwise.models.tracking._objects import by_object
 from objectwise.models.tracking.base import TrackingModel
+from objectwise.models.tracking.objects import by_object
 
 WEIGHTED_LOSSES = ("tracking", "spatial", "appearance")  # The paper's three, whose weights are learned.
 _LONGEST_BLACKOUT = 4  # Frames.

@@ -12,16 +12,16 @@ from objectwise import layers
 from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import check_choice, check_positive_integers
 from objectwise.layers.dorsal import Dorsal, DynamicFilters
-from objectwise.layers.relations import KINDS, Relations
-from objectwise.layers.v1 import named_v1
+from objectwise.layers.tracking.glimpse_backbones import named_v1
+from objectwise.layers.tracking.relations import KINDS, Relations
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.boxes import around, centres
 from objectwise.models.core.noise import Noise
 from objectwise.models.tracking._hart_objective import WEIGHTED_LOSSES, Terms, objective
 from objectwise.models.tracking._hart_state import Observation, Track
-from objectwise.models.tracking._objects import as_rows, by_object, given_boxes
-from objectwise.models.tracking._pretrained import load_resnet
 from objectwise.models.tracking.base import TrackingModel
+from objectwise.models.tracking.objects import as_rows, by_object, given_boxes
+from objectwise.models.tracking.pretrained import load_resnet
 
 _BLANK_VARIANCE = 1e-4  # A glimpse whose pixels vary much less than this shows nothing.
 

@@ -8,13 +8,13 @@ import tensorflow as tf
 
 from objectwise.layers.common import Mlp
 from objectwise.layers.dorsal import Dorsal
-from objectwise.layers.template_filters import TemplateFilters
+from objectwise.layers.tracking.correlation_dorsal import TemplateFilters
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.boxes import around, centres
 from objectwise.models.tracking._hart_objective import Terms
 from objectwise.models.tracking._hart_state import HEAD_SIZES, Decisions, Observation, Track, decisions
-from objectwise.models.tracking._objects import as_rows, by_object, frame_size
 from objectwise.models.tracking.attentive import AttentiveTracker
+from objectwise.models.tracking.objects import as_rows, by_object, frame_size
 
 _MOTION_CUES, _POSITION_CUES = 6, 4  # The numbers that `_cues` adds to the dorsal stream's.
 

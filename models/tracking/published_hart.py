@@ -8,14 +8,14 @@ import tensorflow as tf
 from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Mlp, check_choice
 from objectwise.layers.dorsal import DynamicFilters
-from objectwise.layers.v1 import normalised
+from objectwise.layers.tracking.glimpse_backbones import normalised
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.boxes import around, centres
 from objectwise.models.tracking import losses
 from objectwise.models.tracking._hart_objective import Terms
 from objectwise.models.tracking._hart_state import Observation, Track
-from objectwise.models.tracking._objects import as_rows, by_object, frame_size
 from objectwise.models.tracking.attentive import AttentiveTracker
+from objectwise.models.tracking.objects import as_rows, by_object, frame_size
 
 # The most that a box moves in a frame, in its sizes, and that the logarithm of a side changes.
 _LARGEST_SHIFT, _LARGEST_LOG_GROWTH = 0.6, 0.15

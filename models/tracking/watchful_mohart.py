@@ -6,15 +6,15 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from objectwise.layers.v1 import normalised
+from objectwise.layers.tracking.glimpse_backbones import normalised
 from objectwise.metrics.boxes import box_iou
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.boxes import around, centres
 from objectwise.models.core.noise import Noise
 from objectwise.models.tracking._hart_objective import Terms
 from objectwise.models.tracking._hart_state import Decisions, Observation, Track
-from objectwise.models.tracking._objects import spiral
 from objectwise.models.tracking.hart import Mohart
+from objectwise.models.tracking.objects import spiral
 
 _SAME_OBJECT = 0.55  # An IoU.
 _SURE_ELSEWHERE = 0.9  # The confidence that a match needs, if it is not where the object was expected.

@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image
 
 from objectwise.data.errors import UserError
-from objectwise.runner.reporting import _coco, _overlays, saving
+from objectwise.runner.reporting import _coco, overlays, saving
 from objectwise.runner.reporting.found_object import FoundObject
 from objectwise.runner.reporting.predicting import rounded
 
@@ -72,7 +72,7 @@ class Result(abc.ABC):
 
     def _preview(self) -> Image.Image:
         """Returns the plot at a size that suits a page."""
-        return self.plot(_overlays.PAGE_SIDE)
+        return self.plot(overlays.PAGE_SIDE)
 
     def _repr_png_(self) -> bytes:
         return _encoded(self._preview(), "PNG")
@@ -103,7 +103,7 @@ class ObjectsResult(Result):
         return _coco.data_set([_coco.image(self.image, image_id, self.name)], _coco.annotations(self.objects, image_id))
 
     def plot(self, side: int | None = None) -> Image.Image:
-        return _overlays.with_boxes(self.image, self.objects, side)
+        return overlays.with_boxes(self.image, self.objects, side)
 
     def to_dict(self) -> dict[str, Any]:
         height, width = self.image.shape[:2]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from objectwise.data.readers import sequences, video
-from objectwise.runner.reporting import _overlays, predicting, report
+from objectwise.runner.reporting import overlays, predicting, report
 from objectwise.runner.reporting.outputs import Outputs
 from objectwise.runner.reporting.results import ObjectsResult, boxes_result
 
@@ -24,7 +24,7 @@ class Tracked(NamedTuple):
 
 def drawn(now: Tracked, side: int | None = None) -> np.ndarray:
     """Returns the frame in RGB with its boxes. `side` is the length of its longer side."""
-    return np.asarray(boxes_result(*now).plot(side or _overlays.video_side(now.frame)))
+    return np.asarray(boxes_result(*now).plot(side or overlays.video_side(now.frame)))
 
 
 def write(
@@ -63,7 +63,7 @@ def _write_video(results: Iterable[ObjectsResult], one: video.Video, outputs: Ou
                 x, y, width, height = found.box
                 box = f"{x + 1:.2f},{y + 1:.2f},{max(width, 0.01):.2f},{max(height, 0.01):.2f}"
                 lines.write(f"{index + 1},{found.identity},{box},{max(found.score, 0.001):.3f},-1,-1,-1\n".encode())
-            append(np.asarray(result.plot(_overlays.video_side(result.image))))
+            append(np.asarray(result.plot(overlays.video_side(result.image))))
             if shown.wants(index):
                 shown.pictures[index] = np.asarray(result._preview())
     if outputs.has_room:

@@ -19,12 +19,12 @@ from objectwise.runner.run_folder import RunFolder
 from objectwise.runner.tasks.base import Review
 from objectwise.runner.training import checkpoints
 from objectwise.runner.training._signals import Signals
-from objectwise.runner.training._stretches import Stretches
 from objectwise.runner.training.checkpoints import Checkpoint, Progress
 from objectwise.runner.training.cluster import Cluster
 from objectwise.runner.training.feed import Feed
 from objectwise.runner.training.monitor import Monitor
 from objectwise.runner.training.stepper import Stepper
+from objectwise.runner.training.stretches import Stretches
 
 _SECONDS_BETWEEN_CHECKPOINTS = 60
 

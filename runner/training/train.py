@@ -14,18 +14,18 @@ from absl import logging
 from objectwise.data.errors import UserError
 from objectwise.exported.snapshot import Snapshot, describe
 from objectwise.runner import datasets, trained
-from objectwise.runner._devices import describe_devices
 from objectwise.runner.app import App
 from objectwise.runner.config import Config
+from objectwise.runner.devices import describe_devices
 from objectwise.runner.errors import RunError
 from objectwise.runner.run_folder import FLAGS_KEY, RunFolder, differences
 from objectwise.runner.stored_config import stored_config
-from objectwise.runner.tasks import _familiarity
+from objectwise.runner.tasks import familiarity
 from objectwise.runner.training import checkpoints
-from objectwise.runner.training._compiler import cause_of, faster_compiler, xla_refusal
 from objectwise.runner.training._signals import Signals
 from objectwise.runner.training.checkpoints import Checkpoint, Progress
 from objectwise.runner.training.cluster import Cluster
+from objectwise.runner.training.compiler import cause_of, faster_compiler, xla_refusal
 from objectwise.runner.training.example_store import ExampleStore
 from objectwise.runner.training.feed import Feed
 from objectwise.runner.training.loop import Loop
@@ -112,7 +112,7 @@ class _Run:
             examples = datasets.review_examples(self.task, config, own, plan.mnist_dir) if cluster.is_chief else []
             if cluster.is_chief:
                 self._remember_flags()
-                _familiarity.note_inputs(self.folder, model, examples)
+                familiarity.note_inputs(self.folder, model, examples)
         loop = Loop(
             Stepper(model, config, cluster.strategy),
             config,

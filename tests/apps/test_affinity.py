@@ -116,7 +116,7 @@ def test_labels_teach_it_what_an_object_is_and_features_are_computed_once(
 @pytest.mark.slow
 def test_an_export_holds_its_backbone_and_streams(tmp_path, monkeypatch):
     assert run(APP, "export", "--model=affinity_photos", "--config.patches=96", f"--output={tmp_path}").code == 0
-    monkeypatch.setattr("objectwise.data._hub.locate", lambda *_: pytest.fail("The backbone was fetched."))
+    monkeypatch.setattr("objectwise.data.hub.locate", lambda *_: pytest.fail("The backbone was fetched."))
     (first, mask), (second, label) = moving_blocks(0), moving_blocks(1)
     served = tf.saved_model.load(str(tmp_path / "1")).signatures
     expected = exported.load(tmp_path).segment(tf.constant(first[None]))["segmentation"]

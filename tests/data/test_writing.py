@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from objectwise.data import _csv, files
+from objectwise.data import csv_writing, files
 from objectwise.runner import errors
 
 
 @pytest.mark.parametrize("text", ["=1+1.csv", "+a", "-2+3", "@SUM(A1)", "\t=1", " =1", "\r=1"])
 def test_a_formula_stays_text(text):
-    written = _csv.csv_bytes([[text, -1.5, "-0.25", 'a,"b"\nc', "é"]]).decode()
+    written = csv_writing.csv_bytes([[text, -1.5, "-0.25", 'a,"b"\nc', "é"]]).decode()
     assert list(csv.reader(io.StringIO(written, newline=""))) == [[f"'{text}", "-1.5", "-0.25", 'a,"b"\nc', "é"]]
 
 

@@ -36,7 +36,7 @@ def serve(program, folder, request, scratch):
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(x, marks=[pytest.mark.exhaustive] * (x not in IN_CI)) for x in exported._servable_names()]
+    "name", [pytest.param(x, marks=[pytest.mark.exhaustive] * (x not in IN_CI)) for x in exported.servable_names()]
 )
 def test_c_matches_python_and_names_the_shape_that_it_expects(name, program, tmp_path):
     folder = saved_model.locate(name)

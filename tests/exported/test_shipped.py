@@ -23,7 +23,7 @@ def evaluate(name, *flags):
     return run(app, "evaluate", f"--model={name}", *flags).json
 
 
-SERVABLE = exported._servable_names()  # The others are tested in tests/apps/test_affinity.py.
+SERVABLE = exported.servable_names()  # The others are tested in tests/apps/test_affinity.py.
 QUICK = ("rc_bars", "rc_shapes", "rws_gmm")  # The others take long to trace or to score.
 
 
@@ -41,8 +41,8 @@ class TestEveryShippedModel:
         elif catalog.SETS[saved_model.read(saved_model.locate(name)).record["config"]["dataset"]].needs_digits:
             flags.append(f"--mnist_dir={request.getfixturevalue('real_data') / 'mnist'}")
         found, stated = evaluate(name, *flags), cards.read_scores(name)["subset"]
-        assert cards._differences(stated, found, 0.01) == {}
-        assert cards._differences({key: 2 * abs(x) + 1 for key, x in stated.items()}, found, 0.01)
+        assert cards.differences(stated, found, 0.01) == {}
+        assert cards.differences({key: 2 * abs(x) + 1 for key, x in stated.items()}, found, 0.01)
 
 
 def test_sizes_and_the_model_server_config():

@@ -7,7 +7,8 @@ from keras import ops
 from scipy import ndimage, signal, special
 
 from objectwise import layers
-from objectwise.layers import dorsal, geometry, v1, windows
+from objectwise.layers import dorsal, geometry, windows
+from objectwise.layers.tracking import glimpse_backbones
 
 # Each layer's arguments, and the shapes of one example's inputs.
 CASES = {
@@ -305,7 +306,7 @@ def test_zoneout_is_an_lstm_that_keeps_some_of_its_state():
 
 @pytest.mark.parametrize("side", [8, 9])
 def test_v1s_matrix_products_equal_convolutions(side):
-    stack, inputs = v1.named_v1("small", side), normal(2, side, side, 3)
+    stack, inputs = glimpse_backbones.named_v1("small", side), normal(2, side, side, 3)
     found = numpy(stack(inputs))
     first, second = (layer.kernel for layer in stack.stack)
     hidden = ops.relu(ops.conv(inputs, first, 2, "same"))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from keras import ops
 
-from objectwise.layers._loops import MOST_UNROLLED, repeat, scan
+from objectwise.layers.loops import MOST_UNROLLED, repeat, scan
 
 
 @pytest.mark.parametrize(("count", "unrolled"), [(1, 1), (MOST_UNROLLED, 1), (9, 1), (9, 3), (9, 20)])

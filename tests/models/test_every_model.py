@@ -8,7 +8,7 @@ from helpers import EXHAUSTIVE
 from small_models import LABELLED, SMALL, batch_and_noise, make
 
 from objectwise.exported.snapshot import named_weights
-from objectwise.layers._loops import MOST_UNROLLED
+from objectwise.layers.loops import MOST_UNROLLED
 from objectwise.models.core.base import graph_function
 
 QUICK = {"BetaVae", "GaussianMixture", "ImportanceWeightedAutoencoder", "ReconstructionClustering", "SigmoidBeliefNet"}

@@ -6,8 +6,8 @@ import keras
 import tensorflow as tf
 
 from objectwise.layers.arguments import stores_arguments
+from objectwise.layers.capsules.object_decoder import DirectDecoder
 from objectwise.layers.common import Shape, check_axes, check_choice, check_positive, check_positive_integers
-from objectwise.layers.object_decoder import DirectDecoder
 from objectwise.models.capsules.base import LOG_STRAY, ExplainedParts, ObjectCapsules
 from objectwise.models.capsules.ccae.posers import EncoderPoser, Poser, SearchPoser
 from objectwise.models.core.base import Endpoint, Tensors

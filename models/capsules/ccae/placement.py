@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from objectwise.layers._loops import scan
+from objectwise.layers.loops import scan
 
 # Squared misses, in units of the pair's distance: one that still counts, and one that is as good as none.
 _NEAR, _EXACT = 0.1, 1e-4

@@ -6,8 +6,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from objectwise.layers import poses
 from objectwise.layers.arguments import stores_arguments
+from objectwise.layers.capsules import poses
 from objectwise.layers.common import Shape
 from objectwise.models.capsules.scae.object_autoencoder import ObjectAutoencoder
 from objectwise.models.capsules.scae.part_autoencoder import PartAutoencoder

@@ -6,8 +6,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from objectwise.layers import poses
 from objectwise.layers.arguments import stores_arguments
+from objectwise.layers.capsules import poses
 from objectwise.layers.common import Mlp, Shape, check_choice
 from objectwise.models.capsules.base import LOG_STRAY, ExplainedParts, ObjectCapsules
 from objectwise.models.core.base import Endpoint, Tensors

@@ -9,12 +9,12 @@ import numpy as np
 import tensorflow as tf
 from tensorflow_probability import distributions as tfd
 
-from objectwise.layers import poses
 from objectwise.layers.arguments import stores_arguments
+from objectwise.layers.capsules import poses
+from objectwise.layers.capsules.part_decoder import TemplateDecoder, UnboundedTemplateDecoder
+from objectwise.layers.capsules.part_encoder import PartEncoder
 from objectwise.layers.common import Shape, check_choice, check_positive, check_positive_integers
-from objectwise.layers.part_encoder import PartEncoder
 from objectwise.layers.spatial_transformer import read_boxes, unit_points
-from objectwise.layers.template_decoder import TemplateDecoder, UnboundedTemplateDecoder
 from objectwise.models.capsules.base import jittered
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.images import ImageModel

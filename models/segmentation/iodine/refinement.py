@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from objectwise.layers._loops import scan
 from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import check_choice, check_positive, check_positive_integers
+from objectwise.layers.loops import scan
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.images import unit_pixels
 from objectwise.models.core.noise import Noise

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Mlp, Shape, check_positive, check_positive_integers
-from objectwise.layers.mask_attention import SeededAttention
+from objectwise.layers.segmentation.mask_attention import SeededAttention
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.noise import Noise, fixed_noise
 from objectwise.models.segmentation.monet.scopes import ScopeModel

@@ -6,10 +6,10 @@ import keras
 import tensorflow as tf
 
 from objectwise import layers
-from objectwise.layers._loops import scan
 from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Mlp, Shape, build_in_order, call_in_order, check_positive_integers
-from objectwise.layers.mask_attention import UNet, break_stick
+from objectwise.layers.loops import scan
+from objectwise.layers.segmentation.mask_attention import UNet, break_stick
 from objectwise.models.segmentation.monet.scopes import ScopeModel
 from objectwise.models.segmentation.shared.pixels import Pixels
 

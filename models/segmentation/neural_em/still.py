@@ -9,9 +9,9 @@ import tensorflow as tf
 from tensorflow_probability import distributions as tfd
 
 from objectwise import layers
-from objectwise.layers import em_networks, template_network, windowed_network
 from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Shape, check_choice, check_positive, check_positive_integers, parse_sizes
+from objectwise.layers.segmentation import em_networks, rigid_em_network, windowed_network
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.images import unit_pixels
 from objectwise.models.core.noise import Noise, fixed_noise
@@ -122,7 +122,7 @@ class NeuralEm(SegmentationModel):
             filters = parse_sizes("filters", self.filters)
             return em_networks.ConvolutionalNetwork(cell, filters, self.hidden_size, **shared)
         if self.network == "template":
-            return template_network.TemplateNetwork(cell, **shared)
+            return rigid_em_network.TemplateNetwork(cell, **shared)
         if self.windowed:
             return windowed_network.WindowedNetwork(
                 cell, self.window, self.hidden_size, _OUTSIDE_LOGIT * self.binary, **shared

@@ -6,8 +6,8 @@ import keras
 import tensorflow as tf
 
 from objectwise.data.example import BACKGROUND, IGNORED
-from objectwise.layers.affinity_grouping import AffinityGrouping
 from objectwise.layers.common import Mlp, Shape, check_positive, check_positive_integers
+from objectwise.layers.segmentation.affinity_grouping import AffinityGrouping
 from objectwise.models.core.base import Endpoint, Tensors
 from objectwise.models.core.noise import Noise
 from objectwise.models.segmentation.photos import _following, _pixels

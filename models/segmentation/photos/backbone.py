@@ -5,10 +5,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-from objectwise.data import _hub
+from objectwise.data import hub
 from objectwise.data.errors import UserError
 from objectwise.layers.dinov2 import DinoV2
-from objectwise.models.core._pretrained import Fetched
+from objectwise.models.core.pretrained import Fetched
 
 DEFAULT_BACKBONE = "facebook/dinov2-small"
 
@@ -26,7 +26,7 @@ def pretrained_dinov2(source: str | Path = DEFAULT_BACKBONE, **keras_arguments: 
 
 def shared_dinov2(source: str) -> Fetched:
     """Returns the one copy that all models of a process use."""
-    return _fetch_once(_hub.locate(source, "config.json"), source)
+    return _fetch_once(hub.locate(source, "config.json"), source)
 
 
 @functools.lru_cache(maxsize=2)
@@ -35,22 +35,22 @@ def _fetch_once(config_file: Path, source: str) -> Fetched:
 
 
 def _fetch(source: str, **keras_arguments: Any) -> Fetched:
-    file = _hub.locate(source, "config.json")
+    file = hub.locate(source, "config.json")
     arguments: dict[str, Any] = {"trainable": False, "name": "dinov2", **_architecture(file)}
     layer = DinoV2(**arguments | keras_arguments)
-    weights = _hub.read_weights(source)
+    weights = hub.read_weights(source)
     try:
         layer.load_published(weights)
     except (KeyError, ValueError) as error:
         raise UserError(f"{source}: its weights do not fit its config.json. Download both again.") from error
-    return Fetched(layer, _hub.digest(weights))
+    return Fetched(layer, hub.digest(weights))
 
 
 def _architecture(file: Path) -> dict[str, int]:
     try:
         config = json.loads(file.read_bytes())
     except ValueError as error:
-        raise _hub.damaged(file, "JSON") from error
+        raise hub.damaged(file, "JSON") from error
     try:
         if config["model_type"] not in ("dinov2", "dinov2_with_registers") or config.get("use_swiglu_ffn"):
             raise ValueError

@@ -8,8 +8,8 @@ import tensorflow as tf
 from objectwise.data.example import MAX_SLOTS
 from objectwise.layers.common import Shape, check_axes, check_positive_integers
 from objectwise.models.core import serving
-from objectwise.models.core._pretrained import Backbone
 from objectwise.models.core.base import Endpoint, Model, Tensors, graph_function
+from objectwise.models.core.pretrained import Backbone
 from objectwise.models.segmentation.photos import _pixels
 from objectwise.models.segmentation.photos.backbone import DEFAULT_BACKBONE, shared_dinov2
 

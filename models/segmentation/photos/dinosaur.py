@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from objectwise.layers.common import Mlp, Shape, call_in_order, check_positive_integers
 from objectwise.layers.geometry import unit_grid
-from objectwise.layers.slot_attention import SlotAttention
+from objectwise.layers.segmentation.slot_attention import SlotAttention
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.noise import Noise, fixed_batch
 from objectwise.models.segmentation.photos import _pixels

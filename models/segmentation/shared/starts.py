@@ -5,8 +5,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from objectwise.layers._loops import scan
 from objectwise.layers.geometry import centred_grid, squared_distances
+from objectwise.layers.loops import scan
 from objectwise.models.core.noise import choose
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from objectwise.models.core.noise import Noise, fixed_noise
-from objectwise.models.segmentation.shared import _runs
+from objectwise.models.segmentation.shared import runs
 
 WIDTH = 5  # The numbers that are tried at once.
 _JUDGED_EVERY, _FEWEST_JUDGED = 8, 640  # Runs are compared on one pixel in so many, but on at least so many.
@@ -42,8 +42,8 @@ def strides(fewest: int, most: int) -> list[int]:
 
 
 def best_candidate(
-    attempt: Callable[[tf.Tensor, tf.Tensor], _runs.Run], fewest: int, most: int, restarts: int, batch_size: tf.Tensor
-) -> _runs.Run:
+    attempt: Callable[[tf.Tensor, tf.Tensor], runs.Run], fewest: int, most: int, restarts: int, batch_size: tf.Tensor
+) -> runs.Run:
     """Returns each example's best run, whose `found` has its `count` of slots. Each round centres on the best so far.
 
     Args:
@@ -55,17 +55,17 @@ def best_candidate(
     """
     gaps, width = strides(fewest, most), min(WIDTH, most - fewest + 1)
 
-    def run(counts: tf.Tensor, restart: tf.Tensor) -> _runs.Run:
+    def run(counts: tf.Tensor, restart: tf.Tensor) -> runs.Run:
         scores, found = attempt(counts, restart)
-        beaten = _runs.beats(tf.reduce_max(scores, axis=1, keepdims=True), scores)
+        beaten = runs.beats(tf.reduce_max(scores, axis=1, keepdims=True), scores)
         chosen = tf.reduce_min(tf.where(beaten, width - 1, tf.range(width)), axis=1)  # The fewest slots win a tie.
-        each = _runs.Run(scores, found | {"count": counts})
+        each = runs.Run(scores, found | {"count": counts})
         return tf.nest.map_structure(lambda values: tf.gather(values, chosen, batch_dims=1), each)
 
-    def given(index: tf.Tensor, best: _runs.Run | None) -> tuple[tf.Tensor, tf.Tensor]:
+    def given(index: tf.Tensor, best: runs.Run | None) -> tuple[tf.Tensor, tf.Tensor]:
         gap, lowest = tf.gather(gaps, index // restarts), tf.fill((batch_size,), fewest)
         if best:
             lowest = tf.where(index < restarts, lowest, best.found["count"] - gap * (width // 2))
         return tf.clip_by_value(lowest[:, None] + gap * tf.range(width), fewest, most), index % restarts
 
-    return _runs.best_of(run, len(gaps) * restarts, given)
+    return runs.best_of(run, len(gaps) * restarts, given)

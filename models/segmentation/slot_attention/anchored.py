@@ -16,7 +16,7 @@ from objectwise.models.core.images import unit_pixels
 from objectwise.models.core.noise import Noise
 from objectwise.models.core.spatial_mixture import SpatialMixture
 from objectwise.models.segmentation.base import SegmentationModel, only_active, with_segmentation
-from objectwise.models.segmentation.shared import _runs
+from objectwise.models.segmentation.shared import runs
 from objectwise.models.segmentation.shared.anchors import is_object
 from objectwise.models.segmentation.shared.background import draw_plane, fit_plane
 from objectwise.models.segmentation.shared.pixels import Pixels, all_pixels, chosen_pixels, spread_sample
@@ -167,9 +167,9 @@ class AnchoredSlotAutoencoder(SegmentationModel):
         contrast = tf.reduce_max(tf.abs(self.whole(encoded["contrast"]).values), axis=-1)
         chosen, weights = _search.judged_pixels(contrast > _FAINTEST_CONTRAST)
         needed = {key: encoded[key] for key in encoded if key != "contrast"}, chosen_pixels(self.whole(image), chosen)
-        start = _runs.starts(self.start_noise(), self.restarts)
+        start = runs.starts(self.start_noise(), self.restarts)
 
-        def attempt(counts: tf.Tensor, restart: tf.Tensor) -> _runs.Run:
+        def attempt(counts: tf.Tensor, restart: tf.Tensor) -> runs.Run:
             width, flat = counts.shape[1], tf.reshape(counts, (-1, 1))  # The candidates run as one batch.
             (copies, judged), weight = tf.nest.map_structure(lambda x: tf.repeat(x, width, axis=0), (needed, weights))
             active, noise = tf.range(self.num_slots) < flat, start(restart) + tf.zeros_like(flat, tf.float32)
@@ -177,7 +177,7 @@ class AnchoredSlotAutoencoder(SegmentationModel):
             log_joint = self._mixture(found, judged.points, active).log_joint(judged.values)
             log_likelihood = tf.reduce_sum(weight * tf.reduce_logsumexp(log_joint, axis=1), axis=1)
             scores = log_likelihood - self.slot_cost * tf.cast(flat[:, 0], tf.float32)
-            kept = _runs.Run(scores, {key: found[key] for key in ("slots", "centres")})
+            kept = runs.Run(scores, {key: found[key] for key in ("slots", "centres")})
             return tf.nest.map_structure(lambda x: tf.reshape(x, (-1, width, *x.shape[1:])), kept)
 
         limits = self._fewest_tried, self.num_slots, self.restarts

@@ -10,8 +10,8 @@ import tensorflow as tf
 
 from objectwise import layers
 from objectwise.layers.arguments import stores_arguments
-from objectwise.layers.classifiers import ClassStack
 from objectwise.layers.common import Shape, check_choice, check_positive_integers, parse_sizes
+from objectwise.layers.segmentation.classifiers import ClassStack
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.images import ImageModel
 from objectwise.models.core.noise import Noise

@@ -9,11 +9,12 @@ import keras
 import tensorflow as tf
 from tensorflow_probability import distributions as tfd
 
-from objectwise.layers import tag_mappings, windows
-from objectwise.layers._loops import scan
+from objectwise.layers import windows
 from objectwise.layers.arguments import stores_arguments
-from objectwise.layers.classifiers import ClassStack
 from objectwise.layers.common import Shape, check_choice, check_positive, check_positive_integers, parse_sizes
+from objectwise.layers.loops import scan
+from objectwise.layers.segmentation import tag_mappings
+from objectwise.layers.segmentation.classifiers import ClassStack
 from objectwise.models.core.base import Endpoint, Tensors
 from objectwise.models.core.noise import Noise
 from objectwise.models.core.spatial_mixture import SpatialMixture, normalize_logits

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from objectwise.models.core.boxes import around
-from objectwise.models.tracking._objects import frame_size
+from objectwise.models.tracking.objects import frame_size
 from objectwise.models.tracking.pursuit import _colours, _edges, _filter, _motion, _peaks, _view
 from objectwise.models.tracking.pursuit._state import State
 

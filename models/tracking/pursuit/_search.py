@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from objectwise.metrics.boxes import area, overlap
 from objectwise.models.core.boxes import around, centres
-from objectwise.models.tracking._objects import spiral
+from objectwise.models.tracking.objects import spiral
 from objectwise.models.tracking.pursuit import _bands, _colours, _filter, _peaks, _view
 from objectwise.models.tracking.pursuit._state import State
 

@@ -6,16 +6,16 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from objectwise.layers._resnet import EarlyResNet
 from objectwise.layers.arguments import stores_arguments
+from objectwise.layers.tracking.resnet import EarlyResNet
 from objectwise.metrics.boxes import box_iou
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.boxes import around, centres
 from objectwise.models.core.probability import cross_entropy
 from objectwise.models.core.streams import whole_clip
-from objectwise.models.tracking._objects import as_rows, by_object, frame_size, given_boxes
-from objectwise.models.tracking._pretrained import load_resnet
 from objectwise.models.tracking.base import TrackingModel
+from objectwise.models.tracking.objects import as_rows, by_object, frame_size, given_boxes
+from objectwise.models.tracking.pretrained import load_resnet
 from objectwise.models.tracking.pursuit import (
     _bands,
     _colours,

@@ -17,7 +17,7 @@ from objectwise.models.core.images import ImageModel
 from objectwise.runner.reporting import drawing, predicting, report
 from objectwise.runner.reporting.outputs import Outputs
 from objectwise.runner.reporting.predicting import Paths
-from objectwise.runner.tasks import _familiarity
+from objectwise.runner.tasks import familiarity
 from objectwise.runner.tasks.base import Review, Tag, Task, loaded
 from objectwise.runner.tasks.capsules import pictures
 from objectwise.runner.tasks.capsules.results import ClusterResult
@@ -106,7 +106,7 @@ def _clustered(
 ) -> list[tuple[Tag, ClusterResult]]:
     """The results keep no pixels, so that a large folder fits in memory, and they have no picture yet."""
     found = [
-        (tag, outputs["object_presence"].copy(), _familiarity.warnings(model, example["image"]))
+        (tag, outputs["object_presence"].copy(), familiarity.warnings(model, example["image"]))
         for tag, example, outputs in run_on_images(model, tagged)
     ]
     if not found:

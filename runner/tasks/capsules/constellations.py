@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 from absl import logging
 
-from objectwise.data._csv import csv_bytes
+from objectwise.data.csv_writing import csv_bytes
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Source
 from objectwise.data.readers import points

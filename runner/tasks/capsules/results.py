@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from objectwise.runner.reporting._drawn_result import DrawnResult
+from objectwise.runner.reporting.drawn_result import DrawnResult
 from objectwise.runner.reporting.predicting import rounded
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from objectwise.data.example import Example
 from objectwise.models.core.canvas import CanvasModel
 from objectwise.runner.reporting.results import ObjectsResult, boxes_result
-from objectwise.runner.tasks import _familiarity
+from objectwise.runner.tasks import familiarity
 
 _ELSEWHERE = "This model counts bright objects on black; for photographs try the model affinity_photos."
 
@@ -16,7 +16,7 @@ def as_result(model: CanvasModel, image: np.ndarray, seen: np.ndarray, outputs: 
     identities = outputs["identities"][there] if "identities" in outputs else there + 1
     boxes = outputs["boxes"][there] * np.tile(scales, 2)
     result = boxes_result(image, identities.tolist(), boxes, outputs["presence"][there], outputs["what"][there])
-    result.warnings = _familiarity.warnings(model, seen)
+    result.warnings = familiarity.warnings(model, seen)
     if not len(there):
         result.warnings.append(f"No object was found. {_ELSEWHERE}")
     elif len(there) == len(outputs["presence"]):

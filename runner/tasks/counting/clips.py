@@ -11,11 +11,11 @@ from objectwise.data.example import Example
 from objectwise.data.readers import cctv, images, video
 from objectwise.data.readers.annotations import Sighting
 from objectwise.models.core.canvas import CanvasModel
-from objectwise.runner.reporting import _overlays, predicting, report, tracks_output
+from objectwise.runner.reporting import overlays, predicting, report, tracks_output
 from objectwise.runner.reporting.outputs import Outputs
 from objectwise.runner.reporting.predicting import Paths
 from objectwise.runner.reporting.results import ObjectsResult, Result
-from objectwise.runner.tasks import _familiarity
+from objectwise.runner.tasks import familiarity
 from objectwise.runner.tasks.counting import _found
 from objectwise.runner.tasks.counting.clip_inputs import ClipInputs
 from objectwise.runner.tasks.counting.settings import ClipConfig
@@ -67,8 +67,8 @@ def _density(step: Step) -> DensityResult:
         log_likelihood=float(step.outputs["log_likelihood"]),
         inferred={"latent": predicting.rounded(step.outputs["latent"])},
         outputs=step.outputs,
-        warnings=_familiarity.warnings(step.model, step.frame),
-        _draw=lambda: np.vstack([_overlays.resized(x, None) for x in (step.frame, step.outputs["reconstruction"])]),
+        warnings=familiarity.warnings(step.model, step.frame),
+        _draw=lambda: np.vstack([overlays.resized(x, None) for x in (step.frame, step.outputs["reconstruction"])]),
     )
 
 
@@ -107,7 +107,7 @@ class ClipDensity(ClipInputs, CanvasTask[ClipConfig]):
                 for index, result in enumerate(outputs.doubting(one.name, results)):
                     outputs.write_row("results.jsonl", {"video": one.name, "frame": index} | result.to_dict())
                     if shown.wants(index):
-                        shown.pictures[index] = np.asarray(result.plot(_overlays.PAGE_SIDE))
+                        shown.pictures[index] = np.asarray(result.plot(overlays.PAGE_SIDE))
                 if shown.pictures and outputs.has_room:
                     outputs.figures.append(
                         report.Figure(one.name, {f"frame {i}": x for i, x in shown.pictures.items()})

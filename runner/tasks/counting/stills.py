@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from objectwise.data.example import IGNORED, Example
 from objectwise.models.core.canvas import CanvasModel
-from objectwise.runner.reporting import _object_files, predicting
+from objectwise.runner.reporting import object_files, predicting
 from objectwise.runner.reporting.outputs import Outputs
 from objectwise.runner.reporting.predicting import Paths
 from objectwise.runner.reporting.results import ObjectsResult
@@ -46,8 +46,8 @@ class Counting(ImageInputs[CanvasConfig], CanvasTask[CanvasConfig]):
     def predict(self, model: CanvasModel, path: Paths, output: Path, config: CanvasConfig, title: str) -> list[str]:
         source = open_images(path, config)
         with (
-            Outputs(output, title, _object_files.NAMES, predicting.input_paths(path)) as outputs,
-            _object_files.object_files(outputs, "image") as written,
+            Outputs(output, title, object_files.NAMES, predicting.input_paths(path)) as outputs,
+            object_files.object_files(outputs, "image") as written,
         ):
             for item, result in self.results(model, outputs.readable(source), config):
                 written.add_still(result, item)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from objectwise.models import LatentModel
-from objectwise.runner.reporting import _overlays, drawing, report
+from objectwise.runner.reporting import drawing, overlays, report
 from objectwise.runner.reporting.predicting import rounded
 from objectwise.runner.tasks.density.settings import ImageDensityConfig
 from objectwise.runner.tasks.density.task import Density, Explained
@@ -42,7 +42,7 @@ def _tiles(result: Explained) -> dict[str, np.ndarray]:
 
 def _large(result: Explained) -> dict[str, np.ndarray]:
     pictures = {"image": result.inputs, "reconstruction": result.outputs["reconstruction"]}
-    return {caption: _overlays.resized(pixels, _overlays.TILE_SIDE) for caption, pixels in pictures.items()}
+    return {caption: overlays.resized(pixels, overlays.TILE_SIDE) for caption, pixels in pictures.items()}
 
 
 def _samples(model: LatentModel, count: int) -> list[np.ndarray]:

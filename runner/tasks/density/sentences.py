@@ -23,7 +23,7 @@ class SentenceDensity(Density[SentenceConfig]):
     input_keys = ("words",)
 
     def open(self, path: Path, training: bool, config: SentenceConfig) -> Source:
-        return text.sentences(path, ASTRONOMERS)
+        return text.sentences(path, ASTRONOMERS.encode)
 
     def input_shape(self, config: SentenceConfig) -> tuple[int, ...]:
         return (config.max_words,)

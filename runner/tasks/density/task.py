@@ -14,7 +14,7 @@ from objectwise.models import LatentModel
 from objectwise.runner.reporting import predicting, report
 from objectwise.runner.reporting.outputs import Outputs
 from objectwise.runner.reporting.predicting import Paths
-from objectwise.runner.tasks import _familiarity
+from objectwise.runner.tasks import familiarity
 from objectwise.runner.tasks.base import Review, Tag, Task, loaded
 from objectwise.runner.tasks.density import likelihood
 from objectwise.runner.tasks.density.results import DensityResult
@@ -114,7 +114,7 @@ class Density(Task[LatentModel, _ConfigT]):
             log_likelihood=float(found.outputs["log_likelihood"]),
             inferred=self.describe(model, found),
             outputs=found.outputs,
-            warnings=_familiarity.warnings(model, found.inputs),
+            warnings=familiarity.warnings(model, found.inputs),
             _draw=lambda: self._picture_of(model, found),
         )
 

@@ -3,14 +3,14 @@
 import numpy as np
 
 from objectwise.models import Model
-from objectwise.runner.tasks import _familiarity
+from objectwise.runner.tasks import familiarity
 from objectwise.runner.tasks.segmentation import _blots
 from objectwise.runner.tasks.segmentation.results import SegmentationResult
 
 
 def warnings(model: Model, result: SegmentationResult, masks: np.ndarray) -> list[str]:
     """`masks` [K,h,w] are at the model's size."""
-    unfamiliar, slots = _familiarity.warnings(model, result.image), len(masks)
+    unfamiliar, slots = familiarity.warnings(model, result.image), len(masks)
     retrain = _blots.cure(model)
     if _blots.share_a_slot(_blots.standing_out(result.image, masks.shape[1:]), masks):
         return [*unfamiliar, f"Several separate objects all fell in one slot. {retrain}"]

@@ -14,10 +14,10 @@ from objectwise.data.readers import classes
 from objectwise.metrics.classes import missed_share
 from objectwise.models import SegmentationModel
 from objectwise.models.core.images import ImageModel
-from objectwise.runner.reporting import _overlays, drawing, predicting, report
+from objectwise.runner.reporting import drawing, overlays, predicting, report
 from objectwise.runner.reporting.outputs import Outputs
 from objectwise.runner.reporting.predicting import Paths
-from objectwise.runner.tasks import _familiarity
+from objectwise.runner.tasks import familiarity
 from objectwise.runner.tasks.base import Review, Tag, Task, loaded
 from objectwise.runner.tasks.image_inputs import ImageInputs, open_images, run_on_images
 from objectwise.runner.tasks.segmentation import predictions, task
@@ -88,7 +88,7 @@ class Classification(ClassInputs, Task[ImageModel, ClassConfig]):
     ) -> Iterator[tuple[Tag, ClassResult]]:
         for tag, example, found in run_on_images(model, tagged):
             named = dict(zip(config.names(), predicting.rounded(found["classes"]), strict=True))
-            warnings = _familiarity.warnings(model, example["image"])
+            warnings = familiarity.warnings(model, example["image"])
             yield tag, ClassResult(classes=named, warnings=warnings, _draw=example["image"].copy)
 
     def predict(self, model: ImageModel, path: Paths, output: Path, config: ClassConfig, title: str) -> list[str]:
@@ -98,7 +98,7 @@ class Classification(ClassInputs, Task[ImageModel, ClassConfig]):
                 outputs.write_row("classes.jsonl", {"image": item.name} | result.to_dict())
                 outputs.doubt(item.name, result.warnings)
                 if outputs.has_room:
-                    shown = np.asarray(result.plot(_overlays.TILE_SIDE))
+                    shown = np.asarray(result.plot(overlays.TILE_SIDE))
                     outputs.figures.append(report.Figure(item.name, {result._summary(): shown}))
             outputs.describe_figures("Images", f"{len(outputs.figures)} are shown; classes.jsonl holds all.")
         return outputs.failures

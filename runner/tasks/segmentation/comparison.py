@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 from absl import logging
 
-from objectwise.data import _csv
+from objectwise.data import csv_writing
 from objectwise.data.example import Example, Source
 from objectwise.metrics import baselines
 from objectwise.models import Model, VideoSegmentationModel
@@ -49,7 +49,7 @@ def write(models: Mapping[str, Model], source: Source, output: OutputFolder) -> 
     if not whole.labelled:
         logging.warning("No labels were found, so there are pictures but no scores. Put label PNGs in masks/.")
 
-    output.write("scores.csv", table := _csv.csv_bytes(rows))
+    output.write("scores.csv", table := csv_writing.csv_bytes(rows))
     drawn = [report.Figure(name, figure) for (name, _), figure in zip(first, figures, strict=True)]
     sections = [
         report.Section("Scores", "Higher is better, and 1 is the best. The last two rows need no learning.", [], rows),

@@ -13,7 +13,7 @@ from objectwise.runner.reporting import predicting
 from objectwise.runner.reporting.predicting import Paths
 from objectwise.runner.tasks.base import Tag
 from objectwise.runner.tasks.image_inputs import open_images
-from objectwise.runner.tasks.segmentation import _doubts, _writers
+from objectwise.runner.tasks.segmentation import _doubts, writers
 from objectwise.runner.tasks.segmentation.inference import Segmented, segment
 from objectwise.runner.tasks.segmentation.results import SegmentationResult
 from objectwise.runner.tasks.settings import ImageConfig
@@ -29,7 +29,7 @@ def write(
 ) -> list[str]:
     """Returns one message for each image that could not be done."""
     split = functools.partial(results, model, class_names=class_names)
-    return _writers.write(path, output, title, stills=_writers.Stills(open_images(path, config), split))
+    return writers.write(path, output, title, stills=writers.Stills(open_images(path, config), split))
 
 
 def results(

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from objectwise.runner.reporting import _overlays
-from objectwise.runner.reporting._drawn_result import DrawnResult
+from objectwise.runner.reporting import overlays
+from objectwise.runner.reporting.drawn_result import DrawnResult
 from objectwise.runner.reporting.found_object import FoundObject
 from objectwise.runner.reporting.predicting import rounded
 from objectwise.runner.reporting.results import ObjectsResult
@@ -83,7 +83,7 @@ class SegmentationResult(ObjectsResult):
         return dataclasses.replace(self, segmentation=segmentation, objects=objects, background=background)
 
     def plot(self, side: int | None = None) -> Image.Image:
-        return _overlays.with_masks(self.image, self.segmentation, self.objects, side)
+        return overlays.with_masks(self.image, self.segmentation, self.objects, side)
 
     def to_dict(self) -> dict[str, Any]:
         likelihood = {} if self.log_likelihood is None else {"log_likelihood": self.log_likelihood}

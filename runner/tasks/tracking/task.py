@@ -63,7 +63,7 @@ class Tracking(TrackingInputs, Task[TrackingModel, TrackingConfig]):
     def _score_videos(
         self, model: TrackingModel, examples: Iterable[Example], config: TrackingConfig
     ) -> dict[str, float]:
-        from objectwise.runner.tasks.tracking._video_scores import VideoScores  # Imports pandas.
+        from objectwise.runner.tasks.tracking.video_scores import VideoScores  # Imports pandas.
 
         found, config = VideoScores(), dataclasses.replace(config, key_frames=False)  # Those would be the truth.
         for stretch in (example["stretch"].item() for example in examples):

@@ -26,12 +26,12 @@ from objectwise.runner.reporting.progress import progress_bar
 from objectwise.runner.run_folder import differences
 from objectwise.runner.tasks.density import likelihood
 from objectwise.runner.tasks.density.task import Density
-from objectwise.runner.training._compiler import faster_compiler
-from objectwise.runner.training._stretches import Stretches
 from objectwise.runner.training.cluster import Cluster
+from objectwise.runner.training.compiler import faster_compiler
 from objectwise.runner.training.example_store import ExampleStore
 from objectwise.runner.training.feed import Feed
 from objectwise.runner.training.stepper import Stepper
+from objectwise.runner.training.stretches import Stretches
 from objectwise.runner.training.sweep import summary
 
 FORMAT_VERSION = 1

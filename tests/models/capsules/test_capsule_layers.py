@@ -5,7 +5,7 @@ from scipy import special
 from small_models import normal
 
 from objectwise import layers
-from objectwise.layers import poses
+from objectwise.layers.capsules import poses
 from objectwise.layers.spatial_transformer import unit_points
 
 

@@ -7,7 +7,7 @@ from small_models import IMAGES, make, unbuilt
 
 from objectwise import metrics, models
 from objectwise.models.core.noise import draw_noise, fixed_noise
-from objectwise.models.segmentation.shared import _runs
+from objectwise.models.segmentation.shared import runs
 
 QUICK = ["ReconstructionClustering", "SlotAutoencoder"]
 OTHERS = ["Iodine", "AnchoredIodine", "Monet", "AnchoredMonet", "Tagger", "NeuralEm"]
@@ -38,8 +38,8 @@ class TestEverySegmentationModel:
         found = model(IMAGES)["log_likelihood"]
         image, active = tf.constant(IMAGES / 255, tf.float32), tf.ones((5, 3), bool)
         starts = fixed_noise(model.start_noise(), 4)
-        runs = [model.infer(image, tf.constant([start] * 5), active)["log_likelihood"] for start in starts]
-        np.testing.assert_allclose(found, np.max(runs, axis=0), atol=0.03)
+        single = [model.infer(image, tf.constant([start] * 5), active)["log_likelihood"] for start in starts]
+        np.testing.assert_allclose(found, np.max(single, axis=0), atol=0.03)
 
     def test_it_is_a_layer_in_a_functional_model(self, name):
         image = keras.Input(IMAGES.shape[1:], dtype="uint8")
@@ -68,7 +68,7 @@ def test_fit_scores_the_segmentation_with_a_plain_list_of_metrics():
 
 def test_restarts_keep_their_noise_in_memory_that_does_not_grow():
     noise = models.Noise("normal", (2**20,))
-    few, many = (_runs.starts(noise, count) for count in (6, 10**9))
+    few, many = (runs.starts(noise, count) for count in (6, 10**9))
     np.testing.assert_array_equal([many(tf.constant(index)) for index in range(4)], fixed_noise(noise, 4))
     np.testing.assert_array_equal(few(tf.constant(5)), many(tf.constant(5)))
     later = np.stack([many(tf.constant(index)) for index in (3, 4, 5, 10**9 - 1)])

@@ -5,7 +5,7 @@ from small_models import IMAGES, make
 
 from objectwise.apps import slot_attention
 from objectwise.models.core.noise import draw_noise, fixed_noise
-from objectwise.models.segmentation.shared import _runs, background, pixels
+from objectwise.models.segmentation.shared import background, pixels, runs
 from objectwise.models.segmentation.slot_attention import _search
 
 
@@ -54,7 +54,7 @@ def test_the_search_finds_any_single_peak_in_few_rounds(fewest, most):
     def attempt(counts, restart):
         rounds.append(restart)
         miss = tf.cast(counts - peaks[:, None], tf.float32)
-        return _runs.Run(tf.minimum(miss, -miss) + float(restart), {"restart": restart + 0 * counts})
+        return runs.Run(tf.minimum(miss, -miss) + float(restart), {"restart": restart + 0 * counts})
 
     found = _search.best_candidate(attempt, fewest, most, 2, len(peaks)).found
     assert (found["count"].numpy().tolist(), set(found["restart"].numpy())) == (peaks.tolist(), {1})

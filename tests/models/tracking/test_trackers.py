@@ -14,7 +14,7 @@ from objectwise.data.generators import forces
 from objectwise.data.readers import annotations, video
 from objectwise.exported import saved_model
 from objectwise.exported.snapshot import named_weights
-from objectwise.layers.template_filters import TemplateFilters
+from objectwise.layers.tracking.correlation_dorsal import TemplateFilters
 from objectwise.metrics import box_iou
 from objectwise.models.core.noise import draw_noise
 from objectwise.models.tracking import losses

@@ -10,8 +10,8 @@ from helpers import assert_refused, assert_same_weights, finish, process, small,
 
 from objectwise import models
 from objectwise.apps import rc
-from objectwise.runner import _devices
-from objectwise.runner.training import _compiler, _stretches, example_store
+from objectwise.runner import devices
+from objectwise.runner.training import compiler, example_store, stretches
 from objectwise.runner.training.feed import Feed
 
 pytestmark = pytest.mark.usefixtures("without_validation")
@@ -29,18 +29,18 @@ def test_the_faster_compiler_is_kept_for_the_run_and_the_trial_changes_no_weight
         stretch.result.terms["step_seconds"] = seconds
         return stretch
 
-    original, winner = _stretches.Stretches.take, faster
-    monkeypatch.setattr(_stretches.Stretches, "take", timed)
+    original, winner = stretches.Stretches.take, faster
+    monkeypatch.setattr(stretches.Stretches, "take", timed)
     assert train(rc.APP, tmp_path / "auto", "--checkpoint_every=7", **SETTINGS).code == 0
     assert compiler_of(tmp_path / "auto") == faster
 
     winner = "the other"
-    monkeypatch.setattr(_compiler, "Stretches", None)
+    monkeypatch.setattr(compiler, "Stretches", None)
     max((tmp_path / "auto/checkpoints").iterdir()).unlink()
     resumed = train(rc.APP, tmp_path / "auto", **SETTINGS).stderr
     assert ("Resuming from step 28" in resumed, f"--compiler={faster}" in resumed) == (True, True)
 
-    monkeypatch.setattr(_stretches, "_SECONDS_A_CALL", 0)  # One step in each call.
+    monkeypatch.setattr(stretches, "_SECONDS_A_CALL", 0)  # One step in each call.
     assert train(rc.APP, tmp_path / "forced", f"--compiler={faster}", **SETTINGS).code == 0
     assert_same_weights(tmp_path / "auto", tmp_path / "forced")
 
@@ -52,8 +52,8 @@ def test_a_step_that_xla_fails_on_runs_without_it(tmp_path, monkeypatch):
 
     original = models.ReconstructionClustering.objective
     monkeypatch.setattr(models.ReconstructionClustering, "objective", objective)
-    monkeypatch.setattr(_compiler, "_FEWEST_STEPS", 0)
-    monkeypatch.setattr(_compiler, "_is_short", lambda *_: False)
+    monkeypatch.setattr(compiler, "_FEWEST_STEPS", 0)
+    monkeypatch.setattr(compiler, "_is_short", lambda *_: False)
     assert "XLA cannot compile this step" in train(rc.APP, tmp_path, preset="superposition").stderr
     assert compiler_of(tmp_path) == "plain"
 
@@ -103,5 +103,5 @@ def test_a_signal_ends_the_process_while_it_compiles(number, tmp_path):
 def test_a_gpu_that_tensorflow_cannot_use_is_named(visible, warned, monkeypatch, caplog):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
     monkeypatch.setattr("shutil.which", lambda name: name)
-    _devices.warn_of_unused_gpu()
+    devices.warn_of_unused_gpu()
     assert ("can use no GPU" in caplog.text) == warned

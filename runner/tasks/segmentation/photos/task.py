@@ -20,7 +20,7 @@ from objectwise.runner.reporting.predicting import Paths
 from objectwise.runner.reporting.progress import progress_bar
 from objectwise.runner.tasks.base import Review, Tag, Task, loaded
 from objectwise.runner.tasks.image_inputs import open_images
-from objectwise.runner.tasks.segmentation import _writers, pictures
+from objectwise.runner.tasks.segmentation import pictures, writers
 from objectwise.runner.tasks.segmentation.photos import _first_mask, _inference
 from objectwise.runner.tasks.segmentation.photos._clip_scores import score_clips
 from objectwise.runner.tasks.segmentation.photos._features import FeatureCache
@@ -82,8 +82,8 @@ class Photos(Task[PhotoModel, PhotoConfig]):
         return ((tag, _inference.segment(model, example["image"])) for tag, example in tagged)
 
     def predict(self, model: PhotoModel, path: Paths, output: Path, config: PhotoConfig, title: str) -> list[str]:
-        stills = _writers.Stills(open_images(path, config), lambda items: self.results(model, items, config))
-        return _writers.write(path, output, title, stills)
+        stills = writers.Stills(open_images(path, config), lambda items: self.results(model, items, config))
+        return writers.write(path, output, title, stills)
 
 
 class PhotosAndVideo(Photos):
@@ -122,12 +122,12 @@ class PhotosAndVideo(Photos):
             if len(videos) > 1:
                 raise UserError(f"--input: holds {len(videos)} videos, and --mask labels only one. Give that one.")
             _first_mask.read(cast(_inference.VideoPhotoModel, model), mask, next(videos[0].frames())["image"])
-        return _writers.write(
+        return writers.write(
             path,
             output,
             title,
-            _writers.Stills(stills, lambda items: self.results(model, items, config)) if stills else None,
-            _writers.Videos(videos, lambda frames: self.track(model, frames, config), mask) if videos else None,
+            writers.Stills(stills, lambda items: self.results(model, items, config)) if stills else None,
+            writers.Videos(videos, lambda frames: self.track(model, frames, config), mask) if videos else None,
         )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from objectwise.models import VideoSegmentationModel
 from objectwise.runner.config import Config
 from objectwise.runner.reporting.predicting import Paths
-from objectwise.runner.tasks.segmentation import _writers
+from objectwise.runner.tasks.segmentation import writers
 from objectwise.runner.tasks.segmentation.predictions import as_result
 from objectwise.runner.tasks.segmentation.results import SegmentationResult
 from objectwise.runner.tasks.segmentation.video.inference import follow
@@ -18,8 +18,8 @@ from objectwise.runner.tasks.video_inputs import open_videos
 
 def write(model: VideoSegmentationModel, path: Paths, output: Path, title: str, config: Config) -> list[str]:
     """Returns one message for each video that could not be done to its end. Its earlier frames are kept."""
-    videos = _writers.Videos(open_videos(path, config), functools.partial(results, model))
-    return _writers.write(path, output, title, videos=videos)
+    videos = writers.Videos(open_videos(path, config), functools.partial(results, model))
+    return writers.write(path, output, title, videos=videos)
 
 
 def results(model: VideoSegmentationModel, frames: Iterable[np.ndarray]) -> Iterator[SegmentationResult]:

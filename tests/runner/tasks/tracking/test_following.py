@@ -8,9 +8,9 @@ from objectwise.data.errors import UserError
 from objectwise.data.readers.annotations import SetAside, Sighting
 from objectwise.runner.reporting.tracks_output import Tracked
 from objectwise.runner.tasks.tracking import following
-from objectwise.runner.tasks.tracking._video_scores import VideoScores
 from objectwise.runner.tasks.tracking.settings import TrackingConfig
 from objectwise.runner.tasks.tracking.task import Tracking
+from objectwise.runner.tasks.tracking.video_scores import VideoScores
 
 
 class Drifter(models.TrackingModel):

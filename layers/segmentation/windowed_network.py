@@ -8,8 +8,8 @@ from keras import ops
 from objectwise.layers import windows
 from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import NormalizedDense, Shape, Tensor, build_in_order
-from objectwise.layers.em_cells import SlotCell
-from objectwise.layers.em_networks import EmNetwork
+from objectwise.layers.segmentation.em_cells import SlotCell
+from objectwise.layers.segmentation.em_networks import EmNetwork
 
 MOTION_GEOMETRY = 4  # The cell's first features: the position and the velocity.
 _TRACK = 7  # The memory's first numbers: the window's centre, the object's last place and move, and `moving`.

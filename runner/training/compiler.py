@@ -7,10 +7,10 @@ import statistics
 import tensorflow as tf
 from absl import logging
 
-from objectwise.runner.training._stretches import Stretches
 from objectwise.runner.training.cluster import Cluster
 from objectwise.runner.training.feed import Feed
 from objectwise.runner.training.stepper import Stepper
+from objectwise.runner.training.stretches import Stretches
 
 _ROUNDS = 7
 _FEWEST_STEPS = 20  # In a shorter run, the trial itself would cost more than it can save.

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from PIL import Image
 
-from objectwise.runner.reporting import _overlays
+from objectwise.runner.reporting import overlays
 from objectwise.runner.reporting.results import Result
 
 
@@ -17,8 +17,8 @@ class DrawnResult(Result):
     def plot(self, side: int | None = None) -> Image.Image:
         if self._draw is None:
             raise ValueError("This result was made without its input, so it cannot be drawn.")
-        return Image.fromarray(_overlays.resized(self._draw(), side))
+        return Image.fromarray(overlays.resized(self._draw(), side))
 
     def _preview(self) -> Image.Image:
         picture = self.plot()
-        return picture if max(picture.size) >= _overlays.PAGE_SIDE else super()._preview()
+        return picture if max(picture.size) >= overlays.PAGE_SIDE else super()._preview()

@@ -6,9 +6,9 @@ from typing import Any
 import keras
 from keras import ops
 
-from objectwise.layers._loops import scan
 from objectwise.layers.common import Mlp, Shape, Tensor, build_in_order, call_in_order
 from objectwise.layers.geometry import squared_distances
+from objectwise.layers.loops import scan
 
 _EMBEDDING_SIZE = 8
 

@@ -50,7 +50,7 @@ def _absent(kind: str, name: str) -> UserError:
     return unknown_name(kind, name, names())
 
 
-def _record_file(folder: Path) -> Path:
+def record_file(folder: Path) -> Path:
     if not (folder / RECORD).exists():
         raise UserError(f"{folder}: lacks {RECORD}, so Objectwise did not export it. Give one of its exports.")
     return folder / RECORD

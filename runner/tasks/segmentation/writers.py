@@ -10,8 +10,8 @@ import numpy as np
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Item, Source
 from objectwise.data.readers import folders, video
-from objectwise.runner.reporting import _object_files, _overlays, predicting, report
-from objectwise.runner.reporting._object_files import ObjectFiles
+from objectwise.runner.reporting import object_files, overlays, predicting, report
+from objectwise.runner.reporting.object_files import ObjectFiles
 from objectwise.runner.reporting.outputs import Outputs
 from objectwise.runner.reporting.predicting import Paths
 from objectwise.runner.tasks.segmentation import pictures
@@ -40,8 +40,8 @@ def write(
     inputs = [*predicting.input_paths(paths), *predicting.input_paths(videos.first_mask if videos else None)]
     columns = ["image"] * bool(stills) + ["video", "frame"] * bool(videos)
     with (
-        Outputs(output, title, ("masks", *_object_files.NAMES), inputs) as outputs,
-        _object_files.object_files(outputs, *columns) as written,
+        Outputs(output, title, ("masks", *object_files.NAMES), inputs) as outputs,
+        object_files.object_files(outputs, *columns) as written,
     ):
         if stills:
             _write_stills(stills, written)
@@ -86,9 +86,9 @@ def _write_video(results: Iterable[SegmentationResult], one: video.Video, writte
             picture = pictures.mask_picture(result.segmentation)
             mask = outputs.files.write_picture(f"masks/{one.stem}/{index:06}.png", picture)
             written.add_frame(result, one, index, {"mask": mask})
-            append(np.asarray(result.plot(_overlays.video_side(result.image))))
+            append(np.asarray(result.plot(overlays.video_side(result.image))))
             if shown.wants(index):
-                shown.pictures[index] = np.asarray(result.plot(_overlays.PAGE_SIDE))
+                shown.pictures[index] = np.asarray(result.plot(overlays.PAGE_SIDE))
     if outputs.has_room:
         frames = {f"frame {number}": picture for number, picture in shown.pictures.items()}
         outputs.figures.append(report.Figure(one.name, frames, {"the whole overlay": overlay.name}))

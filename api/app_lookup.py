@@ -3,7 +3,7 @@
 import pkgutil
 
 from objectwise.data.errors import UserError, unknown_name
-from objectwise.runner import App, _records
+from objectwise.runner import App, records
 
 
 def _all() -> dict[str, App]:
@@ -17,6 +17,6 @@ def named(name: str) -> App:
 
 
 def of_model(model: str) -> App:
-    if (name := _records.app_name(model)) not in (apps := _all()):
+    if (name := records.app_name(model)) not in (apps := _all()):
         raise UserError(f"{model}: a model of the app {name}, which this release lacks. Use that app, or upgrade.")
     return apps[name]

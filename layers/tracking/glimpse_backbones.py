@@ -5,8 +5,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from objectwise.layers._resnet import EarlyResNet
 from objectwise.layers.common import Shape, Tensor, build_in_order, check_choice
+from objectwise.layers.tracking.resnet import EarlyResNet
 
 # Filters, kernel, stride, padding, and whether max-pooling follows.
 _STACKS = {

@@ -7,7 +7,7 @@ import keras
 from keras import ops
 
 from objectwise.layers.common import Shape, Tensor, build_in_order
-from objectwise.layers.ladder import Standardize
+from objectwise.layers.segmentation.ladder import Standardize
 
 
 class ClassStack(keras.Layer):

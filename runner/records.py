@@ -4,12 +4,12 @@ from pathlib import Path
 
 from objectwise.data import files
 from objectwise.data.errors import UserError
-from objectwise.exported import _folders
+from objectwise.exported import folders
 
 
 def app_name(model: str | Path) -> str:
     run = Path(model, "run.json")
-    record = run if run.is_file() else _folders._record_file(_folders.locate(model))
+    record = run if run.is_file() else folders.record_file(folders.locate(model))
     return files.read_versioned_json(record, 2**31, ("app",))["app"]
 
 

@@ -10,7 +10,7 @@ from keras import ops
 from objectwise.layers import windows
 from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import NormalizedDense, Shape, Tensor
-from objectwise.layers.ladder import Ladder, Projection
+from objectwise.layers.segmentation.ladder import Ladder, Projection
 
 _OUTSIDE_LOGIT = -8.0
 _RADII = (0.8, 1.6)

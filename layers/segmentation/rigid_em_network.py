@@ -9,8 +9,8 @@ from keras import ops
 
 from objectwise.layers import windows
 from objectwise.layers.common import Shape, Tensor
-from objectwise.layers.em_cells import SlotCell
-from objectwise.layers.em_networks import EmNetwork
+from objectwise.layers.segmentation.em_cells import SlotCell
+from objectwise.layers.segmentation.em_networks import EmNetwork
 
 _REACH = 2  # Pixels a frame, on each axis.
 _MOVES = list(itertools.product(range(-_REACH, _REACH + 1), repeat=2))

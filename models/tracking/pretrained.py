@@ -1,12 +1,12 @@
 """Gives a tracker's ResNet-18 its weights."""
 
-from objectwise.data import _hub
+from objectwise.data import hub
 from objectwise.data.errors import UserError
-from objectwise.layers._resnet import EarlyResNet
+from objectwise.layers.tracking.resnet import EarlyResNet
 
 
 def load_resnet(network: EarlyResNet, source: str) -> None:
-    weights = _hub.read_weights(source)
+    weights = hub.read_weights(source)
     try:
         network.assign_pretrained(weights)
     except (KeyError, ValueError) as error:

@@ -11,10 +11,10 @@ from typing import IO, Any
 
 import numpy as np
 
-from objectwise.data._csv import csv_bytes
+from objectwise.data.csv_writing import csv_bytes
 from objectwise.data.example import Item
 from objectwise.data.readers.video import Video
-from objectwise.runner.reporting import _coco, _overlays, report
+from objectwise.runner.reporting import _coco, overlays, report
 from objectwise.runner.reporting.outputs import Outputs
 from objectwise.runner.reporting.results import ObjectsResult
 
@@ -54,7 +54,7 @@ class ObjectFiles:
         self._add(result, {"image": item.name}, paths, file)
         self.outputs.doubt(item.name, result.warnings)
         if self.outputs.has_room:
-            pictures = {"image": _overlays.resized(result.image), "objects": np.asarray(result._preview())}
+            pictures = {"image": overlays.resized(result.image), "objects": np.asarray(result._preview())}
             links = {f"full-size {role}": path for role, path in paths.items()}
             self.outputs.figures.append(report.Figure(f"{item.name}: {result._summary()}", pictures, links))
 

@@ -5,11 +5,11 @@ from typing import Any
 import keras
 from keras import ops
 
-from objectwise.layers._loops import repeat, scan
 from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Shape, Tensor, check_axes, check_positive, check_positive_integers
 from objectwise.layers.geometry import OUTLINE_FEATURES, centred_grid, outline_moments, squared_distances
-from objectwise.layers.slot_attention import SlotUpdate, compete
+from objectwise.layers.loops import repeat, scan
+from objectwise.layers.segmentation.slot_attention import SlotUpdate, compete
 
 _SEED_RADIUS = 1.5  # A start makes later ones unlikely within about this many object widths.
 

@@ -8,7 +8,7 @@ import keras
 from keras import ops
 
 from objectwise.layers.common import NormalizedDense, Shape, Tensor, build_in_order, call_in_order
-from objectwise.layers.em_cells import NemCell, SlotCell
+from objectwise.layers.segmentation.em_cells import NemCell, SlotCell
 
 
 class EmNetwork(keras.Layer):

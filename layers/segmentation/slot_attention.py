@@ -5,9 +5,9 @@ from typing import Any
 import keras
 from keras import ops
 
-from objectwise.layers._loops import repeat
 from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Mlp, Shape, Tensor, check_axes, check_positive_integers
+from objectwise.layers.loops import repeat
 
 
 class SlotUpdate(keras.Layer):

@@ -7,6 +7,7 @@ import keras
 from keras import ops
 
 from objectwise.layers.arguments import stores_arguments
+from objectwise.layers.capsules.object_decoder import CapsuleDense
 from objectwise.layers.common import (
     Shape,
     Tensor,
@@ -16,7 +17,6 @@ from objectwise.layers.common import (
     check_choice,
     check_positive_integers,
 )
-from objectwise.layers.object_decoder import CapsuleDense
 
 
 @keras.saving.register_keras_serializable("objectwise")

@@ -6,8 +6,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from objectwise.layers import poses
 from objectwise.layers.arguments import stores_arguments
+from objectwise.layers.capsules import poses
 from objectwise.layers.common import Shape, Tensor, build_in_order, check_axes, check_positive_integers
 
 _POSE_GAIN = 0.2  # An output of 1 would be a whole turn, which is too much for one step of Adam to be near.

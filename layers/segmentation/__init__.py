@@ -1,0 +1,1 @@
+"""Layers that only the segmentation models use."""
