@@ -72,8 +72,8 @@ class Outputs:
                     self.warn(f"{some_of(names)}: {warning}")
                 notes = [report.Section("Warning", warning, []) for warning in self.warnings]
                 if self.skipped:
-                    names = some_of(self.skipped, predicting.SHOWN)
-                    notes.append(report.Section("Skipped", f"This model does not read these files: {names}.", []))
+                    unread = some_of(self.skipped, predicting.SHOWN)
+                    notes.append(report.Section("Skipped", f"This model does not read these files: {unread}.", []))
                 self.files.write_report(self.title, [*notes, *self.sections], self.failures)
 
     def readable(self, source: Source) -> Iterator[tuple[Item, Example]]:
