@@ -1,6 +1,6 @@
 """What every reader and generator yields."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -29,6 +29,16 @@ class Item(NamedTuple):
 
 
 Source: TypeAlias = Callable[[], Iterator[Item]]  # Each call starts from the first item again.
+
+
+class FolderSource(NamedTuple):
+    """The source of a folder. `skipped` has the names of its files that are of another kind."""
+
+    items: Source
+    skipped: Sequence[str]
+
+    def __call__(self) -> Iterator[Item]:
+        return self.items()
 
 
 def numbered(index: int, load: Callable[[], Example]) -> Item:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from objectwise.data.errors import UserError
-from objectwise.data.example import Example, Item, Source, numbered
+from objectwise.data.example import Example, FolderSource, Item, Source, numbered
 from objectwise.data.readers import _ffmpeg, arrays, folders, idx, images
 from objectwise.data.readers._label_search import LabelSearch
 from objectwise.data.reading import DEFAULT, Reading
@@ -35,8 +35,8 @@ def open_source(
     if not path.is_dir():
         return _open_file(path, labels, reading)
     for prefix in ("train", "t10k") if training else ("t10k", "train"):
-        if found := idx.find(path, prefix, "images"):
-            return _open_file(found, labels, reading)
+        if file := idx.find(path, prefix, "images"):
+            return _open_file(file, labels, reading)
     root = folders.image_root(path)
     found = folders.contents(root)
     if found.images:
@@ -45,7 +45,7 @@ def open_source(
         if not labels:
             folders.warn_of_labels(root, found.labels)
         search = LabelSearch(root, found.images).checked() if labels else None
-        return functools.partial(folders.items, root, found.images, search, reading)
+        return FolderSource(functools.partial(folders.items, root, found.images, search, reading), skipped)
     if shards := [file for file in folders.files(path) if _RECORDS_NAME.search(file.name)]:
         return _open_records(shards, reading)
     raise UserError(f"{path}: holds no images (hidden files, labels and our own results do not count). Give {_KINDS}.")

@@ -37,6 +37,7 @@ class Video(NamedTuple):
         length: returns the number of frames without decoding them, or 0 if that is not known.
         times: the seconds from the first frame to each that has been read. It stays empty if the video has no clock.
         pixel_aspect: returns the width of a pixel over its height.
+        frame_files: the name of each frame's file, from the same folder as `name`. A video in one file has none.
     """
 
     name: str
@@ -47,6 +48,7 @@ class Video(NamedTuple):
     length: Callable[[], int] = lambda: 0
     times: Sequence[float] = ()
     pixel_aspect: Callable[[], float] = lambda: 1.0
+    frame_files: Sequence[str] = ()
 
 
 def natural_order(name: str) -> list[tuple[str, int]]:
@@ -104,7 +106,8 @@ def open_videos(path: Path, labels: bool = True, reading: Reading = DEFAULT) -> 
     videos = [_from_file(root, name, stem, search, reading) for name, stem in zip(names, stems, strict=False)]
     for (folder, frames), stem in zip(by_folder.items(), stems[len(names) :], strict=True):
         stills = functools.partial(_stills, root, frames, search, reading)
-        videos.append(Video(stem if folder == "." else folder, stem, stills, path=root / folder, length=frames.__len__))
+        name = stem if folder == "." else folder
+        videos.append(Video(name, stem, stills, path=root / folder, length=frames.__len__, frame_files=frames))
     if not videos:
         raise UserError(
             f"{path}: holds no video and no frames (hidden files, labels and our own results do not count). "

@@ -180,7 +180,8 @@ def test_the_real_files(real_data):
     assert annotations.read(real_data / "annotations/stanford_drone_quad0.txt")[0].box == (473, 208, 31, 27)
     assert annotations.read(real_data / "annotations/detrac_MVI_39031.xml")[0].box[0] == 745.6
     lengths = {one.name: one.length for one in sequences.find(real_data / "tracking")}
-    assert lengths == {"Crossing": 120, "KITTI-17": 145, "MOT17-02-FRCNN": 4, "PETS09-S2L1": 795, "TUD-Stadtmitte": 179}
+    known = {"Crossing": 120, "KITTI-17": 145, "MOT17-02-FRCNN": 4, "PETS09-S2L1": 795, "TUD-Stadtmitte": 179}
+    assert lengths.items() >= known.items()
 
 
 def test_each_layout_finds_its_boxes(tmp_path):

@@ -204,5 +204,6 @@ def test_a_video_and_its_cover_are_both_found(tmp_path, caplog):
     assert [one.name for one in video.video_files(tmp_path)] == ["clip.mp4"]
     assert [item.name for item in sources.open_source(tmp_path, with_videos=True)()] == ["cover.jpg"]
     assert not caplog.text
+    assert sources.open_source(tmp_path).skipped == ["clip.mp4"]
     assert [one.name for one in video.open_videos(tmp_path)] == ["clip.mp4"]
     assert "a video or a frame: cover.jpg" in caplog.text

@@ -92,7 +92,7 @@ def test_folders_skip_system_files_masks_and_loops(tmp_path):
     for name in ("Thumbs.db", ".DS_Store", "notes.txt"):
         (tmp_path / name).write_text("x")
     (tmp_path / "a b/loop").symlink_to(tmp_path)
-    assert [item.name for item in open_source(tmp_path)()] == wanted
+    assert [item.name for item in open_source(tmp_path, labels=False)()] == wanted
 
 
 def test_stems_never_meet(tmp_path):
