@@ -1,9 +1,9 @@
 """What `objectwise` alone prints: one screen that leads from a job to a command."""
 
+import itertools
 import textwrap
 
 from objectwise.apps import all_apps
-from objectwise.runner import App
 
 _WIDTH = 80
 _SCREEN = """\
@@ -19,33 +19,27 @@ Train on your own files, then score the model, use it, and export it to serve:
   objectwise predict   --model=RUN --input=PATH --output=DIR
   objectwise export    --run_dir=RUN --output=DIR
 
-Choose APP by its job. `objectwise APP` lists its presets and shipped models.
+Choose APP by its job, and try the first. `objectwise APP` lists its presets.
 {jobs}
 
 `objectwise demo` shows examples, and `objectwise compare` ranks models.
 Each command takes --help."""
-# An app's job is that of the longest of these words in the name of its task.
 _JOBS = {
-    "split photographs": ("segmentation.photos",),
-    "split plain images and video": ("segmentation",),
-    "track from first boxes": ("tracking",),
-    "count objects": ("counting",),
-    "cluster images, group points": ("capsules",),
-    "model densities and factors": ("density", "ClipDensity"),
+    "split photographs, real video": ("affinity", "dinosaur"),
+    "split plain colour scenes": ("slot_attention", "iodine", "monet"),
+    "split grey images and video": ("nem", "rc", "tagger"),
+    "track from first boxes": ("pursuit", "hart", "mohart"),
+    "count objects": ("air", "sqair"),
+    "cluster images; group points": ("scae", "ccae"),
+    "model densities and factors": ("iwae", "beta_vae", "rws", "vrnn"),
 }
-_OTHER = "other jobs"
 
 
 def overview() -> str:
-    apps, lines = all_apps().values(), []
-    width = max(map(len, _JOBS))
-    for job in (*_JOBS, _OTHER):
-        names = ", ".join(app.name for app in apps if _job(app) == job)
+    """An app that `_JOBS` lacks is listed last. The others need not be imported, which takes most of the time."""
+    jobs = _JOBS | {"other jobs": tuple(all_apps(without=set(itertools.chain(*_JOBS.values()))))}
+    width, lines = max(map(len, jobs)), []
+    for job, names in jobs.items():
         start = f"  {job:<{width}}  "
-        lines += textwrap.wrap(names, _WIDTH, initial_indent=start, subsequent_indent=" " * len(start))
+        lines += textwrap.wrap(", ".join(names), _WIDTH, initial_indent=start, subsequent_indent=" " * len(start))
     return _SCREEN.format(jobs="\n".join(lines))
-
-
-def _job(app: App) -> str:
-    matches = [(len(word), job) for job, words in _JOBS.items() for word in words if word in app.task_name]
-    return max(matches, default=(0, _OTHER))[1]

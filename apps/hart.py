@@ -111,6 +111,7 @@ APP = App.from_presets(
     summary="HART follows any object through video from its first box.",
     task_name="objectwise.runner.tasks.tracking.task:Tracking",
     commands={"predict": track.PREDICT},
+    data_preset="generic_paper_small",
 )
 
 if __name__ == "__main__":

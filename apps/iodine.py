@@ -23,7 +23,7 @@ class AnchoredConfig(ModelConfig, ImageConfig, model="objectwise.models:Anchored
     inference_fields = (*PublishedConfig.inference_fields, "refined_pixels")
 
 
-class AnchoredSequenceConfig(AnchoredConfig, VideoConfig):
+class AnchoredSequenceConfig(AnchoredConfig, VideoConfig, model="objectwise.models:AnchoredIodine"):
     inference_fields = (*AnchoredConfig.inference_fields, "test_frames")
     task_name = "objectwise.runner.tasks.segmentation.video.task:VideoSegmentation"
 
@@ -33,7 +33,7 @@ class AnchoredSequenceConfig(AnchoredConfig, VideoConfig):
         return IodineSequence("anchored", **self.model_arguments(), **keras_arguments)
 
 
-class PublishedSequenceConfig(PublishedConfig, VideoConfig):
+class PublishedSequenceConfig(PublishedConfig, VideoConfig, model="objectwise.models:Iodine"):
     inference_fields = (*PublishedConfig.inference_fields, "test_frames")
     task_name = AnchoredSequenceConfig.task_name
 

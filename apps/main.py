@@ -13,7 +13,6 @@ _PROGRAMS = {"demo": demo.main, "compare": compare.main}
 
 def main() -> None:
     name, *arguments = sys.argv[1:] or ["--help"]
-    apps = all_apps()
     startup.take_over_process()
     with cli.short_errors():
         if name in ("-h", "--help", "help"):
@@ -24,7 +23,7 @@ def main() -> None:
             _PROGRAMS[name](arguments)
         elif name in _by_model.COMMAND_NAMES:
             _by_model.main(name, arguments)
-        elif name in apps:
+        elif name in (apps := all_apps()):
             cli.main(apps[name], arguments)
         else:
             raise unknown_name("app", name, [*_PROGRAMS, *_by_model.COMMAND_NAMES, *apps])

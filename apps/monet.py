@@ -27,6 +27,9 @@ _LAPTOP = AnchoredConfig(
     clip_norm=5.0,
     validation_examples=128,
 )
+_MULTI_DSPRITES = _LAPTOP.replaced(
+    dataset="multi_dsprites", train_split="train_but_withheld", train_examples=30_000, test_examples=500
+)
 
 
 def _paper(side: int, **settings: Any) -> PublishedConfig:
@@ -63,13 +66,9 @@ _BEADS_PAPER_SMALL = PublishedConfig(
 )
 
 _PRESETS = {
-    "multi_dsprites": Preset(
-        Kind.OUR_OWN,
-        _LAPTOP.replaced(
-            dataset="multi_dsprites", train_split="train_but_withheld", train_examples=30_000, test_examples=500
-        ),
-    ),
-    "general": Preset(Kind.OUR_OWN, _LAPTOP),
+    # These two are the defaults because the published method finds objects with only some seeds.
+    "multi_dsprites": Preset(Kind.OUR_OWN, _MULTI_DSPRITES, retired=True),
+    "general": Preset(Kind.OUR_OWN, _LAPTOP, retired=True),
     "beads_paper_small": Preset(Kind.PUBLISHED, _BEADS_PAPER_SMALL),
     "multi_dsprites_paper": Preset(Kind.PUBLISHED, _paper(64, dataset="multi_dsprites_colored")),
     "objects_room_paper": Preset(Kind.PUBLISHED, _paper(64, num_slots=7)),

@@ -16,7 +16,7 @@ class NemConfig(ModelConfig, ImageConfig, model="objectwise.models:NeuralEm"):
         return True
 
 
-class SequenceConfig(NemConfig, VideoConfig):
+class SequenceConfig(NemConfig, VideoConfig, model="objectwise.models:NeuralEm"):
     easier_splits: str = setting("", "A curriculum: the splits to train on first, with commas between them.")
     stage_steps: int = setting(0, "The steps on each of those splits.")
 

@@ -1,5 +1,6 @@
 """Reweighted wake-sleep and its rivals: `objectwise rws`. `docs/models/rws.md` explains the presets."""
 
+import dataclasses
 from typing import TYPE_CHECKING, Any
 
 from objectwise.apps.commands import parse, sweep
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 _OF_SCHEDULE = ("annealing_steps",)  # A temperature is annealed over all the steps.
 
 
+@dataclasses.dataclass(frozen=True)
 class DiscreteConfig(ModelConfig, DensityConfig):
     particles: int = 20
 

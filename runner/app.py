@@ -14,8 +14,7 @@ from objectwise.runner.config import Config
 if TYPE_CHECKING:
     from objectwise.runner.tasks.base import Task
 
-GENERAL = "general"  # The preset that `train --data` starts from,
-VIDEO_GENERAL = "video_general"  # or this one, where the data has video files.
+VIDEO_GENERAL = "video_general"  # The preset that `train --data` starts from, where the data has video files.
 
 
 class Kind(enum.StrEnum):
@@ -35,7 +34,7 @@ class Kind(enum.StrEnum):
 
 
 class Preset(NamedTuple):
-    """A row in an app's table of presets. A `retired` one still trains by its name, but is not listed or a default."""
+    """A row in an app's table of presets. A `retired` one still trains by its name, but is not listed."""
 
     kind: Kind
     config: Config
@@ -58,10 +57,11 @@ class App:
         name: the command, and the prefix of its shipped models.
         summary: one line for the list of apps.
         task_name: its `Task` as "module:Class". It is imported when first needed. A `Config` may name another.
-        presets: their settings by name. The first that is not retired is the default.
+        presets: their settings by name. The first is the default.
         commands: those of its own, beside the runner's four.
         kinds: the names of the presets of each kind. They are no settings, so runs do not store them.
         retired: the names of the retired presets.
+        data_preset: the default for `train --data`, if the app has it. Video files take `video_general` before it.
     """
 
     name: str
@@ -71,6 +71,7 @@ class App:
     commands: Mapping[str, Command] = dataclasses.field(default_factory=dict)
     kinds: Mapping[Kind, Sequence[str]] = dataclasses.field(default_factory=dict)
     retired: Collection[str] = ()
+    data_preset: str = "general"
 
     @classmethod
     def from_presets(cls, table: Mapping[str, Preset], **attributes: Any) -> Self:
@@ -98,12 +99,11 @@ class App:
         return [name for name in self.presets if name not in self.retired]
 
     def default_preset(self, own_data: bool) -> str:
-        listed = self.listed_presets()
-        return GENERAL if own_data and GENERAL in listed else listed[0]
+        return self.data_preset if own_data and self.data_preset in self.presets else next(iter(self.presets))
 
     def preset_for(self, data: Path | None) -> str:
         """Returns the default preset for `--data`. A folder of images is taken for stills."""
-        if data is not None and VIDEO_GENERAL in self.listed_presets():
+        if data is not None and VIDEO_GENERAL in self.presets:
             from objectwise.data.readers import video  # Imports PyAV.
 
             if video.holds_video_files(data):

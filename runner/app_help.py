@@ -32,9 +32,9 @@ def describe(app: App, commands: Mapping[str, Command]) -> str:
 def _defaults(app: App) -> list[tuple[str, str]]:
     rows = [("default preset:", app.default_preset(own_data=False))]
     rows.append(("with --data:", app.default_preset(own_data=True)))
-    if VIDEO_GENERAL in app.listed_presets():
+    if VIDEO_GENERAL in app.presets:
         rows.append(("with video as --data:", VIDEO_GENERAL))
-    return rows
+    return [(case, f"{name} ({app.kind(name)}, retired)" if name in app.retired else name) for case, name in rows]
 
 
 def _table(rows: Sequence[Sequence[str]]) -> str:

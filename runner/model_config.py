@@ -13,13 +13,14 @@ if TYPE_CHECKING:
 
 
 class ModelConfig:
-    """The first base of an app's `Config`. It makes that a frozen dataclass, with a field for each model setting.
+    """The first base of an app's `Config`, which names a `model` and so becomes a frozen dataclass of its settings.
 
     The model's settings are those arguments of its constructor whose default is a bool, a number or a string. Their
     meanings are the `Args:` of its docstring. A field that the `Config` declares or inherits keeps its own default.
 
     Args:
-        model: the model's class, as "module:Class". Without it, a subclass has its base's.
+        model: the model's class, as "module:Class". A subclass that names none has its base's, and is decorated as
+            a dataclass like any other `Config`.
         parts: further classes whose arguments are settings. `make_model` must then put the model together.
         without: arguments that are no settings.
 
@@ -40,7 +41,7 @@ class ModelConfig:
             cls.model_settings = {name: tuple(settings) for name, settings in defaults.items()}
             for settings in defaults.values():
                 _add_fields(cls, settings)
-        dataclasses.dataclass(frozen=True)(cls)
+            dataclasses.dataclass(frozen=True)(cls)
 
     if TYPE_CHECKING:  # A type checker cannot see the fields.
 

@@ -13,15 +13,15 @@ from objectwise.runner.config import Config
 def stored_config(app: App, record: Mapping[str, Any], origin: Path) -> Config:
     """Fields that are newer than the record take their class's defaults, not the preset's values.
 
-    The class is the one among the app's that fits the stored names best, since the preset may have gone, or have
-    another model by now.
+    The class is the preset's. Where the preset has gone, or has another model by now, it is the one among the app's
+    that fits the stored names best.
     """
     stored = record["config"]
     of_preset = type(app.presets.get(record["preset"]))
 
-    def misfit(config_class: type[Config]) -> tuple[int, int, bool]:
+    def misfit(config_class: type[Config]) -> tuple[int, bool, int]:
         known = _field_names(config_class)
-        return len(stored.keys() - known), len(known - stored.keys()), config_class is not of_preset
+        return len(stored.keys() - known), config_class is not of_preset, len(known - stored.keys())
 
     config_class = min(map(type, app.presets.values()), key=misfit)
     if unknown := sorted(stored.keys() - _field_names(config_class)):

@@ -31,17 +31,19 @@ def _run(app: App, flags: argparse.Namespace) -> None:
     for swept, flag in (("estimator", "--estimators"), ("particles", "--particles")):
         if any(argument.partition("=")[0] == f"--config.{swept}" for argument in flags.overrides):
             raise UserError(f"--config.{swept} is what a sweep varies. Give {flag} in its place.")
-    preset = flags.preset or app.default_preset(own_data=flags.data is not None)
+    from objectwise.runner.training.sweep import plan  # Imports NumPy.
+
+    preset, config = plan.starting_point(app, flags.output, flags.preset, own_data=flags.data is not None)
     steps = [f"--config.steps={flags.steps}"] if flags.steps else []
-    config: Any = overrides.apply(app.preset(preset), [*flags.overrides, *steps])
+    settings: Any = overrides.apply(config, [*flags.overrides, *steps])
     commands.require_paths(flags.data, flags.mnist_dir)
     start_tensorflow()
-    from objectwise.runner.training import sweep
+    from objectwise.runner.training.sweep import runs
 
-    estimators = flags.estimators or config.swept_estimators
-    particles = flags.particles or config.swept_particles or (config.particles,)
-    options = sweep.Options(flags.output, preset, estimators, particles, flags.seeds, flags.data, flags.mnist_dir)
-    print(json.dumps({"report": str(flags.output / "report.html"), "results": sweep.sweep(app, config, options)}))
+    estimators = flags.estimators or settings.swept_estimators
+    particles = flags.particles or settings.swept_particles or (settings.particles,)
+    options = runs.Options(flags.output, preset, estimators, particles, flags.seeds, flags.data, flags.mnist_dir)
+    print(json.dumps({"report": str(flags.output / "report.html"), "results": runs.sweep(app, settings, options)}))
 
 
 COMMAND = Command("compare estimators over particle counts and seeds", _add_flags, _run)

@@ -140,7 +140,7 @@ class _Run:
             return f"{self.folder.path} holds a run of the preset {preset}, which keeps its own settings."
         said = f"The preset {preset} is {kind}: {kind.meaning}." if kind else f"The preset is {preset}."
         if preset in self.app.retired:
-            said += f" It is retired: `objectwise {self.app.name}` lists those that replace it."
+            said += f" It is retired: `objectwise {self.app.name}` lists the others."
         return said
 
     def _settle_compiler(self, loop: Loop, feed: Feed) -> str:

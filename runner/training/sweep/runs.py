@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import math
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, cast
 
@@ -14,7 +14,6 @@ import tensorflow as tf
 from absl import logging
 
 from objectwise.data import files
-from objectwise.data.errors import UserError
 from objectwise.data.example import Example
 from objectwise.data.readers import sources
 from objectwise.models import LatentModel
@@ -23,7 +22,6 @@ from objectwise.runner.app import App
 from objectwise.runner.reporting import predicting
 from objectwise.runner.reporting.output_folder import REPORT, OutputFolder
 from objectwise.runner.reporting.progress import progress_bar
-from objectwise.runner.run_folder import differences
 from objectwise.runner.tasks.density import likelihood
 from objectwise.runner.tasks.density.task import Density
 from objectwise.runner.training.cluster import Cluster
@@ -32,9 +30,8 @@ from objectwise.runner.training.example_store import ExampleStore
 from objectwise.runner.training.feed import Feed
 from objectwise.runner.training.stepper import Stepper
 from objectwise.runner.training.stretches import Stretches
-from objectwise.runner.training.sweep import summary
-
-FORMAT_VERSION = 1
+from objectwise.runner.training.sweep import plan, summary
+from objectwise.runner.training.sweep.plan import FORMAT_VERSION
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,13 +53,14 @@ def sweep(app: App, config: Any, options: Options) -> list[dict[str, Any]]:
     for estimator, particles in cells:  # Refuses a wrong one before hours go into the others.
         trained.construct(dataclasses.replace(config, estimator=estimator, particles=particles))
     source = datasets.training_source(task, config, config.stages()[0], options.data, options.mnist_dir)
-    names = ("sweep.json", "runs", REPORT, *summary.PICTURES)
+    names = (plan.SETTINGS_FILE, "runs", REPORT, *summary.PICTURES)
     with contextlib.ExitStack() as cleanup:
         output = cleanup.enter_context(OutputFolder(options.output, names, predicting.input_paths(options.data)))
         config, store = datasets.spooled(task, config, source, options.output)
         cleanup.callback(store.close)
         settings = {"app": app.name, "preset": options.preset, "data": store.fingerprint} | dataclasses.asdict(config)
-        _open(options.output, {key: x for key, x in settings.items() if key not in ("estimator", "particles")})
+        plan.record_or_compare(options.output, settings)
+        (options.output / "runs").mkdir(exist_ok=True)
         data, runs = _Data(app, config, store, options), dict[tuple[str, int], list[dict[str, Any]]]()
         for estimator, particles in cells:
             seeds = None
@@ -75,15 +73,6 @@ def sweep(app: App, config: Any, options: Options) -> list[dict[str, Any]]:
                 run = files.read_versioned_json(path, FORMAT_VERSION, ("curve", "scores"))
                 runs.setdefault((estimator, particles), []).append(run)
         return summary.write(output, f"{app.name} sweep of {options.preset}", runs)
-
-
-def _open(folder: Path, settings: Mapping[str, Any]) -> None:
-    path = folder / "sweep.json"
-    if not path.exists():
-        files.write_json(path, {"format_version": FORMAT_VERSION, "settings": settings})
-    elif changed := differences(files.read_versioned_json(path, FORMAT_VERSION, ("settings",))["settings"], settings):
-        raise UserError(f"{folder}: holds another sweep: {changed}. Repeat its settings, or choose another --output.")
-    (folder / "runs").mkdir(exist_ok=True)
 
 
 class _Data:
