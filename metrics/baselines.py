@@ -43,8 +43,8 @@ def color_clusters(image: np.ndarray, count: int) -> np.ndarray:
 
 
 def place_clusters(image: np.ndarray, count: int) -> np.ndarray:
-    """Groups the pixels that are not the ground by k-means on their places. The ground is group 0."""
-    lit, groups = off_the_ground(image), np.zeros(image.shape[:2], np.int32)
+    """Groups the pixels that are not black by k-means on their places. Black ones are group 0."""
+    lit, groups = image.any(axis=-1), np.zeros(image.shape[:2], np.int32)
     if len(places := np.argwhere(lit).astype(float)):
         centres, _ = cluster.vq.kmeans(places, min(count, len(places)), iter=8, rng=np.random.default_rng(0))
         groups[lit] = 1 + cluster.vq.vq(places, centres)[0]
