@@ -47,9 +47,9 @@ def train(
     app = app_lookup.named(app) if isinstance(app, str) else app
     fields = {field for preset in app.presets.values() for field in vars(preset)}
     arguments = [
-        f"--config.{key}={value}" if key in fields else f"--{key}" if value is True else f"--{key}={value}"
+        f"--config.{key}={value}" if key in fields else _flag(key, value)
         for key, value in ({"run_dir": run_dir, "data": data} | options).items()
-        if value is not None and (key in fields or value is not False)
+        if value is not None
     ]
     flags = cli.parse(app, ["train", *arguments])
     flags.owns_process = False  # Ctrl-C must not end a notebook's kernel.
@@ -57,3 +57,9 @@ def train(
 
     flags.run(app, flags)
     return load(flags.run_dir, app=app)
+
+
+def _flag(name: str, value: Any) -> str:
+    if isinstance(value, bool):
+        return f"--{name}" if value else f"--no-{name}"
+    return f"--{name}={value}"

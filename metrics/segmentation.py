@@ -1,8 +1,4 @@
-"""Scores that compare two groupings of the same pixels, whatever the groups are called.
-
-Each takes `labels` and `predicted`, integers from 0 to 255 of one shape [B,...], and returns float64 [B].
-In `labels`, 0 is background and 255 is ignored. An image with nothing to group scores 1, as in scikit-learn.
-"""
+"""Scores that compare two groupings of the same pixels. The package's docstring has their arguments."""
 
 import functools
 from collections.abc import Callable

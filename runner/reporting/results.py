@@ -22,7 +22,7 @@ _PICTURE_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WE
 
 @dataclasses.dataclass(eq=False, repr=False, kw_only=True)
 class Result(abc.ABC):
-    """A subclass owes `plot` and `to_dict`.
+    """What a model found in one input. It can plot and save itself.
 
     Attributes:
         name: the input's file, or its position among the inputs.

@@ -17,7 +17,7 @@ from objectwise.runner.tasks.segmentation import pictures
 
 @dataclasses.dataclass(eq=False, repr=False, kw_only=True)
 class SegmentationResult(ObjectsResult):
-    """Make one with `from_slots`.
+    """The objects in an image or a frame, with the pixels of each.
 
     Attributes:
         segmentation: the `identity` of each pixel's object, which is its slot: uint8 [H,W], at the input's size. It is
