@@ -6,6 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Shape, Tensor, check_axes, check_positive_integers
 
 _IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -78,6 +79,7 @@ class _Block(keras.Layer):
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class DinoV2(keras.Layer):
     """Describes each patch of an image by a vector. `objectwise.models.pretrained_dinov2` gives one with its weights.
 
@@ -120,8 +122,6 @@ class DinoV2(keras.Layer):
         check_positive_integers(width=width, depth=depth, heads=heads, patch_size=patch_size, table_size=table_size)
         if width % heads or registers < 0:
             raise ValueError(f"heads must divide width, and registers be 0 or more: got {heads}, {width}, {registers}.")
-        self.width, self.depth, self.heads, self.registers = width, depth, heads, registers
-        self.patch_size, self.table_size = patch_size, table_size
         policy = self.dtype_policy
         self.embedding = keras.layers.Conv2D(
             width, patch_size, patch_size, data_format="channels_last", dtype=policy, name="embedding"
@@ -195,7 +195,3 @@ class DinoV2(keras.Layer):
             "attention": (batch, rows, columns, self.heads),
         }
         return {name: keras.KerasTensor(shape, self.compute_dtype) for name, shape in shapes.items()}
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("width", "depth", "heads", "registers", "patch_size", "table_size")
-        return super().get_config() | {name: getattr(self, name) for name in names}

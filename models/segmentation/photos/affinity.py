@@ -6,6 +6,7 @@ import keras
 import tensorflow as tf
 
 from objectwise.data.example import BACKGROUND, IGNORED
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Mlp, Shape, check_positive, check_positive_integers
 from objectwise.layers.segmentation.affinity_grouping import AffinityGrouping
 from objectwise.models.core.base import Endpoint, Tensors
@@ -25,6 +26,7 @@ _RESTRAINT = 10.0  # On the squared change of a vector. Without it, a few labels
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class Affinity(PhotoModel):
     """Splits photographs into objects and a backdrop, and chooses how many. `start` and `step` follow them in video.
 
@@ -50,7 +52,6 @@ class Affinity(PhotoModel):
         super().__init__(num_slots, **kwargs)
         check_positive(coarseness=coarseness)
         check_positive_integers(hidden_size=hidden_size)
-        self.coarseness, self.backdrop, self.hidden_size = coarseness, backdrop, hidden_size
         self.grouping = AffinityGrouping(num_slots, _THRESHOLD * coarseness, backdrop, name="grouping")
 
     def build(self, image_shape: Shape) -> None:
@@ -197,9 +198,6 @@ class Affinity(PhotoModel):
 
     def endpoints(self) -> dict[str, Endpoint]:
         return super().endpoints() | _following.endpoints(self._look, self._start, self._step)
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {name: getattr(self, name) for name in ("coarseness", "backdrop", "hidden_size")}
 
 
 def _joined(described: Tensors) -> tf.Tensor:

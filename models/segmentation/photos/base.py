@@ -6,6 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from objectwise.data.example import MAX_SLOTS
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Shape, check_axes, check_positive_integers
 from objectwise.models.core import serving
 from objectwise.models.core.base import Endpoint, Model, Tensors, graph_function
@@ -17,6 +18,7 @@ _MAX_PATCHES = 4096  # Attention and grouping hold a number for each pair of pat
 _ANY_IMAGES = (None, None, None, 3)
 
 
+@stores_arguments
 class PhotoModel(Model, abc.ABC):
     """Splits images [B,H,W,1 or 3] of any size, uint8 or floats in [0, 1], by the features of a frozen DINOv2.
 
@@ -46,8 +48,8 @@ class PhotoModel(Model, abc.ABC):
             raise ValueError(f"num_slots must be from 2 to {MAX_SLOTS}, not {num_slots}.")
         if patches > _MAX_PATCHES:
             raise ValueError(f"patches must be at most {_MAX_PATCHES}, not {patches}.")
-        self.num_slots, self.patches, self.feature_size = num_slots, patches, feature_size
-        self.pretrained = self.backbone = Backbone(str(backbone), shared_dinov2)
+        self.backbone = str(backbone)  # A path could not be stored.
+        self.pretrained = Backbone(self.backbone, shared_dinov2)
 
     def build(self, image_shape: Shape) -> None:
         check_axes(self, image_shape, "batch", "height", "width", "channels")
@@ -123,10 +125,6 @@ class PhotoModel(Model, abc.ABC):
 
     def call_inputs(self, inputs: Any) -> Any:
         return inputs["image"] if isinstance(inputs, dict) else inputs
-
-    def get_config(self) -> dict[str, Any]:
-        own = {name: getattr(self, name) for name in ("num_slots", "patches", "feature_size")}
-        return super().get_config() | own | {"backbone": self.pretrained.source}
 
 
 def _boxes(segmentation: tf.Tensor, num_slots: int) -> tf.Tensor:

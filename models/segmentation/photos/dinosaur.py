@@ -6,6 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Mlp, Shape, call_in_order, check_positive_integers
 from objectwise.layers.geometry import unit_grid
 from objectwise.layers.segmentation.slot_attention import SlotAttention
@@ -16,6 +17,7 @@ from objectwise.models.segmentation.photos.base import PhotoModel
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
 class Dinosaur(PhotoModel):
     """Splits photographs into K slots, from which an MLP reconstructs the backbone's features.
 
@@ -62,9 +64,7 @@ class Dinosaur(PhotoModel):
             raise ValueError(f"patches must be a square number, such as {self.side**2}, not {patches}.")
         if min(top_k, scored_patches) < 0:
             raise ValueError(f"top_k and scored_patches must be 0 or more, not {top_k} and {scored_patches}.")
-        self.slot_size, self.iterations, self.top_k, self.scored_patches = slot_size, iterations, top_k, scored_patches
-        self.encoder_size, self.hidden_size, self.smooth_places = encoder_size, hidden_size, smooth_places
-        self.attention_masks, policy = attention_masks, self.dtype_policy
+        policy = self.dtype_policy
         self.norm = keras.layers.LayerNormalization(dtype=policy, name="norm")
         self.encoder = Mlp([encoder_size, slot_size], dtype=policy, name="encoder")
         self.attention = SlotAttention(num_slots, slot_size, iterations, 4 * slot_size, dtype=policy, name="attention")
@@ -145,10 +145,6 @@ class Dinosaur(PhotoModel):
             "slots": found["slots"],
             "scores": tf.math.divide_no_nan(tf.reduce_sum(won * found["masks"], 1), tf.reduce_sum(won, 1)),
         }
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("slot_size", "iterations", "encoder_size", "hidden_size", "top_k", "scored_patches", "smooth_places")
-        return super().get_config() | {name: getattr(self, name) for name in (*names, "attention_masks")}
 
 
 def _only(values: tf.Tensor, patches: tf.Tensor | None) -> tf.Tensor:

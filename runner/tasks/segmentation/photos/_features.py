@@ -19,7 +19,7 @@ class FeatureCache:
     def __init__(self, model: PhotoModel) -> None:
         self._compute = AnySize(lambda **batch: model.patch_inputs(batch))
         self._digest = hashlib.sha256(f"{type(model).__name__} {model.patches}".encode())
-        for variable in model.backbone.layer.weights:
+        for variable in model.pretrained.layer.weights:
             self._digest.update(variable.numpy().tobytes())
 
     @property

@@ -46,7 +46,7 @@ class Photos(Task[PhotoModel, PhotoConfig]):
     def adapt(self, config: PhotoConfig, source: Source) -> PhotoConfig:
         folder = Path(config.backbone).expanduser()
         config = config.replaced(backbone=str(folder.absolute())) if folder.is_dir() else config
-        return config.replaced(feature_size=cast(PhotoModel, config.make_model()).backbone.layer.width)
+        return config.replaced(feature_size=cast(PhotoModel, config.make_model()).pretrained.layer.width)
 
     def input_shape(self, config: PhotoConfig) -> tuple[int, ...]:
         side = 14 * math.isqrt(config.patches)  # No weight depends on it.
