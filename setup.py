@@ -48,7 +48,7 @@ setup(
     entry_points={"console_scripts": ["objectwise = objectwise.apps.main:main"]},
     install_requires=[
         "absl-py>=2.1,<3",
-        "av>=16,<20",  # From 16, its FFmpeg maps the tones of HDR video.
+        "av>=17,<20",  # From 17, a frame says whether it is HDR.
         "charset-normalizer>=3.4,<4",
         "docstring-parser>=0.16,<1",
         "filelock>=3.13,<5",
@@ -61,7 +61,7 @@ setup(
         "motmetrics>=1.4,<2",
         "numpy>=2.2,<2.6",  # `import tensorflow` (2.22) fails with NumPy 2.6, which TensorFlow does not rule out.
         "pillow>=11.3,<14",
-        "pillow-heif>=1.1.1,<2",
+        "pillow-heif>=1.9,<2",  # Older wheels, and all of the GPL-free pi-heif, lack libheif's security fixes.
         "pycocotools>=2.0.8,<3",
         "safetensors>=0.5,<1",
         "scikit-learn>=1.6,<2",

@@ -1,5 +1,6 @@
 """What every reader and generator yields."""
 
+import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -31,7 +32,8 @@ class Item(NamedTuple):
 Source: TypeAlias = Callable[[], Iterator[Item]]  # Each call starts from the first item again.
 
 
-class FolderSource(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class FolderSource:
     """The source of a folder. `skipped` has the names of its files that are of another kind."""
 
     items: Source

@@ -22,6 +22,7 @@ class Reading:
         box_classes: the classes to keep from a file of boxes, with commas between them, or "all". If it is empty,
             the file's format decides.
         expects_dark_ground: warn of images whose background is light.
+        published_coco: draw COCO's masks as DINOSAUR's protocol does: leave out crowds, and ignore every overlap.
     """
 
     invert: bool = False
@@ -30,6 +31,7 @@ class Reading:
     first_box_frame: str = ""
     box_classes: str = ""
     expects_dark_ground: bool = False
+    published_coco: bool = False
     _warned_of: set[str] = dataclasses.field(default_factory=set, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:

@@ -29,8 +29,8 @@ class Entry(NamedTuple):
     size: tuple[Any, Any]
     annotations: list[dict[str, Any]]
 
-    def draw(self) -> np.ndarray:
-        return _coco_masks.draw(self.annotations, self.size, f"{self.file.path}: {'/'.join(self.parts)}")
+    def draw(self, published: bool) -> np.ndarray:
+        return _coco_masks.draw(self.annotations, self.size, f"{self.file.path}: {'/'.join(self.parts)}", published)
 
 
 class File:
@@ -126,15 +126,17 @@ class Search:
                 return found[0]
         return None
 
-    def faults(self) -> Iterator[str]:
-        """Names each file that `entry` has read, and whose labels cannot be used."""
+    def faults(self) -> Iterator[tuple[Path, str]]:
+        """Names each file that `entry` has read and whose labels cannot be used, after the folder that it is for."""
         for file in self._asked.values():
             entries = [entry for named in file.entries.values() for entry in named]
+            folder = file.split or file.home
             if file.fault:
-                yield f"{file.path}: {file.fault}"
+                yield folder, f"{file.path}: {file.fault}"
             elif entries and not any(map(self._image_of, entries)):
                 first = "/".join(entries[0].parts)
-                yield f"{file.path}: none of its images is here, such as {first}. Give them the names that it lists."
+                cure = "Give them the names that it lists."
+                yield folder, f"{file.path}: none of its images is here, such as {first}. {cure}"
 
     def _nearest_first(self, folder: Path) -> list[list[File]]:
         """Returns the files that may list a folder's images, grouped by the folder above it that has them."""

@@ -26,20 +26,25 @@ def _is_too_short(polygon: Any) -> bool:
     return isinstance(polygon, list) and len(polygon) < 6
 
 
-def draw(annotations: list[dict[str, Any]], size: tuple[Any, Any], where: str) -> np.ndarray:
-    """Returns uint8 [H,W]. Crowds are left out, as in DINOSAUR's protocol."""
-    objects = [one for one in annotations if not is_crowd(one)]
+def draw(annotations: list[dict[str, Any]], size: tuple[Any, Any], where: str, published: bool) -> np.ndarray:
+    """Returns uint8 [H,W]. See `Reading.published_coco`."""
+    objects = [one for one in annotations if has_mask(one) and not is_crowd(one)]
+    others = [one for one in annotations if (not published if is_crowd(one) else not has_mask(one))]
     try:
         height, width = int(size[0]), int(size[1])
         if min(height, width) < 1 or height * width > MAX_PIXELS:
             raise ValueError(f"a size of {width}×{height}")
-        pixels = [np.flatnonzero(_mask(one["segmentation"], height, width)) for one in objects if has_mask(one)]
-        boxes = [_window(one["bbox"]) for one in objects if not has_mask(one) and one.get("bbox")]
+        pixels = [np.flatnonzero(_mask(one["segmentation"], height, width)) for one in objects]
+        unknown = np.zeros((height, width), bool)  # Some of these pixels are an object's, and nobody has said whose.
+        for one in others:
+            if has_mask(one):
+                unknown |= _mask(one["segmentation"], height, width) > 0
+            elif one.get("bbox"):
+                unknown[_window(one["bbox"])] = True
     except (ValueError, KeyError, TypeError, OverflowError) as error:
         raise UserError(f"{where} has a mask that cannot be read ({error}). Export it again.") from error
-    label = _labels.from_objects(pixels, (height, width), where)
-    for box in boxes:  # Some of its pixels are an object's, and nobody has said which.
-        label[box] = np.where(label[box] == BACKGROUND, IGNORED, label[box])
+    label = _labels.from_objects(pixels, (height, width), where, nested=not published)
+    label[unknown & (label == BACKGROUND)] = IGNORED
     return label
 
 

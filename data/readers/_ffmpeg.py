@@ -10,6 +10,7 @@ from typing import Any
 
 import av
 import av.filter
+import av.format
 import numpy as np
 
 from objectwise.data.errors import UserError
@@ -30,6 +31,7 @@ _OPTIONS = {
 _ANY_TITLE: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 _STATE_THEIR_LENGTH = {"mov", "avi", "matroska", "flv", "asf", "mxf"}  # Of the others, FFmpeg estimates it.
 _ATTACHED_PICTURE = 0x400
+_LONGEST_GAP = 10  # Seconds. FFmpeg's own command takes a longer one in a stream for a new start.
 _HDR_TRANSFERS = (16, 18)  # PQ and HLG.
 # This intent keeps the colours of what is no brighter than paper, which is where objects are told apart.
 _TO_SRGB = "out_transfer=iec61966-2-1:out_primaries=bt709:intent=relative_colorimetric"
@@ -101,9 +103,10 @@ class VideoFile:
     def frames(self) -> Iterator[np.ndarray]:
         """Yields RGB frames of one size, and raises `UserError` after the last if the file promised more."""
         with self._opened() as (container, stream):
-            count, packets, size, clock = 0, 0, dict[str, Any](), _Clock(1 / float(_rate(stream)))
+            count, packets, size = 0, 0, dict[str, Any]()
+            may_be_joined = bool(container.format.flags & av.format.Flags.ts_discont.value)
+            clock, joins = _Clock(1 / float(_rate(stream))), _Joins(may_be_joined)
             ends = dict.fromkeys(range(len(container.streams)), 0.0)
-            joins = _Joins(container)
             for packet in container.demux():
                 if packet.pts is not None and packet.time_base:
                     end = (packet.pts + (packet.duration or 0)) * float(_fraction(packet.time_base))
@@ -121,7 +124,7 @@ class VideoFile:
                             {"width": frame.width, "height": frame.height},
                             _mirrored_and_turned(frame),
                         )
-                    count, time = count + 1, clock.tick(frame.time, anew=joins.starts_recording(frame))
+                    count, time = count + 1, clock.tick(frame.time, may_start_anew=may_be_joined and frame.key_frame)
                     self.times += [time] * (count > len(self.times))
                     pixels = _in_srgb(frame).to_ndarray(format="rgb24", **size)
                     yield np.ascontiguousarray((pixels.swapaxes(0, 1) if swaps else pixels)[::down, ::across])
@@ -154,30 +157,25 @@ def _tone_mapper(width: int, height: int, pixel_format: str) -> av.filter.Graph:
 
 
 class _Joins:
-    """Tells damage from the place where one MPEG-TS recording was appended to another.
+    """Tells damage from the place where one recording of an MPEG stream was appended to another.
 
-    FFmpeg marks a packet as corrupt at both. At a join, a key frame follows at once, and every frame decodes cleanly.
+    FFmpeg may mark a packet as corrupt at both. At a join, a key frame follows at once, and all frames decode.
     """
 
-    def __init__(self, container: av.container.InputContainer) -> None:
-        self.seen = False
-        self._possible = container.format.name == "mpegts"
+    def __init__(self, possible: bool) -> None:
+        self.seen, self._possible = False, possible
         self._since_mark: int | None = None
-        self._first_stamp: int | None = None
 
     def is_damage(self, packet: av.Packet) -> bool:
         if self._since_mark is not None:
             self._since_mark += 1
             if packet.is_keyframe:
-                self._since_mark, self._first_stamp = None, packet.pts
+                self._since_mark = None
             elif self._since_mark == 2 or not packet.size:  # The parser gives out the mark one packet early.
                 return True
         if packet.is_corrupt and self._possible:
             self.seen, self._since_mark = True, 0
         return packet.is_corrupt and not self._possible
-
-    def starts_recording(self, frame: av.VideoFrame) -> bool:
-        return frame.key_frame and self._first_stamp is not None and frame.pts == self._first_stamp
 
 
 def _is_cover(stream: av.VideoStream) -> bool:
@@ -205,8 +203,10 @@ class _Clock:
     def __init__(self, step: float) -> None:
         self.step, self.now, self.origin = step, -step, 0.0
 
-    def tick(self, stamp: float | None, anew: bool) -> float:
-        if stamp is not None and (anew or self.now < 0 or stamp - self.origin < self.now - 1):
-            self.origin = stamp - (self.now + self.step)
+    def tick(self, stamp: float | None, may_start_anew: bool) -> float:
+        if stamp is not None:
+            gap = stamp - self.origin - self.now
+            if self.now < 0 or gap < -1 or (may_start_anew and not self.step / 2 < gap < _LONGEST_GAP):
+                self.origin = stamp - (self.now + self.step)
         self.now = self.now + self.step if stamp is None else max(stamp - self.origin, self.now + min(self.step, 1e-3))
         return self.now

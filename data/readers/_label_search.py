@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import itertools
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +16,7 @@ from objectwise.data.example import BACKGROUND
 from objectwise.data.ledger import OwnOutput
 from objectwise.data.readers import _coco, _labels, _layouts, images
 from objectwise.data.readers._coco import composed
+from objectwise.data.reading import Reading
 
 # The likeliest first. Those that cannot hold labels are found too, so that they are refused rather than missed.
 _SUFFIXES = (".png", ".tif", ".tiff", ".bmp", ".gif", ".pgm", ".jpg", ".jpeg")
@@ -45,28 +47,30 @@ class LabelSearch:
         self._label_folders = functools.cache(self._folders_for)
         self.file = functools.cache(self._file)
 
-    def drawn(self, name: str) -> Drawn | None:
+    def drawn(self, name: str, reading: Reading) -> Drawn | None:
         """Returns the label of an image that has no label `file`: from a file for each object, or from COCO's JSON."""
         if files := self._object_files(name):
             return Drawn(_from_object_files(files), files[0].parent)
         entry = self._coco.entry(name)
-        return Drawn(entry.draw(), entry.file.path) if entry else None
+        return Drawn(entry.draw(reading.published_coco), entry.file.path) if entry else None
 
     def checked(self) -> Self:
-        """Raises `UserError` if there are labels and none can be used. If some can, it warns of the others."""
+        """Raises `UserError` if there are labels and none can be used, or none of a split. It warns of any others."""
         used = {file for name in self._names for file in self._files_of(name)}
-        unlabelled = [name for name in self._names if not self._files_of(name)]
-        listed = [entry for name in unlabelled if (entry := self._coco.entry(name))]
-        if listed and self._are_frames and not used:
+        entries = {name: self._coco.entry(name) for name in self._names if not self._files_of(name)}
+        unlabelled = [name for name, entry in entries.items() if entry is None]
+        if self._are_frames and not used and (listed := next(filter(None, entries.values()), None)):
             raise UserError(
-                f"{listed[0].file.path}: COCO's JSON does not say which object is which from frame to frame. Give a "
+                f"{listed.file.path}: COCO's JSON does not say which object is which from frame to frame. Give a "
                 f"mask for each frame, in which an object keeps its value. {_CURE}"
             )
-        faults = [*self._coco.faults(), *self._unmatched(used)] if unlabelled or not self._names else []
-        if not used and not listed and (faults := faults or list(self._in_other_formats())):
-            raise UserError(f"{faults[0]} {_CURE}")
-        for fault in faults:
-            logging.warning("%s", fault)
+        labelled = {folder for name in {*self._names} - {*unlabelled} for folder in (self._root / name).parents}
+        if unlabelled or not self._names:
+            others = [*self._unmatched(used), *itertools.islice(self._in_other_formats(unlabelled), 1)]
+            for folder, fault in (*self._coco.faults(), *((self._root, fault) for fault in others)):
+                if folder not in labelled:
+                    raise UserError(f"{fault} {_CURE}")
+                logging.warning("%s", fault)
         if self._results:
             logging.warning(
                 "%s: %d of Objectwise's own results are not taken for labels, such as %s. If they are right, copy "
@@ -131,8 +135,8 @@ class LabelSearch:
                 "named: masks/a/1.png for images/a/1.jpg. A video file needs to be saved as frames."
             )
 
-    def _in_other_formats(self) -> Iterator[str]:
-        for name in self._names:
+    def _in_other_formats(self, names: list[str]) -> Iterator[str]:
+        for name in names:
             image = self._root / name
             stems = [image.stem, *_layouts.label_stems(image.stem)]
             found = [x for at in self._label_folders(Path(name).parent) for x in self._named(at, stems, _OTHER_FORMATS)]

@@ -57,10 +57,12 @@ class Numbering:
         return code if code in free else min(free)
 
 
-def from_objects(objects: Sequence[np.ndarray], shape: tuple[int, ...], where: str | Path) -> np.ndarray:
+def from_objects(
+    objects: Sequence[np.ndarray], shape: tuple[int, ...], where: str | Path, nested: bool = True
+) -> np.ndarray:
     """Returns uint8 [H,W] from the flat indices of each object's pixels. Objects are numbered from 1 in their order.
 
-    An object that lies within larger ones is drawn on them. Any other pixel that two objects share is ignored.
+    With `nested`, an object that lies within larger ones is drawn on them. Any other shared pixel is ignored.
     """
     if len(objects) >= IGNORED:
         raise UserError(f"{where} has more than the limit of {IGNORED - 1} objects. Cut it into smaller images.")
@@ -68,7 +70,7 @@ def from_objects(objects: Sequence[np.ndarray], shape: tuple[int, ...], where: s
     for number, pixels in sorted(enumerate(objects, 1), key=lambda numbered: -len(numbered[1])):
         shared = pixels[label[pixels] != BACKGROUND]
         label[pixels] = number
-        if len(shared) < _WITHIN * len(pixels):
+        if not nested or len(shared) < _WITHIN * len(pixels):
             label[shared] = IGNORED
     return label.reshape(shape)
 

@@ -3,7 +3,7 @@
 import functools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -43,17 +43,18 @@ def is_label_folder_name(name: str) -> bool:
     return name.lower() in (*_BESIDE_IMAGES, "segmentationclass")
 
 
-def outside_label_folders(root: Path, names: list[str]) -> list[str]:
-    @functools.cache
-    def holds_labels(folder: Path) -> bool:
-        if folder == root:
-            return False
-        name = folder.name.lower()
-        if _ANYWHERE.fullmatch(name) or (name in (*_BESIDE_IMAGES, *_DRAWINGS) and image_folder(folder.parent)):
-            return True
-        return holds_labels(folder.parent)
+def label_folder_finder(root: Path) -> Callable[[Path], Path | None]:
+    """Returns a function that gives the folder of labels, below `root`, that a folder is or lies in."""
 
-    return [name for name in names if not holds_labels((root / name).parent)]
+    @functools.cache
+    def find(folder: Path) -> Path | None:
+        if folder == root:
+            return None
+        name = folder.name.lower()
+        is_one = _ANYWHERE.fullmatch(name) or (name in (*_BESIDE_IMAGES, *_DRAWINGS) and image_folder(folder.parent))
+        return find(folder.parent) or (folder if is_one else None)
+
+    return find
 
 
 def label_folders(root: Path, name: str) -> Iterator[tuple[Path, Path]]:
@@ -80,6 +81,10 @@ def plain_stems(stem: str) -> list[str]:
 def label_stems(stem: str, endings: tuple[str, ...] = _LABEL_ENDINGS) -> list[str]:
     """Returns what a label beside an image may be called, the likeliest first."""
     return [plain + ending for ending in endings for plain in plain_stems(stem)]
+
+
+def is_label_name(name: str, of: str) -> bool:
+    return os.path.splitext(name)[0] in label_stems(os.path.splitext(of)[0])
 
 
 def labels_among(root: Path, pictures: list[str], others: list[str]) -> set[str]:

@@ -50,12 +50,12 @@ def files(folder: Path) -> Iterator[Path]:
 
 
 def files_and_results(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """Yields the files below a folder in a fixed order, but for hidden ones and those in `masks/`."""
+    """Yields the files below a folder in a fixed order, but for hidden ones."""
     for name in _visible(folder):
         path = folder / name
         if not path.is_dir():
             yield path
-        elif name.lower() != "masks" and path.resolve() not in above | {folder.resolve()}:  # Links can form loops.
+        elif path.resolve() not in above | {folder.resolve()}:  # Links can form loops.
             yield from files_and_results(path, above | {folder.resolve()})
 
 
@@ -74,10 +74,10 @@ def looks_like_image(path: Path) -> bool:
 
 
 class Contents(NamedTuple):
-    """The names of the files below a folder. Tables, notes and folders of labels are left out.
+    """The names of the files below a folder. Tables and notes are left out.
 
     Attributes:
-        labels: those that lie beside their images, such as `a_mask.png`.
+        labels: those that lie beside their images, such as `a_mask.png`, and folders of them, such as `a/masks/`.
     """
 
     images: list[str]
@@ -86,15 +86,18 @@ class Contents(NamedTuple):
 
 
 def contents(root: Path) -> Contents:
-    names = _layouts.outside_label_folders(root, [path.relative_to(root).as_posix() for path in files(root)])
-    pictures, others = list[str](), list[str]()
-    for name in names:
-        if looks_like_image(root / name):
+    pictures, others, label_folders = list[str](), list[str](), set[str]()
+    label_folder_over = _layouts.label_folder_finder(root)
+    for path in files(root):
+        name, is_note = path.relative_to(root).as_posix(), path.suffix.lower() in _NOTES
+        if folder := label_folder_over(path.parent):
+            label_folders.update([] if is_note else [f"{folder.relative_to(root).as_posix()}/"])
+        elif looks_like_image(path):
             pictures.append(name)
-        elif os.path.splitext(name)[1].lower() not in _NOTES:
+        elif not is_note:
             others.append(name)
     labels = _layouts.labels_among(root, pictures, others)
-    return Contents([name for name in pictures if name not in labels], sorted(labels), others)
+    return Contents([name for name in pictures if name not in labels], sorted(labels | label_folders), others)
 
 
 def images_and_others(root: Path) -> tuple[list[str], list[str]]:
@@ -118,7 +121,7 @@ def items(root: Path, names: list[str], labels: LabelSearch | None, reading: Rea
 
     def load(name: str) -> Example:
         example = next(frames(root, [name], labels, reading))
-        if labels and "label" not in example and (drawn := labels.drawn(name)):
+        if labels and "label" not in example and (drawn := labels.drawn(name, reading)):
             return _checked(example | {"label": drawn.label}, f"{drawn.source}: the mask", name)
         return example
 

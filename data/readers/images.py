@@ -164,22 +164,12 @@ def count_frames(path: Path, animations: bool = True) -> int:
     return 1
 
 
-def read_label(path: Path) -> np.ndarray:
-    """Returns uint8 [H,W]: 0 for the background, 255 where it is ignored, and another number for each object."""
-    return label_from_array(next(read_label_values(path)), path)
-
-
 def read_identities(path: Path) -> np.ndarray:
     """Returns int32 [H,W] from a mask that points out objects: 0, or an object's own value. Nothing is ignored.
 
     Colours are numbered from 1, and so is the one object of a mask that has only 0 and 255.
     """
-    return identities_from_array(next(read_label_values(path)), path)
-
-
-def identities_from_array(values: np.ndarray, where: str | Path) -> np.ndarray:
-    """Returns what `read_identities` does, from values [H,W] or colours [H,W,3]."""
-    return _labels.identities(values, where)
+    return _labels.identities(next(read_label_values(path)), path)
 
 
 def read_label_values(path: Path) -> Iterator[np.ndarray]:
@@ -252,7 +242,7 @@ def _deep_colours(frame: Any, reading: Reading) -> np.ndarray | None:
 
 
 def label_from_array(values: np.ndarray, where: str | Path) -> np.ndarray:
-    """Returns what `read_label` does, from values [H,W] or colours [H,W,3]."""
+    """Returns uint8 [H,W] from values or colours: 0 for background, 255 where ignored, else an object's number."""
     return _labels.Numbering()(values, where)
 
 

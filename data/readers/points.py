@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from objectwise.data.errors import UserError
-from objectwise.data.example import Example, Item, Source
+from objectwise.data.example import Example, FolderSource, Item, Source
 from objectwise.data.readers import _tables, text
 
 MOST_POINTS = 64  # The search for constellations needs memory for every triple of points.
@@ -20,10 +20,11 @@ Row = tuple[int, dict[str, str]]  # A line's number, and its cells by column.
 
 def source(path: Path) -> Source:
     """Returns each scene's `points` [M,2] in float64, their `presence`, their `lines`, and `groups` (-1: not given)."""
+    found, skipped = text.files_at(path)
 
     def items() -> Iterator[Item]:
         count = 0
-        for file, name in text.files_at(path):
+        for file, name in found:
             try:
                 table, scenes = _scenes(file)
             except UserError as error:
@@ -40,7 +41,7 @@ def source(path: Path) -> Source:
             raise UserError(f"{path}: holds no points. {_CURE}")
 
     next(items())  # Refuses an empty path now, before anything is written.
-    return items
+    return FolderSource(items, skipped)
 
 
 def padded(example: Example, count: int, centred: bool = True) -> Example:

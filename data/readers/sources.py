@@ -44,6 +44,7 @@ def open_source(
         folders.warn_of_skipped(root, skipped, "an image")
         if not labels:
             folders.warn_of_labels(root, found.labels)
+            skipped += found.labels
         search = LabelSearch(root, found.images).checked() if labels else None
         return FolderSource(functools.partial(folders.items, root, found.images, search, reading), skipped)
     if shards := [file for file in folders.files(path) if _RECORDS_NAME.search(file.name)]:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from objectwise.data.errors import UserError
-from objectwise.data.example import Example, Item, Source
+from objectwise.data.example import Example, FolderSource, Item, Source
 from objectwise.data.readers import _tables, folders
 
 _SUFFIXES = (".txt", ".csv", ".tsv")
@@ -56,7 +56,7 @@ def _source(
     path: Path, kind: str, parse: Callable[[str, str], Example], read: Callable[[Path, str], Iterator[tuple[int, str]]]
 ) -> Source:
     cure = f"Give a text file with one {kind} on each line, or a folder of {', '.join(_SUFFIXES)} files."
-    found = files_at(path)
+    found, skipped = files_at(path)
 
     def items() -> Iterator[Item]:
         count = 0
@@ -69,14 +69,17 @@ def _source(
             raise UserError(f"{path}: holds no {kind}s. {cure}")
 
     next(items())  # Refuses an empty path now, before anything is written.
-    return items
+    return FolderSource(items, skipped)
 
 
-def files_at(path: Path) -> list[tuple[Path, str]]:
-    """Returns a file, or a folder's text files, each with its name."""
+def files_at(path: Path) -> tuple[list[tuple[Path, str]], list[str]]:
+    """Returns a file, or a folder's text files, each with its name; and the names of the others, of which it warns."""
     if not path.is_dir():
-        return [(path, path.name)]
-    return [(x, x.relative_to(path).as_posix()) for x in folders.files(path) if x.suffix.lower() in _SUFFIXES]
+        return [(path, path.name)], []
+    named = [(file, file.relative_to(path).as_posix()) for file in folders.files(path)]
+    skipped = [name for file, name in named if file.suffix.lower() not in _SUFFIXES]
+    folders.warn_of_skipped(path, skipped, f"text ({', '.join(_SUFFIXES)})")
+    return [(file, name) for file, name in named if file.suffix.lower() in _SUFFIXES], skipped
 
 
 def lines(path: Path, cure: str, strip: str | None = None) -> Iterator[tuple[int, str]]:

@@ -18,7 +18,7 @@ from PIL import Image
 from objectwise.data import files
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Item
-from objectwise.data.readers import _ffmpeg, folders, images
+from objectwise.data.readers import _ffmpeg, _layouts, folders, images
 from objectwise.data.readers._label_search import LabelSearch
 from objectwise.data.reading import DEFAULT, Reading
 
@@ -91,6 +91,8 @@ def open_videos(path: Path, labels: bool = True, reading: Reading = DEFAULT) -> 
     if not labels:
         folders.warn_of_labels(root, beside)
     names, by_folder = [name for name in others if _ffmpeg.is_video(root / name)], dict[str, list[str]]()
+    if labels and (unused := [x for x in beside if any(_layouts.is_label_name(x, name) for name in names)]):
+        raise UserError(f"{root / unused[0]}: a video file cannot have labels. Save the video as a folder of frames.")
     with_video_files = {str(PurePosixPath(name).parent) for name in names}
     for name in sorted(pictures, key=natural_order):
         if images.count_frames(root / name) > 1:

@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pytest
 import tifffile
@@ -94,18 +92,73 @@ def test_a_class_called_labels_is_images(tmp_path):
     assert len(list(sources.open_source(tmp_path)())) == 2
 
 
-def test_the_coco_layout(tmp_path):
-    save_image(tmp_path / "val2017/1.jpg", IMAGE)
-    save_image(tmp_path / "annotations/panoptic_val2017/1.png", LABEL)
-    listed = {"id": 5, "file_name": "1.jpg", "height": 12, "width": 16}
-    content = {"images": [listed], "annotations": [{"image_id": 5, "segmentation": [[4, 0, 12, 0, 12, 4, 4, 4]]}]}
-    (file := tmp_path / "annotations/instances_val2017.json").write_text(json.dumps(content))
-    for given in ("", "val2017", "val2017/1.jpg"):
-        np.testing.assert_array_equal(labels_at(tmp_path / given), [LABEL == 1])
-    listed["width"] = 20
-    file.write_text(json.dumps(content))
-    with pytest.raises(UserError, match=r"the mask is 20×12, but 1\.jpg is 16×12"):
-        labels_at(tmp_path / "val2017")
+@pytest.mark.parametrize(
+    ("image", "label", "also"),
+    [
+        ("a_img.tif", "a_masks.tif", "a_flows.tif"),
+        ("a.tif", "a_cp_masks.png", "a_cp_output.png"),
+        ("a_img.png", "a_img_cp_masks.png", "a_img_outlines.png"),
+        ("caf\u00e9.png", "masks/cafe\u0301.png", "masks/b.png"),
+    ],
+)
+def test_labels_that_are_named_for_their_images(image, label, also, tmp_path):
+    for name, values in ((image, IMAGE), (label, LABEL.astype(np.uint16)), (also, IMAGE)):
+        save_image(tmp_path / name, values)
+    np.testing.assert_array_equal(labels_at(tmp_path), [LABEL])
+
+
+@pytest.mark.parametrize(("image", "folder"), [("x/images/x.png", "x/masks"), ("images/x.png", "masks/x")])
+def test_a_file_for_each_object(image, folder, tmp_path):
+    save_image(tmp_path / image, IMAGE)
+    for number in (1, 2, 3):
+        save_image(tmp_path / folder / f"{number}f0.png", np.uint8(255) * (number == LABEL))
+    for given in (tmp_path, (tmp_path / image).parent, tmp_path / image):
+        np.testing.assert_array_equal(labels_at(given), [LABEL])
+    save_image(tmp_path / folder / "all.png", LABEL)
+    with pytest.raises(UserError, match=r"all\.png: has several values"):
+        labels_at(tmp_path)
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png"])
+def test_a_photograph_that_is_named_like_a_label_is_an_image(suffix, tmp_path, caplog):
+    photograph = np.random.default_rng(0).integers(256, size=(12, 16, 3), dtype=np.uint8)
+    for name in ("bottle.jpg", f"bottle_label.{suffix}", "cup.jpg"):
+        save_image(tmp_path / name, photograph)
+    for name in ("cup_label.png", "more/masks/1.png"):
+        save_image(tmp_path / name, LABEL)
+    source = sources.open_source(tmp_path, labels=False)
+    assert [item.name for item in source()] == ["bottle.jpg", f"bottle_label.{suffix}", "cup.jpg"]
+    assert source.skipped == ["cup_label.png", "more/masks/"]
+    assert "cup_label.png, more/masks/" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("masks/other.png", "No image has the name"),
+        ("masks/a.npy", "this format"),
+        ("labels/a.txt", "this format"),
+        ("images/a_seg.npy", "this format"),
+        ("images/a.json", "this format"),
+        ("SegmentationClass/a.png", "joins the objects"),
+    ],
+)
+def test_unusable_labels_are_refused_and_beside_good_ones_named(name, cause, tmp_path, caplog):
+    save_image(tmp_path / "images/a.png", IMAGE)
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text('{"shapes": [{"shape_type": "polygon"}]}')
+    with pytest.raises(UserError, match=cause):
+        sources.open_source(tmp_path)
+    assert len(list(sources.open_source(tmp_path, labels=False)())) == 1
+    save_image(tmp_path / "images/b.png", IMAGE)
+    save_image(tmp_path / "masks/b.png", LABEL)
+    assert ["label" in item.load() for item in sources.open_source(tmp_path)()] == [False, True]
+    assert cause in caplog.text
+
+
+def test_a_label_of_too_many_objects_is_refused():
+    with pytest.raises(UserError, match="more than 254"):
+        images.label_from_array(np.arange(256, dtype=np.uint16).reshape(16, 16), "a")
 
 
 def test_an_object_keeps_its_number_when_another_leaves_the_video(tmp_path):

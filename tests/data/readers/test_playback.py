@@ -5,6 +5,7 @@ import struct
 import av
 import numpy as np
 import pytest
+from helpers import save_image
 from PIL import Image
 
 from objectwise.data.errors import UserError
@@ -170,9 +171,10 @@ def test_hdr_video_is_read_in_the_colours_that_it_shows(tmp_path):
     np.testing.assert_allclose(frames_of(tmp_path / "a.mp4")[0][8, 8::16], colours, atol=20)
 
 
-@pytest.mark.parametrize("second_start", [0, 480, 60_000])
-def test_recordings_that_were_joined_play_through(second_start, tmp_path):
-    parts = [write(tmp_path / "part.ts", times=range(x, x + 480, 40)).read_bytes() for x in (0, second_start)]
+@pytest.mark.parametrize(("second_start", "noise"), [(0, 0), (480, 0), (480, 255), (60_000, 0)])
+def test_recordings_that_were_joined_play_through(second_start, noise, tmp_path):
+    times = (range(start, start + 480, 40) for start in (0, second_start))
+    parts = [write(tmp_path / "part.ts", times=some, noise=noise).read_bytes() for some in times]
     (tmp_path / "a.ts").write_bytes(b"".join(parts))
     np.testing.assert_allclose(overlay_of(tmp_path / "a.ts")[1], np.arange(24) / 25, atol=1e-3)
 
@@ -207,3 +209,11 @@ def test_a_video_and_its_cover_are_both_found(tmp_path, caplog):
     assert sources.open_source(tmp_path).skipped == ["clip.mp4"]
     assert [one.name for one in video.open_videos(tmp_path)] == ["clip.mp4"]
     assert "a video or a frame: cover.jpg" in caplog.text
+
+
+@pytest.mark.parametrize("label", ["masks/clip/0.png", "clip_masks.tif"])
+def test_labels_of_a_video_file_are_refused(label, tmp_path):
+    write(tmp_path / "clip.mp4", times=[0, 40])
+    save_image(tmp_path / label, PICTURE[..., 0])
+    with pytest.raises(UserError, match=rf"{label}.* frames"):
+        video.open_videos(tmp_path)
