@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from objectwise.data import video_writing
 from objectwise.data.readers import sequences, video
 from objectwise.runner.reporting import overlays, predicting, report
 from objectwise.runner.reporting.outputs import Outputs
@@ -55,7 +56,7 @@ def _write_video(results: Iterable[ObjectsResult], one: video.Video, outputs: Ou
         outputs.files.writing(f"{folder}tracks.txt") as table,
         table.path.open("wb") as lines,
         outputs.files.writing(f"{folder}tracks.mp4") as overlay,
-        video.writer(overlay.path, sequences.rate_of(one), one) as append,
+        video_writing.writer(overlay.path, sequences.rate_of(one), one) as append,
     ):
         for index, result in enumerate(results):
             for found in result.objects:

@@ -14,8 +14,8 @@ from PIL import ExifTags, Image
 
 import objectwise
 from objectwise.apps import rc
+from objectwise.data import video_writing
 from objectwise.data.errors import UserError
-from objectwise.data.readers import video
 
 SCENE = scenes("shapes", 1)[0]["image"].repeat(3, 0).repeat(5, 1)
 NOISE = np.random.default_rng(0).integers(256, size=(60, 80, 3), dtype=np.uint8)
@@ -171,7 +171,7 @@ def test_train_is_the_command_and_returns_a_model_that_knows_its_data(tmp_path, 
 
 
 def test_a_video_given_as_a_still_names_track(model, tmp_path):
-    with video.writer(tmp_path / "clip.mp4", fractions.Fraction(5)) as append:
+    with video_writing.writer(tmp_path / "clip.mp4", fractions.Fraction(5)) as append:
         append(NOISE)
     with pytest.raises(UserError, match=r"model\.track"):
         model(tmp_path / "clip.mp4")

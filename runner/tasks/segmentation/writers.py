@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from objectwise.data import video_writing
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Item, Source
 from objectwise.data.readers import folders, video
@@ -80,7 +81,7 @@ def _write_video(results: Iterable[SegmentationResult], one: video.Video, writte
     outputs, shown = written.outputs, predicting.FrameSample(_FRAMES_SHOWN)
     with (
         outputs.files.writing(f"overlays/{one.stem}.mp4") as overlay,
-        video.writer(overlay.path, one.rate(), like=one) as append,
+        video_writing.writer(overlay.path, one.rate(), like=one) as append,
     ):
         for index, result in enumerate(results):
             picture = pictures.mask_picture(result.segmentation)

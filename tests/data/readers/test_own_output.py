@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from helpers import save_image
 
-from objectwise.data import ledger
+from objectwise.data import ledger, video_writing
 from objectwise.data.errors import UserError
 from objectwise.data.readers import points, sequences, sources, text, video
 
@@ -22,7 +22,7 @@ def claim(folder, *names):
 
 def write_video(path):
     path.parent.mkdir(parents=True, exist_ok=True)
-    with video.writer(path, fractions.Fraction(10)) as append:
+    with video_writing.writer(path, fractions.Fraction(10)) as append:
         append(np.dstack([IMAGE] * 3))
 
 

@@ -8,6 +8,7 @@ import pytest
 from helpers import save_image
 from PIL import Image
 
+from objectwise.data import video_writing
 from objectwise.data.errors import UserError
 from objectwise.data.readers import sources, video
 from objectwise.data.reading import Reading
@@ -45,7 +46,7 @@ def frames_of(path, **settings):
 def overlay_of(path):
     """Returns the copy's size, its frames' times, and its seconds."""
     (found,) = video.open_videos(path)
-    with video.writer(copy := path.with_name("copy.mp4"), found.rate(), like=found) as append:
+    with video_writing.writer(copy := path.with_name("copy.mp4"), found.rate(), like=found) as append:
         for frame in found.frames():
             append(np.broadcast_to(frame["image"], (*frame["image"].shape[:2], 3)))
     with av.open(str(copy)) as container:
@@ -136,7 +137,7 @@ def test_a_disk_that_fills_in_mid_video_gets_the_short_message(tmp_path):
     resource = pytest.importorskip("resource")
 
     def fill():
-        with video.writer(tmp_path / "a.mp4", fractions.Fraction(10)) as append:
+        with video_writing.writer(tmp_path / "a.mp4", fractions.Fraction(10)) as append:
             for pixels in np.random.default_rng(0).integers(256, size=(90, 96, 96, 3), dtype=np.uint8):
                 append(pixels)
 
@@ -190,7 +191,7 @@ def test_a_stream_that_lost_packets_is_reported(noise, tmp_path):
 
 @pytest.mark.parametrize(("size", "shown"), [((48, 64), (48, 64)), ((40, 20_480), (16, 8192))])
 def test_an_overlay_of_any_size_plays_and_states_its_colours(size, shown, tmp_path):
-    with video.writer(tmp_path / "a.mp4", fractions.Fraction(10)) as append:
+    with video_writing.writer(tmp_path / "a.mp4", fractions.Fraction(10)) as append:
         append(np.full((*size, 3), (40, 200, 40), np.uint8))
     with av.open(str(tmp_path / "a.mp4")) as container:
         frame = next(container.decode(video=0))

@@ -8,6 +8,7 @@ from helpers import assert_refused, run, save_image, scenes
 from PIL import Image
 
 from objectwise.apps import iodine
+from objectwise.data import video_writing
 from objectwise.data.errors import UserError
 from objectwise.data.readers import video
 from objectwise.runner.tasks.segmentation.video import task
@@ -29,7 +30,7 @@ def write_video(path, count=30, codec="h264"):
 
 
 def test_written_video_reads_back_in_order(tmp_path):
-    with video.writer(tmp_path / "a.mp4", fractions.Fraction(10)) as append:
+    with video_writing.writer(tmp_path / "a.mp4", fractions.Fraction(10)) as append:
         for level in range(0, 240, 20):
             append(grey(level, (23, 31, 3)))
     (found,) = video.open_videos(tmp_path / "a.mp4")

@@ -10,7 +10,7 @@ from helpers import assert_refused, run, save_image
 from PIL import Image
 
 from objectwise.apps import affinity
-from objectwise.data.readers import video
+from objectwise.data import video_writing
 from objectwise.runner.tasks.segmentation.photos import _inference
 from objectwise.runner.tasks.segmentation.photos._clip_scores import score_clips
 from objectwise.runner.tasks.segmentation.results import SegmentationResult
@@ -34,7 +34,7 @@ def predict(monkeypatch, tmp_path):
 
 
 def write_clip(path):
-    with video.writer(path, fractions.Fraction(5)) as append:
+    with video_writing.writer(path, fractions.Fraction(5)) as append:
         for _ in range(2):
             append(SQUARE)
 
