@@ -13,9 +13,11 @@ from objectwise.layers.common import (
     call_in_order,
     check_axes,
     check_choice,
+    check_fixed,
     check_positive_integers,
 )
 from objectwise.layers.geometry import unit_grid
+from objectwise.layers.masks import canvas_mask
 from objectwise.layers.position_embedding import PositionEmbedding
 
 
@@ -38,7 +40,7 @@ class BroadcastDecoder(keras.Layer):
         padding: "same", or "valid" to start from a larger grid.
         split_first_layer: compute the first convolution without tiling the slots. The result is the same.
 
-    Call shapes: slots [B,K,D] in, [B,K,height,width,channels] out.
+    Call shapes: slots [B,K,D] in, [B,K,height,width,channels] out. A slot's mask passes on to its canvas.
 
     Example:
         >>> tuple(BroadcastDecoder((10, 12), channels=4, filters=8)(keras.ops.ones((2, 3, 16))).shape)
@@ -90,6 +92,7 @@ class BroadcastDecoder(keras.Layer):
 
     def build(self, slots_shape: Shape) -> None:
         check_axes(self, slots_shape, "batch", "slots", "slot size")
+        check_fixed(self, slots_shape, "slot size")
         build_in_order(self.stack, (None, *self.grid_size, slots_shape[-1] + 2 * self.coordinates))
 
     def call(self, slots: Tensor) -> Tensor:
@@ -125,6 +128,9 @@ class BroadcastDecoder(keras.Layer):
         by_tap = ops.matmul(slots, ops.reshape(ops.moveaxis(kernel, 2, 0), (slots.shape[-1], -1)))
         own = ops.matmul(taps, ops.reshape(by_tap, (-1, self.kernel_size**2, self.filters)))
         return layer.activation(shared + ops.reshape(own, (-1, *self.grid_size, self.filters)))
+
+    def compute_mask(self, slots: Tensor, mask: Tensor | None = None) -> Tensor | None:
+        return canvas_mask(mask, self.image_size)
 
     def compute_output_shape(self, slots_shape: Shape) -> Shape:
         return (*slots_shape[:2], *self.image_size, self.channels)

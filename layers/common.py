@@ -32,6 +32,16 @@ def check_axes(layer: keras.Layer, shape: Shape, *axes: str) -> None:
         raise ValueError(f"{type(layer).__name__} takes [{', '.join(axes)}], not shape {tuple(shape)}.")
 
 
+def check_fixed(layer: keras.Layer, shape: Shape, *last_axes: str) -> None:
+    """Refuses a shape in which the size of one of the `last_axes` is unknown."""
+    unknown = [axis for axis, size in zip(last_axes, shape[-len(last_axes) :], strict=True) if size is None]
+    if unknown:
+        raise ValueError(
+            f"{type(layer).__name__} needs a fixed size for {' and '.join(unknown)}, but got shape {tuple(shape)}. "
+            "Give `keras.Input` a number in place of None."
+        )
+
+
 class Mlp(keras.Layer):
     """Dense layers over the last axis, with an activation between them."""
 

@@ -6,7 +6,16 @@ import keras
 from keras import ops
 
 from objectwise.layers.arguments import stores_arguments
-from objectwise.layers.common import Shape, Tensor, build_in_order, call_in_order, check_axes, check_positive_integers
+from objectwise.layers.common import (
+    Shape,
+    Tensor,
+    build_in_order,
+    call_in_order,
+    check_axes,
+    check_fixed,
+    check_positive_integers,
+)
+from objectwise.layers.masks import canvas_mask
 
 _GRID_CHANNELS = 8
 
@@ -24,7 +33,7 @@ class DeconvolutionDecoder(keras.Layer):
         kernel_size: of every convolution.
         hidden_size: of the first dense layer.
 
-    Call shapes: slots [B,K,D] in, [B,K,height,width,channels] out.
+    Call shapes: slots [B,K,D] in, [B,K,height,width,channels] out. A slot's mask passes on to its canvas.
 
     Example:
         >>> tuple(DeconvolutionDecoder((10, 12), filters=8, num_doublings=2)(keras.ops.ones((2, 3, 16))).shape)
@@ -65,6 +74,7 @@ class DeconvolutionDecoder(keras.Layer):
 
     def build(self, slots_shape: Shape) -> None:
         check_axes(self, slots_shape, "batch", "slots", "slot size")
+        check_fixed(self, slots_shape, "slot size")
         build_in_order(self.stack, (None, slots_shape[-1]))
 
     def call(self, slots: Tensor) -> Tensor:
@@ -72,6 +82,9 @@ class DeconvolutionDecoder(keras.Layer):
         height, width = self.image_size
         canvas = call_in_order(self.stack, ops.reshape(slots, (-1, slot_size)))[:, :height, :width]
         return ops.reshape(canvas, (-1, num_slots, height, width, self.channels))
+
+    def compute_mask(self, slots: Tensor, mask: Tensor | None = None) -> Tensor | None:
+        return canvas_mask(mask, self.image_size)
 
     def compute_output_shape(self, slots_shape: Shape) -> Shape:
         return (*slots_shape[:2], *self.image_size, self.channels)

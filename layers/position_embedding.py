@@ -3,11 +3,13 @@
 import keras
 from keras import ops
 
-from objectwise.layers.common import Shape, Tensor, check_axes
+from objectwise.layers.common import Shape, Tensor, check_axes, check_fixed
 from objectwise.layers.geometry import unit_grid
+from objectwise.layers.masks import refuses_masks
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@refuses_masks
 class PositionEmbedding(keras.Layer):
     """Adds to each cell of a feature map a projection of its distances to the four borders.
 
@@ -22,6 +24,7 @@ class PositionEmbedding(keras.Layer):
 
     def build(self, input_shape: Shape) -> None:
         check_axes(self, input_shape, "batch", "height", "width", "channels")
+        check_fixed(self, input_shape, "channels")
         self.projection = keras.layers.Dense(input_shape[-1], dtype=self.dtype_policy, name="projection")
         self.projection.build((None, None, 4))
 

@@ -8,7 +8,8 @@ from keras import ops
 
 from objectwise.layers import windows
 from objectwise.layers.arguments import stores_arguments
-from objectwise.layers.common import Shape, Tensor, check_axes, check_positive_integers
+from objectwise.layers.common import Shape, Tensor, check_axes, check_fixed, check_positive_integers
+from objectwise.layers.masks import refuses_masks
 
 
 @stores_arguments
@@ -22,13 +23,16 @@ class _Transformer(keras.Layer):
 
     def check_poses(self, shape: Shape) -> None:
         if tuple(shape[2:]) not in ((4,), (2, 3)):
-            raise ValueError(f"{type(self).__name__} takes poses [B,K,4] or [B,K,2,3], not shape {tuple(shape)}.")
+            raise ValueError(
+                f"{type(self).__name__} takes poses of a fixed size, [B,K,4] or [B,K,2,3], not shape {tuple(shape)}."
+            )
 
     def compute_output_spec(self, inputs: Tensor, poses: Tensor) -> Tensor:
         return keras.KerasTensor((*poses.shape[:2], *self.size, inputs.shape[-1]), "float32")
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@refuses_masks
 class SpatialTransformer(_Transformer):
     """Cuts K glimpses out of each image. It is differentiable in both inputs.
 
@@ -50,15 +54,16 @@ class SpatialTransformer(_Transformer):
 
     def build(self, images_shape: Shape, poses_shape: Shape) -> None:
         check_axes(self, images_shape, "batch", "height", "width", "channels")
+        check_fixed(self, images_shape, "channels")
         self.check_poses(poses_shape)
 
     def call(self, images: Tensor, poses: Tensor) -> Tensor:
         images, poses = ops.cast(images, "float32"), ops.cast(poses, "float32")
         if len(poses.shape) == 3:
             return read_boxes(images[:, None], poses, self.size)
-        (_, height, width, channels), found = images.shape, 0.0
+        (batch, height, width, channels), found = ops.shape(images), 0.0
         rows, columns = _pixel_places(poses, unit_points(self.size), (height, width))
-        flat, first = ops.reshape(images, (-1, channels)), ops.arange(ops.shape(images)[0])[:, None, None] * height
+        flat, first = ops.reshape(images, (-1, channels)), ops.arange(batch)[:, None, None] * height
         for row, by_row in _neighbours(rows, height):
             for column, by_column in _neighbours(columns, width):
                 found += (by_row * by_column)[..., None] * ops.take(flat, (first + row) * width + column, axis=0)
@@ -66,6 +71,7 @@ class SpatialTransformer(_Transformer):
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@refuses_masks
 class InverseSpatialTransformer(_Transformer):
     """Puts each small glimpse back on a black image of its own, where `SpatialTransformer` would read it.
 
@@ -84,6 +90,7 @@ class InverseSpatialTransformer(_Transformer):
 
     def build(self, glimpses_shape: Shape, poses_shape: Shape) -> None:
         check_axes(self, glimpses_shape, "batch", "objects", "height", "width", "channels")
+        check_fixed(self, glimpses_shape, "channels")
         self.check_poses(poses_shape)
 
     def call(self, glimpses: Tensor, poses: Tensor) -> Tensor:
@@ -104,16 +111,17 @@ def read_boxes(images: Tensor, boxes: Tensor, size: Sequence[int]) -> Tensor:
 
 
 def write_boxes(glimpses: Tensor, boxes: Tensor, size: Sequence[int]) -> Tensor:
+    sides = (ops.cast(side, "float32") for side in ops.shape(glimpses)[-3:-1])
     places = (
         (ops.arange(count, dtype="float32") + 0.5 - boxes[..., axis, None]) * own / boxes[..., 2 + axis, None] - 0.5
-        for axis, count, own in zip((1, 0), size, glimpses.shape[-3:-1], strict=True)
+        for axis, count, own in zip((1, 0), size, sides, strict=True)
     )
     return _resampled(glimpses, *places)
 
 
 def _resampled(images: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
     by_row, by_column = (
-        windows.bilinear_weights(x, n) for x, n in zip((rows, columns), images.shape[-3:-1], strict=True)
+        windows.bilinear_weights(x, n) for x, n in zip((rows, columns), ops.shape(images)[-3:-1], strict=True)
     )
     planes = ops.unstack(images, images.shape[-1], axis=-1)
     return ops.stack([ops.matmul(ops.matmul(by_row, x), ops.swapaxes(by_column, -1, -2)) for x in planes], axis=-1)
@@ -132,7 +140,7 @@ def write_points(planes: Tensor, poses: Tensor, points: Tensor) -> Tensor:
     """
     (a, b, x), (c, d, y) = (ops.unstack(row, 3, axis=-1) for row in ops.unstack(poses, 2, axis=-2))
     inverse = ops.stack([ops.stack([d, -b, b * y - d * x], -1), ops.stack([-c, a, c * x - a * y], -1)], axis=-2)
-    determinant, (channels, height, width) = (a * d - b * c)[..., None, None], planes.shape[2:]
+    determinant, (channels, height, width) = (a * d - b * c)[..., None, None], ops.shape(planes)[2:]
     inverse /= ops.where(ops.abs(determinant) < 1e-6, 1e-6, determinant)
     rows, columns = _pixel_places(inverse, points, (height, width))
     by_row, by_column = (
@@ -146,13 +154,13 @@ def write_points(planes: Tensor, poses: Tensor, points: Tensor) -> Tensor:
 def _pixel_places(matrices: Tensor, points: Tensor, size: Sequence[int]) -> list[Tensor]:
     """Returns the rows and the columns [B,K,P] to which matrices [B,K,2,3] take points [B,P,2]."""
     x, y = points[:, None, :, 0], points[:, None, :, 1]
-    lines = matrices[..., 1, :], matrices[..., 0, :]
-    return [((m[..., :1] * x + m[..., 1:2] * y + m[..., 2:] + 1) * n - 1) / 2 for m, n in zip(lines, size, strict=True)]
+    lines = zip((matrices[..., 1, :], matrices[..., 0, :]), (ops.cast(side, "float32") for side in size), strict=True)
+    return [((m[..., :1] * x + m[..., 1:2] * y + m[..., 2:] + 1) * side - 1) / 2 for m, side in lines]
 
 
 def _neighbours(places: Tensor, length: int) -> Iterator[tuple[Tensor, Tensor]]:
     """Yields the index and the weight of the pixel before each place, and of the one after it."""
     below = ops.stop_gradient(ops.floor(places))
     for pixel in (below, below + 1):
-        inside = ops.clip(pixel, 0, length - 1)
+        inside = ops.clip(pixel, 0, ops.cast(length - 1, "float32"))
         yield ops.cast(inside, "int32"), ops.where(inside == pixel, windows.bilinear_weight(places, pixel), 0)

@@ -8,7 +8,8 @@ from keras import ops
 
 from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.capsules import poses
-from objectwise.layers.common import Shape, Tensor, build_in_order, check_axes, check_positive_integers
+from objectwise.layers.common import Shape, Tensor, build_in_order, check_axes, check_fixed, check_positive_integers
+from objectwise.layers.masks import refuses_masks
 
 _POSE_GAIN = 0.2  # An output of 1 would be a whole turn, which is too much for one step of Adam to be near.
 
@@ -37,6 +38,7 @@ class CapsuleDense(keras.Layer):
 
 @keras.saving.register_keras_serializable("objectwise")
 @stores_arguments
+@refuses_masks
 class ObjectDecoder(keras.Layer):
     """Each capsule's own MLP turns its code into its pose, and into votes for the poses of N parts.
 
@@ -83,6 +85,8 @@ class ObjectDecoder(keras.Layer):
 
     def build(self, codes_shape: Shape) -> None:
         check_axes(self, codes_shape, "batch", "capsules", "features")
+        check_fixed(self, codes_shape, "capsules", "features")
+        self.input_spec = keras.InputSpec(shape=(None, *codes_shape[1:]))
         build_in_order([self.widen, self.narrow, self.hidden] if self.bottleneck_size else [self.hidden], codes_shape)
         for head in self.heads:
             head.build((*codes_shape[:2], self.hidden_size))

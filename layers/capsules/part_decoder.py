@@ -6,7 +6,8 @@ import keras
 from keras import ops
 
 from objectwise.layers.arguments import stores_arguments
-from objectwise.layers.common import Mlp, Shape, Tensor, check_axes, check_positive_integers
+from objectwise.layers.common import Mlp, Shape, Tensor, check_axes, check_fixed, check_positive_integers
+from objectwise.layers.masks import refuses_masks
 from objectwise.layers.spatial_transformer import write_points
 
 _GAIN = 10.0  # Logits must move by several units, where the weights of a network move by tenths.
@@ -16,6 +17,7 @@ _CONTRAST = 6.0  # Bounds a template's logits, or they could make up for a part'
 
 @keras.saving.register_keras_serializable("objectwise")
 @stores_arguments
+@refuses_masks
 class TemplateDecoder(keras.Layer):
     """Gives a mixture for each pixel that is asked for: of a plain background, and of one template for each part.
 
@@ -42,11 +44,14 @@ class TemplateDecoder(keras.Layer):
 
     def build(self, poses_shape: Shape, features_shape: Shape | None = None) -> None:
         check_axes(self, poses_shape, "batch", "parts", "2", "3")
+        check_fixed(self, poses_shape[:2], "parts")
+        self.input_spec = keras.InputSpec(shape=(None, poses_shape[1], 2, 3))
         shape = (poses_shape[1], self.channels + self.alpha, self.template_size, self.template_size)
         spread = keras.initializers.RandomNormal(stddev=0.02)
         self.planes = self.add_weight(shape=shape, initializer=spread, name="planes", autocast=False)
         self.background = self.add_weight(shape=(self.channels,), initializer="zeros", name="ground", autocast=False)
         if features_shape:
+            check_fixed(self, features_shape, "features")
             self.tint = Mlp([32, self.channels], dtype=self.dtype_policy, name="tint")
             self.tint.build(features_shape)
 

@@ -15,12 +15,15 @@ from objectwise.layers.common import (
     call_in_order,
     check_axes,
     check_choice,
+    check_fixed,
     check_positive_integers,
 )
+from objectwise.layers.masks import refuses_masks
 
 
 @keras.saving.register_keras_serializable("objectwise")
 @stores_arguments
+@refuses_masks
 class AttentionPooling(keras.Layer):
     """Each capsule chooses where to read a feature map, and maps what it reads to its parameters.
 
@@ -30,7 +33,7 @@ class AttentionPooling(keras.Layer):
         num_capsules: how many capsules there are.
         units: how many parameters each has.
 
-    Call shapes: [B,H,W,F] in; [B,num_capsules,units] out.
+    Call shapes: [B,H,W,F] in; [B,num_capsules,units] out. H and W are fixed, since each place has a weight.
 
     Example:
         >>> tuple(AttentionPooling(3, 7)(keras.ops.ones((2, 4, 5, 8))).shape)
@@ -47,7 +50,9 @@ class AttentionPooling(keras.Layer):
 
     def build(self, features_shape: Shape) -> None:
         check_axes(self, features_shape, "batch", "height", "width", "features")
+        check_fixed(self, features_shape, "height", "width", "features")
         _, height, width, features = features_shape
+        self.input_spec = keras.InputSpec(shape=(None, height, width, features))
         spread = keras.initializers.RandomNormal(stddev=0.3)
         self.places = self.add_weight(shape=(height * width, features), initializer=spread, name="places")
         self.attention.build((None, None, features))

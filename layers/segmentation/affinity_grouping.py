@@ -6,7 +6,9 @@ from typing import Any
 import keras
 from keras import ops
 
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Shape, Tensor, check_axes, check_positive, check_positive_integers
+from objectwise.layers.masks import refuses_masks
 
 _SIZE_POWER, _CONTRAST_POWER, _NECK_POWER = 0.5, 0.7, 0.4
 _OBJECT_WEIGHT = 0.6  # In the size of a group, a patch counts from exp(-this) to exp(this) times, by its objectness.
@@ -22,6 +24,8 @@ def _distance(vectors: Tensor, first: Tensor, second: Tensor) -> Tensor:
 
 
 @keras.saving.register_keras_serializable("objectwise")
+@stores_arguments
+@refuses_masks
 class AffinityGrouping(keras.Layer):
     """Splits a feature map into connected groups. It has no weights and no gradient. The method is our own.
 
@@ -65,8 +69,6 @@ class AffinityGrouping(keras.Layer):
         check_positive(threshold=threshold, temperature=temperature, reach=reach)
         if not 0 <= backdrop < 1:
             raise ValueError(f"backdrop must be at least 0 and less than 1, not {backdrop}.")
-        self.num_slots, self.threshold, self.diffusions = num_slots, threshold, diffusions
-        self.backdrop, self.temperature, self.reach = backdrop, temperature, reach
 
     def build(self, features_shape: Shape) -> None:
         check_axes(self, features_shape, "batch", "rows", "columns", "channels")
@@ -154,10 +156,6 @@ class AffinityGrouping(keras.Layer):
 
     def compute_output_spec(self, features: Tensor, objectness: Tensor | None = None) -> Tensor:
         return keras.KerasTensor(features.shape[:-1], "int32")
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("num_slots", "threshold", "backdrop", "diffusions", "temperature", "reach")
-        return super().get_config() | {name: getattr(self, name) for name in names}
 
 
 def _object_sizes(groups: Tensor, margins: Tensor) -> Tensor:

@@ -6,12 +6,14 @@ import keras
 from keras import ops
 
 from objectwise.layers.arguments import stores_arguments
-from objectwise.layers.common import Mlp, Shape, Tensor, check_axes, check_positive_integers
+from objectwise.layers.common import Mlp, Shape, Tensor, check_axes, check_fixed, check_positive_integers
 from objectwise.layers.geometry import OFFSET_FEATURES, project_offsets, squared_distances
+from objectwise.layers.masks import takes_masks, without_masked
 
 
 @keras.saving.register_keras_serializable("objectwise")
 @stores_arguments
+@takes_masks("slots")
 class AnchoredDecoder(keras.Layer):
     """Draws slot 0 as a background that changes linearly across the image, and each other slot as one object.
 
@@ -25,7 +27,7 @@ class AnchoredDecoder(keras.Layer):
         normalize: pass the slots through layer normalisation. Latents with a prior need none.
 
     Call shapes: `slots` [B,K,D], `centres` [B,K,2] and `points` [B,P,2] in; `colors` [B,K,P,C] and
-    `mask_logits` [B,K,P] out.
+    `mask_logits` [B,K,P] out. A masked slot's logits are so low that it gets no share of any point.
 
     Example:
         >>> ones = keras.ops.ones
@@ -50,13 +52,14 @@ class AnchoredDecoder(keras.Layer):
 
     def build(self, slots_shape: Shape) -> None:
         check_axes(self, slots_shape, "batch", "slots", "slot size")
+        check_fixed(self, slots_shape, "slot size")
         for layer in (self.norm, self.background, self.palette, self.from_slot):
             layer.build((None, None, slots_shape[-1]))
         self.from_offset.build((None, None, None, OFFSET_FEATURES))
         self.at_point.build((None, None, None, self.hidden_size))
 
-    def call(self, slots: Tensor, centres: Tensor, points: Tensor) -> dict[str, Tensor]:
-        slots = self.norm(slots)
+    def call(self, slots: Tensor, centres: Tensor, points: Tensor, *, slots_mask: Tensor = None) -> dict[str, Tensor]:
+        slots = self.norm(without_masked(slots, slots_mask))
         plane = ops.reshape(ops.cast(self.background(slots[:, :1]), "float32"), (-1, 3, self.channels))
         background = plane[:, :1] + 0.2 * ops.matmul(points, plane[:, 1:])  # [B,P,C]
 
@@ -70,8 +73,11 @@ class AnchoredDecoder(keras.Layer):
         mask_logits = drawn[..., 0] + 1 - 4 * squared_distances(centres, points)
         return {
             "colors": ops.concatenate([background[:, None], ops.matmul(shares, palette)], axis=1),
-            "mask_logits": ops.pad(mask_logits, [(0, 0), (1, 0), (0, 0)]),
+            "mask_logits": without_masked(ops.pad(mask_logits, [(0, 0), (1, 0), (0, 0)]), slots_mask, -1e9),
         }
+
+    def compute_mask(self, slots: Tensor, mask: Tensor = None) -> None:
+        return None  # The logits say which slots are padding.
 
     def compute_output_spec(self, slots: Tensor, centres: Tensor, points: Tensor) -> dict[str, Tensor]:
         shape = (*slots.shape[:2], points.shape[1])

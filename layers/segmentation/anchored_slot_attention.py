@@ -6,9 +6,10 @@ import keras
 from keras import ops
 
 from objectwise.layers.arguments import stores_arguments
-from objectwise.layers.common import Shape, Tensor, check_axes, check_positive, check_positive_integers
+from objectwise.layers.common import Shape, Tensor, check_axes, check_fixed, check_positive, check_positive_integers
 from objectwise.layers.geometry import OUTLINE_FEATURES, centred_grid, outline_moments, squared_distances
 from objectwise.layers.loops import repeat, scan
+from objectwise.layers.masks import refuses_masks
 from objectwise.layers.segmentation.slot_attention import SlotUpdate, compete
 
 _SEED_RADIUS = 1.5  # A start makes later ones unlikely within about this many object widths.
@@ -16,6 +17,7 @@ _SEED_RADIUS = 1.5  # A start makes later ones unlikely within about this many o
 
 @keras.saving.register_keras_serializable("objectwise")
 @stores_arguments
+@refuses_masks
 class AnchoredSlotAttention(keras.Layer):
     """Groups a feature map into one background slot and object slots that attend near their own centres.
 
@@ -78,6 +80,7 @@ class AnchoredSlotAttention(keras.Layer):
 
     def build(self, features_shape: Shape) -> None:
         check_axes(self, features_shape, "batch", "height", "width", "channels")
+        check_fixed(self, features_shape, "channels")
         self.start = self.add_weight(shape=(2, self.slot_size), name="start")  # Background, object.
         for layer in (self.feature_norm, self.key, self.value, self.salience):
             layer.build((None, None, features_shape[-1]))
@@ -92,6 +95,7 @@ class AnchoredSlotAttention(keras.Layer):
         batch, height, width, channels = ops.shape(features)
         if noise is None:
             noise = keras.random.uniform((batch, self.num_slots - 1), seed=self.seed_generator)
+        check_fixed(self, noise.shape, "the slots of `noise`")
         is_object = ops.convert_to_tensor([0.0] + [1.0] * noise.shape[1])[:, None]
         cells = centred_grid(height, width) * self.cell_size  # [N,2]
         features = self.feature_norm(ops.reshape(features, (-1, height * width, channels)))
@@ -138,6 +142,8 @@ class AnchoredSlotAttention(keras.Layer):
     def compute_output_spec(
         self, features: Tensor, noise: Tensor | None = None, active: Tensor | None = None
     ) -> dict[str, Tensor]:
+        if noise is not None:
+            check_fixed(self, noise.shape, "the slots of `noise`")
         batch, height, width, _ = features.shape
         num_slots, cells = self.num_slots if noise is None else noise.shape[1] + 1, height and width and height * width
         return {

@@ -6,7 +6,7 @@ import keras
 from keras import ops
 
 from objectwise.layers.arguments import stores_arguments
-from objectwise.layers.common import Shape, Tensor, check_positive_integers
+from objectwise.layers.common import Shape, Tensor, check_fixed, check_positive_integers
 
 
 @keras.saving.register_keras_serializable("objectwise")
@@ -36,6 +36,7 @@ class SaltAndPepper(keras.Layer):
         super().__init__(**kwargs | {"autocast": False})
         if not 0 <= rate <= 1:
             raise ValueError(f"The noise rate must be between 0 and 1, not {rate!r}.")
+        self.supports_masking = True
         self.seed_generator = keras.random.SeedGenerator(seed)
 
     def call(self, inputs: Tensor, noise: Tensor | None = None, training: bool = False) -> Tensor:
@@ -89,6 +90,7 @@ class DenoisingAutoencoder(keras.Layer):
         self.bias_initializer = keras.initializers.get(bias_initializer)
 
     def build(self, input_shape: Shape) -> None:
+        check_fixed(self, input_shape, "features")
         shared = {"bias_initializer": self.bias_initializer, "dtype": self.dtype_policy}
         self.encoder = keras.layers.Dense(
             self.hidden_size, self.activation, kernel_initializer=self.encoder_initializer, name="encoder", **shared
@@ -102,6 +104,9 @@ class DenoisingAutoencoder(keras.Layer):
     def call(self, inputs: Tensor) -> dict[str, Tensor]:
         code = self.encoder(inputs)
         return {"code": code, "logits": self.decoder(code)}
+
+    def compute_mask(self, inputs: Tensor, mask: Tensor = None) -> dict[str, Tensor]:
+        return {"code": mask, "logits": mask}
 
     def compute_output_shape(self, input_shape: Shape) -> dict[str, Shape]:
         return {"code": (*input_shape[:-1], self.hidden_size), "logits": tuple(input_shape)}

@@ -7,10 +7,12 @@ import keras
 from keras import ops
 
 from objectwise.layers.arguments import stores_arguments
-from objectwise.layers.common import NormalizedDense, Shape, Tensor, check_axes, check_positive_integers
+from objectwise.layers.common import NormalizedDense, Shape, Tensor, check_axes, check_fixed, check_positive_integers
+from objectwise.layers.masks import refuses_masks
 
 
 @stores_arguments
+@refuses_masks
 class SlotCell(keras.Layer, abc.ABC):
     """Takes inputs [B,K,F] and a state [B,K*units], and returns an output [B,K*units] and the next state in a list.
 
@@ -61,6 +63,7 @@ class NemCell(SlotCell):
 
     def build(self, inputs_shape: Shape) -> None:
         check_axes(self, inputs_shape, "batch", "slots", "pixels")
+        check_fixed(self, inputs_shape, "pixels")
         self.kernel = self.add_weight(shape=(self.units, inputs_shape[-1]), name="kernel")
         self.learned_rate = self.add_weight(shape=(), initializer=keras.initializers.Constant(self.rate), name="rate")
 
@@ -100,6 +103,7 @@ class RnnEmCell(SlotCell):
 
     def build(self, inputs_shape: Shape) -> None:
         check_axes(self, inputs_shape, "batch", "slots", "features")
+        check_fixed(self, inputs_shape, "features")
         self.dense.build((None, None, inputs_shape[-1] + self.units))
         self.norm.build((None, None, self.units))
 
@@ -139,6 +143,7 @@ class RelationalCell(RnnEmCell):
         self.gate = keras.layers.Dense(1, "sigmoid", dtype=policy, name="gate")
 
     def build(self, inputs_shape: Shape) -> None:
+        check_fixed(self, inputs_shape, "features")
         super().build((*inputs_shape[:-1], inputs_shape[-1] + self.units))
         self.embed.build((None, None, self.units))
         self.pair.build((None, None, None, 2 * self.units + self.geometry_size + bool(self.geometry_size)))

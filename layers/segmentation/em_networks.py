@@ -7,10 +7,12 @@ from typing import Any
 import keras
 from keras import ops
 
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import NormalizedDense, Shape, Tensor, build_in_order, call_in_order
 from objectwise.layers.segmentation.em_cells import NemCell, SlotCell
 
 
+@stores_arguments
 class EmNetwork(keras.Layer):
     """Feeds a cell all pixels of [B,K,H,W,C], and draws with one dense layer, or with a `NemCell`'s own weights."""
 
@@ -18,7 +20,7 @@ class EmNetwork(keras.Layer):
 
     def __init__(self, cell: SlotCell, **kwargs: Any) -> None:
         super().__init__(**kwargs | {"autocast": False})
-        self.cell, self.memory_size = cell, cell.units
+        self.memory_size = cell.units
 
     def build(self, errors_shape: Shape) -> None:
         self.image_shape = tuple(errors_shape[2:])
@@ -64,12 +66,12 @@ class EmNetwork(keras.Layer):
         return ops.reshape(drawn, (-1, num_slots, math.prod(self.image_shape[:2]), self.image_shape[2]))
 
 
+@stores_arguments
 class ConvolutionalNetwork(EmNetwork):
     """The published network: one 4×4 convolution of stride 2 for each of `filters`, a dense layer, and their mirror."""
 
     def __init__(self, cell: SlotCell, filters: Sequence[int], hidden_size: int, **kwargs: Any) -> None:
         super().__init__(cell, **kwargs)
-        self.filters, self.hidden_size = list(filters), hidden_size
 
     def make_stacks(self) -> tuple[list[keras.Layer], list[keras.Layer]]:
         def named(kind: type[keras.Layer], name: str, *arguments: Any) -> keras.Layer:

@@ -7,7 +7,7 @@ import keras
 from keras import ops
 
 from objectwise.layers.arguments import stores_arguments
-from objectwise.layers.common import Shape, Tensor, check_axes, check_choice, check_positive_integers
+from objectwise.layers.common import Shape, Tensor, check_axes, check_choice, check_fixed, check_positive_integers
 
 
 class Standardize(keras.Layer):
@@ -19,6 +19,7 @@ class Standardize(keras.Layer):
     def __init__(self, kind: str, rounds: int = 1, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         check_choice("normalization", kind, ("layer", "batch"))
+        self.supports_masking = True
         self.batched = kind == "batch"
         norm = keras.layers.BatchNormalization if self.batched else keras.layers.LayerNormalization
         self.norms = [
@@ -30,8 +31,9 @@ class Standardize(keras.Layer):
         for norm in self.norms:
             norm.build(inputs_shape)
 
-    def call(self, inputs: Tensor, round_index: int = -1, training: bool = False) -> Tensor:
-        return self.norms[min(round_index, len(self.norms) - 1)](inputs, training=training)
+    def call(self, inputs: Tensor, round_index: int = -1, training: bool = False, mask: Tensor = None) -> Tensor:
+        norm = self.norms[min(round_index, len(self.norms) - 1)]
+        return norm(inputs, training=training, mask=mask) if self.batched else norm(inputs)
 
 
 class Projection(keras.Layer):
@@ -39,6 +41,7 @@ class Projection(keras.Layer):
 
     def __init__(self, units: int, kind: str, rounds: int = 1, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        self.supports_masking = True
         self.dense = keras.layers.Dense(units, None, False, "lecun_normal", dtype=self.dtype_policy, name="dense")
         self.norm = Standardize(kind, rounds, dtype=self.dtype_policy, name="norm")
 
@@ -46,8 +49,8 @@ class Projection(keras.Layer):
         self.dense.build(inputs_shape)
         self.norm.build((None, self.dense.units))
 
-    def call(self, inputs: Tensor, round_index: int = -1, training: bool = False) -> Tensor:
-        return self.norm(self.dense(inputs), round_index=round_index, training=training)
+    def call(self, inputs: Tensor, round_index: int = -1, training: bool = False, mask: Tensor = None) -> Tensor:
+        return self.norm(self.dense(inputs), round_index=round_index, training=training, mask=mask)
 
 
 @keras.saving.register_keras_serializable("objectwise")
@@ -62,7 +65,8 @@ class Ladder(keras.Layer):
         bounded_gates: keep the gates between 0 and 1, which steadies iterations on continuous data.
         rounds: how many sets of moving averages batch norm keeps. A call's `round_index` chooses one, or the last.
 
-    Call shapes: [N,F] in; `top` [N,widths[-1]] and `reconstruction` [N,F] out.
+    Call shapes: [N,F] in; `top` [N,widths[-1]] and `reconstruction` [N,F] out. A mask [N] passes on, and batch norm
+    leaves the masked rows out.
 
     Example:
         >>> outputs = Ladder((8, 4))(keras.ops.ones((2, 16)))
@@ -89,6 +93,7 @@ class Ladder(keras.Layer):
 
     def build(self, inputs_shape: Shape) -> None:
         check_axes(self, inputs_shape, "batch", "features")
+        check_fixed(self, inputs_shape, "features")
         sizes = [inputs_shape[-1], *self.widths]
         self.up, self.down = (
             [
@@ -107,8 +112,10 @@ class Ladder(keras.Layer):
             self.add_weight((10, size), "zeros", name=f"combinator_{i}") for i, size in enumerate(sizes)
         ]
 
-    def call(self, inputs: Tensor, round_index: int = -1, training: bool = False) -> dict[str, Tensor]:
-        mode = {"round_index": round_index, "training": training}
+    def call(
+        self, inputs: Tensor, round_index: int = -1, training: bool = False, mask: Tensor = None
+    ) -> dict[str, Tensor]:
+        mode = {"round_index": round_index, "training": training, "mask": mask}
         laterals, hidden = [inputs], inputs
         for up, bias in zip(self.up, self.biases, strict=True):
             laterals.append(up(hidden, **mode))
@@ -125,6 +132,9 @@ class Ladder(keras.Layer):
 
         mean, gate = map(curve, ops.split(ops.cast(self.combinators[level], lateral.dtype), 2))
         return (lateral - mean) * (ops.sigmoid(gate) if self.bounded_gates else gate) + mean
+
+    def compute_mask(self, inputs: Tensor, mask: Tensor = None) -> dict[str, Tensor]:
+        return {"top": mask, "reconstruction": mask}
 
     def compute_output_shape(self, inputs_shape: Shape) -> dict[str, Shape]:
         return {"top": (inputs_shape[0], self.widths[-1]), "reconstruction": tuple(inputs_shape)}

@@ -6,6 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Mlp, Shape, Tensor, build_in_order, call_in_order
 from objectwise.layers.geometry import squared_distances
 from objectwise.layers.loops import scan
@@ -18,12 +19,12 @@ def break_stick(log_scope: Tensor, logits: Tensor) -> tuple[Tensor, Tensor]:
     return log_scope + ops.log_sigmoid(logits), log_scope + ops.log_sigmoid(-logits)
 
 
+@stores_arguments
 class UNet(keras.Layer):
     """Maps [B,H,W,C] to logits [B,H,W]. Every block but the first works at half the size of the one before it."""
 
     def __init__(self, widths: Sequence[int], bottleneck_size: int = 128, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.widths, self.bottleneck_size = tuple(widths), bottleneck_size
         self.down = [self._block(width, f"down_{index}") for index, width in enumerate(widths)]
         rising = [*reversed(widths[:-1]), widths[0]]
         self.up = [self._block(width, f"up_{index}") for index, width in enumerate(rising)]
@@ -61,6 +62,7 @@ class UNet(keras.Layer):
         return self.out(hidden)[..., 0]
 
 
+@stores_arguments
 class SeededAttention(keras.Layer):
     """Embeds each pixel once. A step finds the largest cluster in the scope, and takes the pixels that are like it.
 
@@ -73,7 +75,6 @@ class SeededAttention(keras.Layer):
 
     def __init__(self, num_slots: int, **kwargs: Any) -> None:
         super().__init__(**kwargs | {"autocast": False})
-        self.num_slots = num_slots
         self.embedding = Mlp([32, _EMBEDDING_SIZE], dtype=self.dtype_policy, name="embedding")
         self.reach = Mlp([32, 3], "zeros", dtype=self.dtype_policy, name="reach")
 

@@ -13,12 +13,15 @@ from objectwise.layers.common import (
     build_in_order,
     call_in_order,
     check_axes,
+    check_fixed,
     check_positive_integers,
 )
+from objectwise.layers.masks import refuses_masks
 
 
 @keras.saving.register_keras_serializable("objectwise")
 @stores_arguments
+@refuses_masks
 class Refiner(keras.Layer):
     """Turns what each slot sees into an update: convolutions, a mean over the image, dense layers and an LSTM.
 
@@ -78,6 +81,8 @@ class Refiner(keras.Layer):
 
     def build(self, maps_shape: Shape, vectors_shape: Shape) -> None:
         check_axes(self, maps_shape, "batch", "slots", "height", "width", "channels")
+        check_fixed(self, maps_shape, "channels")
+        check_fixed(self, vectors_shape, "the length of `vectors`")
         build_in_order(self.stack, (None, *maps_shape[2:]))
         joined = self.hidden_size + vectors_shape[-1]
         if self.lstm:

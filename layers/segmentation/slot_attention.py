@@ -6,8 +6,9 @@ import keras
 from keras import ops
 
 from objectwise.layers.arguments import stores_arguments
-from objectwise.layers.common import Mlp, Shape, Tensor, check_axes, check_positive_integers
+from objectwise.layers.common import Mlp, Shape, Tensor, check_axes, check_fixed, check_positive_integers
 from objectwise.layers.loops import repeat
+from objectwise.layers.masks import takes_masks, without_masked
 
 
 class SlotUpdate(keras.Layer):
@@ -31,18 +32,25 @@ class SlotUpdate(keras.Layer):
         return slots + self.mlp(self.norm(slots))
 
 
-def compete(logits: Tensor) -> tuple[Tensor, Tensor]:
-    """Turns logits [B,K,N] into each input's shares of the slots, and each slot's weights over the inputs."""
+def compete(logits: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    """Turns logits [B,K,N] into each input's shares of the slots, and each slot's weights over the inputs.
+
+    Both are 0 for the inputs whose `mask` [B,N] is false.
+    """
     logits = ops.cast(logits, "float32")  # float16 would round the epsilon away.
     # TensorFlow's softmax would move K to the end, which is slow, and which XLA cannot differentiate in a loop.
     odds = ops.exp(logits - ops.stop_gradient(ops.max(logits, axis=1, keepdims=True)))
     attention = odds / ops.sum(odds, axis=1, keepdims=True)
     weights = attention + 1e-8
-    return attention, weights / ops.sum(weights, axis=2, keepdims=True)
+    if mask is None:
+        return attention, weights / ops.sum(weights, axis=2, keepdims=True)
+    attention, weights = (ops.where(mask[:, None], x, 0) for x in (attention, weights))
+    return attention, ops.divide_no_nan(weights, ops.sum(weights, axis=2, keepdims=True))
 
 
 @keras.saving.register_keras_serializable("objectwise")
 @stores_arguments
+@takes_masks("features")
 class SlotAttention(keras.Layer):
     """Groups a set of feature vectors into slots that compete for them.
 
@@ -54,7 +62,7 @@ class SlotAttention(keras.Layer):
         seed: seeds the noise that is drawn when none is given.
 
     Call arguments:
-        features: [B,N,C].
+        features: [B,N,C]. Masked ones change no slot, and their attention is 0.
         noise: optional standard normal [B,K,D] that starts the slots. Its K replaces `num_slots`.
 
     Returns:
@@ -90,6 +98,7 @@ class SlotAttention(keras.Layer):
 
     def build(self, features_shape: Shape) -> None:
         check_axes(self, features_shape, "batch", "positions", "channels")
+        check_fixed(self, features_shape, "channels")
         self.start_mean = self.add_weight(shape=(1, self.slot_size), name="start_mean")
         self.start_log_scale = self.add_weight(shape=(1, self.slot_size), name="start_log_scale")
         for layer in (self.feature_norm, self.key, self.value):
@@ -97,21 +106,24 @@ class SlotAttention(keras.Layer):
         for layer in (self.slot_norm, self.query, self.update):
             layer.build((None, None, self.slot_size))
 
-    def call(self, features: Tensor, noise: Tensor | None = None) -> dict[str, Tensor]:
+    def call(self, features: Tensor, noise: Tensor | None = None, *, features_mask: Tensor = None) -> dict[str, Tensor]:
         if noise is None:
             shape = (ops.shape(features)[0], self.num_slots, self.slot_size)
             noise = keras.random.normal(shape, seed=self.seed_generator)
-        features = self.feature_norm(features)
+        features = self.feature_norm(without_masked(features, features_mask))
         keys, values = self.key(features), self.value(features)
         slots = self.start_mean + ops.exp(self.start_log_scale) * ops.cast(noise, self.compute_dtype)
 
         def iterate(slots: Tensor) -> tuple[Tensor, Tensor]:
             queries = self.query(self.slot_norm(slots)) * self.slot_size**-0.5
-            attention, weights = compete(ops.einsum("bkd,bnd->bkn", queries, keys))  # [B,K,N]
+            attention, weights = compete(ops.einsum("bkd,bnd->bkn", queries, keys), features_mask)  # [B,K,N]
             return self.update(slots, ops.matmul(ops.cast(weights, values.dtype), values)), attention
 
         slots, attention = iterate(repeat(lambda _, slots: iterate(slots)[0], slots, self.iterations - 1))
         return {"slots": slots, "attention": attention}
+
+    def compute_mask(self, features: Tensor, mask: Tensor = None) -> None:
+        return None  # No slot is padding.
 
     def compute_output_spec(self, features: Tensor, noise: Tensor | None = None) -> dict[str, Tensor]:
         batch, positions, _ = features.shape

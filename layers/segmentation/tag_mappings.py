@@ -35,12 +35,12 @@ class Mapping(keras.Layer):
         super().__init__(**kwargs | {"autocast": False})
 
 
+@stores_arguments
 class LayerMapping(Mapping):
     """Wraps any layer from [N,H,W,2C+2] (drawn, mask, error, ratio) to [N,H,W,C+1] (drawn, mask logits)."""
 
     def __init__(self, layer: keras.Layer, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.layer = layer
 
     def build(self, planes_shape: Shape) -> None:
         _, channels, *size = planes_shape
@@ -109,6 +109,7 @@ class LadderMapping(Mapping):
         return drawn, ops.reshape(self.mask_gain * mask, (-1, 1, *self.size)), ops.cast(outputs["top"], "float32")
 
 
+@stores_arguments
 class WindowedMapping(Mapping):
     """A `Ladder` on a window about each group, so that it learns a bright object once for all places.
 
@@ -117,7 +118,7 @@ class WindowedMapping(Mapping):
 
     def __init__(self, widths: Sequence[int], normalization: str, side: int, rounds: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.side, self.width, self.code_size, policy = side, widths[0], widths[-1] + 2, self.dtype_policy
+        self.width, self.code_size, policy = widths[0], widths[-1] + 2, self.dtype_policy
         self.project = NormalizedDense(widths[0], "elu", dtype=policy, name="project")
         self.ladder = Ladder(widths[1:], normalization, "tanh", True, rounds, dtype=policy, name="ladder")
         self.move = keras.layers.Dense(2, kernel_initializer="zeros", dtype="float32", name="move")

@@ -7,13 +7,15 @@ import keras
 from keras import ops
 
 from objectwise.layers.arguments import stores_arguments
-from objectwise.layers.common import Shape, Tensor, check_axes, check_positive_integers
+from objectwise.layers.common import Shape, Tensor, check_axes, check_fixed, check_positive_integers
+from objectwise.layers.masks import refuses_masks
 
 _NARROWEST = 0.6  # Pixels.
 
 
 @keras.saving.register_keras_serializable("objectwise")
 @stores_arguments
+@refuses_masks
 class GaussianAttention(keras.Layer):
     """Reads a glimpse of each box through a grid of Gaussians, whose width is half their spacing, or 0.6 pixels.
 
@@ -44,6 +46,7 @@ class GaussianAttention(keras.Layer):
 
     def build(self, images_shape: Shape, boxes_shape: Shape) -> None:
         check_axes(self, images_shape, "batch", "height", "width", "channels")
+        check_fixed(self, images_shape, "channels")
         check_axes(self, boxes_shape, "batch", "objects", "box")
 
     def call(self, images: Tensor, boxes: Tensor) -> Tensor:

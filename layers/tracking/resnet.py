@@ -6,18 +6,19 @@ from typing import Any
 import keras
 from keras import ops
 
+from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Shape, Tensor
 
 _BATCH_NORM_EPSILON = 1e-5
 _STEM_MAPS = 64
 
 
+@stores_arguments
 class EarlyResNet(keras.Layer):
     """Takes standardised pictures [N,H,W,3], and returns the maps of the last of its `stages`, which are 1 or 2."""
 
     def __init__(self, stages: int = 1, **kwargs: Any) -> None:
         super().__init__(**kwargs | {"trainable": False})
-        self.stages = stages
 
     def build(self, inputs_shape: Shape | None = None) -> None:
         shapes = {"conv1": (7, 7, 3, _STEM_MAPS)}  # By PyTorch's names.

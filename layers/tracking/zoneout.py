@@ -6,7 +6,7 @@ import keras
 from keras import ops
 
 from objectwise.layers.arguments import stores_arguments
-from objectwise.layers.common import Shape, Tensor, check_positive_integers
+from objectwise.layers.common import Shape, Tensor, check_fixed, check_positive_integers
 
 
 @keras.saving.register_keras_serializable("objectwise")
@@ -35,9 +35,11 @@ class ZoneoutLSTMCell(keras.Layer):
         if not 0 <= rate < 1:
             raise ValueError(f"rate must be at least 0 and under 1, not {rate}.")
         self.state_size, self.output_size = [units, units], units
+        self.supports_masking = True
         self.generator = keras.random.SeedGenerator(seed)
 
     def build(self, inputs_shape: Shape) -> None:
+        check_fixed(self, inputs_shape, "features")
         self.kernel = self.add_weight((inputs_shape[-1], 4 * self.units), "glorot_uniform", name="kernel")
         self.recurrent_kernel = self.add_weight((self.units, 4 * self.units), "orthogonal", name="recurrent_kernel")
         self.bias = self.add_weight((4 * self.units,), "zeros", name="bias")

@@ -1,8 +1,8 @@
+import keras
 import numpy as np
 import pytest
-import tensorflow as tf
+from layer_cases import normal, numpy
 from scipy import special
-from small_models import normal
 
 from objectwise import layers
 from objectwise.layers.capsules import poses
@@ -14,7 +14,7 @@ def square(pose):
 
 
 def test_poses_compose_as_matrices_do():
-    outer, inner = poses.matrices(normal(5, 1, 6)).numpy(), poses.matrices(normal(5, 3, 6, seed=1)).numpy()
+    outer, inner = numpy(poses.matrices(normal(5, 1, 6))), numpy(poses.matrices(normal(5, 3, 6, seed=1)))
     np.testing.assert_allclose(square(poses.compose(outer, inner)), square(outer) @ square(inner), atol=1e-6)
 
 
@@ -25,21 +25,19 @@ def test_a_similarity_keeps_angles_and_an_affine_pose_does_not():
 
 
 def test_votes_move_with_their_objects():
-    decoder, codes, placed = layers.ObjectDecoder(4), normal(2, 3, 5), poses.matrices(normal(2, 3, 6)).numpy()
+    decoder, codes, placed = layers.ObjectDecoder(4), normal(2, 3, 5), numpy(poses.matrices(normal(2, 3, 6)))
     at_rest = decoder(codes, np.broadcast_to(np.eye(2, 3, dtype="float32"), placed.shape))["votes"]
-    expected = square(placed)[:, :, None] @ square(at_rest.numpy())
-    np.testing.assert_allclose(square(decoder(codes, placed)["votes"].numpy()), expected, atol=1e-6)
+    expected = square(placed)[:, :, None] @ square(numpy(at_rest))
+    np.testing.assert_allclose(square(numpy(decoder(codes, placed)["votes"])), expected, atol=1e-6)
 
 
 def test_a_bottleneck_is_all_that_a_capsule_knows_of_its_code():
-    decoder, codes = layers.ObjectDecoder(4, 16, bottleneck_size=2), tf.constant(normal(1, 1, 8))
-    with tf.GradientTape(persistent=True) as tape:
-        tape.watch(codes)
-        logits = decoder(codes)["vote_logits"]
-    assert (
-        np.linalg.matrix_rank(tape.jacobian(logits, codes, experimental_use_pfor=False).numpy().reshape(4, 8), 1e-6)
-        == 2
-    )
+    keras.utils.set_random_seed(0)
+    decoder, codes = layers.ObjectDecoder(4, 16, bottleneck_size=2), normal(1, 1, 8)
+    nudged = codes + 1e-3 * np.eye(9, 8, dtype="float32")[:, None]  # The last is not nudged.
+    logits = numpy(decoder(nudged)["vote_logits"])[:, 0]
+    spread = np.linalg.svd(logits[:8] - logits[8], compute_uv=False)
+    assert spread[2] < 0.01 * spread[1]
 
 
 def test_the_authors_penalty_makes_attention_read_only_the_most_present():
@@ -57,21 +55,21 @@ def test_a_set_transformer_ignores_order_and_absent_members(settings):
     np.testing.assert_allclose(layer(members[:, :4], presence[:, :4]), found, atol=1e-5)
     members[:, 4:] = np.nan
     np.testing.assert_allclose(layer(members, presence), found, atol=1e-5)
-    assert abs(layer(members[:, :3], presence[:, :3]) - found).numpy().max() > 1e-3
+    assert numpy(abs(layer(members[:, :3], presence[:, :3]) - found)).max() > 1e-3
 
 
 def test_attention_pooling_equals_pooling_a_map_of_parameters():
     layer, features = layers.AttentionPooling(3, 4), normal(2, 3, 5, 6)
-    found, flat = layer(features), features.reshape(2, 15, 6) + layer.places.numpy()
-    maps = np.einsum("bpf,kfu->bpku", flat, layer.head.kernel.numpy()) + layer.head.bias.numpy()
-    masks = special.softmax(flat @ layer.attention.kernel.numpy(), axis=1)
+    found, flat = layer(features), features.reshape(2, 15, 6) + numpy(layer.places)
+    maps = np.einsum("bpf,kfu->bpku", flat, numpy(layer.head.kernel)) + numpy(layer.head.bias)
+    masks = special.softmax(flat @ numpy(layer.attention.kernel), axis=1)
     np.testing.assert_allclose(found, np.sum(masks[..., None] * maps, axis=1), atol=1e-5)
 
 
 def test_a_template_at_rest_is_drawn_as_it_is_and_an_absent_one_is_not():
     decoder, rest = layers.TemplateDecoder(5), np.broadcast_to(np.eye(2, 3, dtype="float32"), (1, 2, 2, 3))
     found = decoder(rest, np.float32([[1, 0]]), unit_points((5, 5)))
-    np.testing.assert_allclose(found["means"][0, 1:], decoder.templates().numpy().reshape(2, 25, 1), atol=1e-5)
+    np.testing.assert_allclose(found["means"][0, 1:], numpy(decoder.templates()).reshape(2, 25, 1), atol=1e-5)
     shares = special.softmax(found["logits"][0], axis=0)
     assert (shares[1, 12] > 0.5, shares[2].max()) == (True, 0)
 
