@@ -5,13 +5,15 @@ import importlib
 import pkgutil
 import re
 import runpy
+import shlex
 
 import pytest
 from helpers import ROOT
 
 from objectwise import exported
 from objectwise.apps import all_apps
-from objectwise.runner import Kind
+from objectwise.data.errors import UserError
+from objectwise.runner import Kind, cli
 
 FOLDERS = ["apps", "api", "runner", "exported", "models", "metrics", "data", "estimators", "layers"]
 SOURCES = [path for folder in FOLDERS for path in sorted((ROOT / folder).rglob("*.py"))]
@@ -123,12 +125,38 @@ def test_the_readme_leads_to_each_app_and_to_no_retired_preset(app):
     assert not words & {name for preset in app.retired for name in (preset, f"{app.name}_{preset}")}
 
 
-def test_the_reference_has_every_public_name_and_says_nothing_outdated():
-    """It may lag behind an added setting or argument, so that adding one stays a single edit."""
-    for file, fresh in runpy.run_path(ROOT / "docs/reference.py")["pages"]().items():
-        committed = read(ROOT / "docs/reference" / file)
-        entries = [re.findall(r"^## .+", text, re.MULTILINE) for text in (committed, fresh)]
-        assert entries[0] == entries[1], f"{file} lacks an entry, or has one too many. Run `make reference`."
-        fresh_words = iter(re.findall(r"\w+", fresh))
-        in_order = all(word in fresh_words for word in re.findall(r"\w+", committed))
-        assert in_order, f"{file} is outdated. Run `make reference`."
+def test_the_reference_is_current_and_explains_every_name():
+    fresh = runpy.run_path(ROOT / "docs/reference.py")["pages"]()
+    committed = {page.name: read(page) for page in REFERENCE}
+    outdated = sorted(name for name in fresh | committed if fresh.get(name) != committed.get(name))
+    assert outdated == [], "Run `make reference`."
+    assert re.findall(r"^\| \[`(\w+)`\]\S+ \|  \|$", "\n".join(fresh.values()), re.MULTILINE) == []
+
+
+def faults(name, *arguments):
+    """Returns what the app refuses, or does not have, of a command's arguments."""
+    app = all_apps()[name]
+    try:
+        flags = cli.parse(app, arguments)
+    except UserError as error:
+        return [str(error)]
+    fields = {f"--config.{field}" for preset in app.presets.values() for field in vars(preset)}
+    found = [flag for flag in flags.overrides if flag.partition("=")[0] not in fields]
+    if getattr(flags, "preset", None) not in (None, *app.listed_presets()):
+        found.append(flags.preset)
+    if (model := str(getattr(flags, "model", ""))).startswith(f"{name}_") and model not in exported.names():
+        found.append(model)
+    return found
+
+
+def test_the_commands_in_the_manual_have_real_flags_presets_settings_and_models():
+    scripts = "".join(re.findall(r"```sh\n(.*?)```", "\n".join(map(read, MANUAL)), re.DOTALL)).replace("\\\n", "")
+    commands = [shlex.split(line, comments=True) for line in re.findall(r"^objectwise (.+)", scripts, re.MULTILINE)]
+    commands = [words for words in commands if words[1:] and not {"APP", "demo", "compare", "--help"} & {*words}]
+    assert len(commands) > 50
+    assert faults("rc", "train", "--run_dir=r", "--preset=none", "--config.none=1") == ["--config.none=1", "none"]
+    for words in commands:
+        if words[0] in all_apps():
+            assert faults(*words) == [], words
+        else:  # The model, or the flags, choose the app.
+            assert not all(faults(name, *words) for name in all_apps()), words
