@@ -39,7 +39,7 @@ _INTERFACES = (
     *("Model", "SegmentationModel", "VideoSegmentationModel", "TrackingModel", "PhotoModel"),
     *("LatentModel", "ImageDensityModel", "DiscreteModel", "Dorsal"),
 )
-_NOTICE = "<!-- `make reference` writes this file from the docstrings. Edit those instead. -->"
+_NOTICE = "<!-- `make reference` writes this file from the docstrings. Edit those instead. -->\n<!-- fmt: off -->"
 _SECTION = re.compile(r"^([A-Z][a-z]+(?: [a-z]+)?):\n((?:    .*\n?|\n(?=    ))+)", re.MULTILINE)
 _EXAMPLE = re.compile(r"^>>> .*(?:\n.+)*", re.MULTILINE)
 _LISTS = ("Args", "Attributes", "Call arguments")
@@ -141,8 +141,7 @@ def _signature(thing: Any) -> str:
     parameters = inspect.signature(function).parameters.values()
     plain = inspect.Signature([x.replace(annotation=x.empty) for x in parameters if x.name != "self"])
     line = textwrap.fill(f"{thing.__name__}{plain}", _LINE_LENGTH, subsequent_indent="    ", break_on_hyphens=False)
-    # Not "python", which Ruff would format as a call.
-    return f"```python3\n{line}\n```"
+    return f"```python\n{line}\n```"
 
 
 def _summary(thing: Any) -> str:
