@@ -31,15 +31,24 @@ def save_in(folder: Path, name: str, by_ending: Mapping[str, bytes]) -> None:
     """Writes `name` with each ending. A result that has the name of another, with other content, gets a number."""
     parts = [part for part in PurePath(name).parts if part not in (PurePath(name).anchor, "..")] or ["result"]
     files.make_folder(folder.joinpath(*parts[:-1]), "path")
-    with ledger.locked(folder, wait=True):
-        for number in itertools.count(1):
-            stem = "/".join(parts) + f"-{number}" * (number > 1)
-            named = {stem + ending: content for ending, content in by_ending.items()}
-            if all(not files.exists(folder / x) or _holds(folder / x, content) for x, content in named.items()):
-                break
-        for free, content in named.items():
-            with files.whole_file(folder / free, durable=False) as file:
-                file.write(content)
+    for number in itertools.count(1):
+        stem = "/".join(parts) + f"-{number}" * (number > 1)
+        named = {folder / (stem + ending): content for ending, content in by_ending.items()}
+        missing = [path for path, content in named.items() if not _holds(path, content)]
+        if not any(map(files.exists, missing)) and all(_claim(path) for path in missing[:1]):
+            break
+    for path in missing:
+        with files.whole_file(path, durable=False) as file:
+            file.write(named[path])
+
+
+def _claim(path: Path) -> bool:
+    """Makes an empty file, unless another process that saves here has just taken the name."""
+    try:
+        path.touch(exist_ok=False)
+    except FileExistsError:
+        return False
+    return True
 
 
 def _holds(path: Path, content: bytes) -> bool:

@@ -101,7 +101,8 @@ def test_bad_arguments_are_refused(predicted, word):
 
 def test_baselines():
     image = np.array([[(255, 0, 0), (90, 0, 0), (0, 200, 0), (0, 0, 0), (255, 0, 0)]], np.uint8)
-    assert baselines.connected_components(image).tolist() == [[1, 1, 1, 0, 2]]
+    framed = np.pad(image, ((1, 1), (0, 0), (0, 0)))
+    assert baselines.connected_components(framed)[1].tolist() == [1, 1, 1, 0, 2]
     assert reference.adjusted_rand_score(baselines.by_color(image)[0], [1, 1, 2, 0, 1]) == 1
 
 

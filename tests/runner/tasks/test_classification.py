@@ -16,7 +16,7 @@ def test_only_so_many_labels_reach_training():
     assert sorted(int(x["image"]) for x in mixed if x["classes"].any()) == [1] * 4 + [2] * 4
     assert sorted(int(x["image"]) for x in mixed if not x["classes"].any()) == [0, *range(3, 10)]
     assert len(list(classes.few_labels(iter(examples), 0, with_others=False))) == 9
-    assert tagger.PRESETS["textured_mnist"].stages()[0].transform(examples[1]).keys() == {"image"}
+    assert tagger.APP.preset("textured_mnist").stages()[0].transform(examples[1]).keys() == {"image"}
 
 
 def test_folders_name_the_classes(tmp_path):

@@ -28,7 +28,9 @@ def test_cctv_keeps_what_moves_and_training_reads_no_boxes(tmp_path):
     assert [np.flatnonzero(x.any(axis=(0, 2))).tolist() for x in cctv.foregrounds(frames)] == [[x] for x in range(9)]
 
     street = write_tracks(tmp_path, count=1, length=30) / "street0"
-    config = dataclasses.replace(sqair.PRESETS["pedestrians"], frame_width=96, image_height=32, image_width=32, clips=9)
+    config = dataclasses.replace(
+        sqair.APP.preset("pedestrians"), frame_width=96, image_height=32, image_width=32, clips=9
+    )
     scored = [item.load() for item in ClipCounting().open(street, False, config)()]
     assert sorted(int((clip["boxes"][0, :, 2] > 0).sum()) for clip in scored) == [0, 1]
     (street / "gt/gt.txt").write_text("1,1,broken")

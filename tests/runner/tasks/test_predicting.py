@@ -114,3 +114,15 @@ def test_an_image_without_objects_scores_1_only_in_the_published_protocol(publis
     for label in ([[1, 1, 2, 2]], [[0, 0, 0, 0]]):
         scores.add(np.array(label, np.uint8), np.zeros((1, 4), np.uint8))
     assert scores.result()["fg_ari"] == expected
+
+
+@pytest.mark.parametrize(("protocol", "under_the_crowd"), [("whole", 255), ("published", 0)])
+def test_only_the_published_protocol_takes_a_crowd_for_background(tmp_path, protocol, under_the_crowd):
+    save_image(tmp_path / "a.png", SQUARE)
+    shapes = ([0, 0, 8, 0, 8, 8, 0, 8], [12, 8, 24, 8, 24, 16, 12, 16])
+    annotations = [{"id": x, "image_id": 1, "iscrowd": x, "segmentation": [shapes[x]]} for x in (0, 1)]
+    listed = [{"id": 1, "file_name": "a.png", "width": 24, "height": 16}]
+    (tmp_path / "instances.json").write_text(json.dumps({"images": listed, "annotations": annotations}))
+    config = affinity.APP.preset("fast").replaced(protocol=protocol)
+    (item,) = affinity.APP.task_for(config).open(tmp_path, False, config)()
+    assert item.load()["label"][[4, 12], [4, 18]].tolist() == [1, under_the_crowd]

@@ -4,6 +4,7 @@ import dataclasses
 from typing import ClassVar
 
 from objectwise.data.errors import unknown_name
+from objectwise.data.reading import Reading
 from objectwise.runner.config import Config, setting
 
 
@@ -28,6 +29,10 @@ class PhotoConfig(Config):
         super().__post_init__()
         if self.protocol not in self.protocols:
             raise unknown_name("--config.protocol", self.protocol, self.protocols)
+
+    @property
+    def reading(self) -> Reading:
+        return dataclasses.replace(super().reading, published_coco=self.protocol == "published")
 
 
 @dataclasses.dataclass(frozen=True)
