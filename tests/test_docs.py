@@ -151,8 +151,8 @@ def faults(name, *arguments):
 
 def test_the_commands_in_the_manual_have_real_flags_presets_settings_and_models():
     scripts = "".join(re.findall(r"```sh\n(.*?)```", "\n".join(map(read, MANUAL)), re.DOTALL)).replace("\\\n", "")
-    commands = [shlex.split(line, comments=True) for line in re.findall(r"^objectwise (.+)", scripts, re.MULTILINE)]
-    commands = [words for words in commands if words[1:] and not {"APP", "demo", "compare", "--help"} & {*words}]
+    lines = re.findall(r"^objectwise +(?!APP|demo|compare|.*--help)(\w+ +[\w\[-].*)", scripts, re.MULTILINE)
+    commands = [shlex.split(re.sub(r"\[.*?\]+", "", line), comments=True) for line in lines]  # Without optional flags.
     assert len(commands) > 50
     assert faults("rc", "train", "--run_dir=r", "--preset=none", "--config.none=1") == ["--config.none=1", "none"]
     for words in commands:
