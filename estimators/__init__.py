@@ -3,6 +3,9 @@
 A log-weight is log p(x, z) - log q(z | x) for one particle z. Particles are on the first axis, [K, ...], as TFP's
 `sample(K)` puts them. Every bound and estimator returns one number for each example, to be **maximised**: its value
 is the bound, and its gradient is the estimate. `docs/estimators.md` says which to use.
+
+`log_joint` is log p(x, z) and `log_q` is log q(z | x), both [K, ...]. For `reinforce`, `nvil` and `vimco`, `log_q` is
+of the discrete latents alone. Any others are sampled by reparameterisation, and appear only in `log_weights`.
 """
 
 from objectwise.estimators.bounds import Targets, ciwae, dreg, elbo, iwae, miwae, piwae

@@ -52,7 +52,7 @@ def ciwae(log_weights: tf.Tensor, beta: float) -> tf.Tensor:
 
 
 def piwae(log_weights: tf.Tensor, groups: int) -> Targets:
-    """Returns IWAE for the model, and MIWAE on the same weights for the inference network."""
+    """Returns IWAE for the model, and `miwae` of the same weights in so many `groups` for the inference network."""
     return Targets(iwae(log_weights), miwae(log_weights, groups))
 
 

@@ -9,7 +9,7 @@ from objectwise.estimators.weights import as_float, by_particle, log_total, shar
 
 
 class Evidence(NamedTuple):
-    """Each has one entry for each example. `log_likelihood` less `elbo` estimates KL(q ‖ posterior)."""
+    """How well a model explains each example. `log_likelihood` less `elbo` estimates KL(q ‖ posterior)."""
 
     log_likelihood: tf.Tensor
     elbo: tf.Tensor

@@ -12,9 +12,17 @@ from objectwise.estimators.weights import by_particle, count_particles, log_tota
 
 
 class Filtered(NamedTuple):
-    increment: tf.Tensor  # [...]: these sum to the bound.
-    log_shares: tf.Tensor  # [K,...]: for the next step.
-    ancestors: tf.Tensor  # int32 [K,...]: the particle whose state each goes on from.
+    """What one step of `fivo_step` gives.
+
+    Attributes:
+        increment: [...]. Those of all steps sum to the bound.
+        log_shares: [K, ...], for the next step.
+        ancestors: int32 [K, ...], the particle whose state each goes on from.
+    """
+
+    increment: tf.Tensor
+    log_shares: tf.Tensor
+    ancestors: tf.Tensor
 
 
 def fivo_step(log_shares: tf.Tensor, log_weights: tf.Tensor, uniform: tf.Tensor) -> Filtered:

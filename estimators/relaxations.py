@@ -59,7 +59,8 @@ def spike_and_exponential(logits: tf.Tensor, uniform: tf.Tensor, sharpness: floa
 def overlapping_exponentials(logits: tf.Tensor, uniform: tf.Tensor, sharpness: float) -> tf.Tensor:
     """Returns smoothed bits from 0 to 1, whose density falls as exp(-sharpness · distance) from the bit's value.
 
-    The arguments are those of `spike_and_exponential`. `overlapping_log_density` gives the samples' density.
+    `logits`, `uniform` and `sharpness` are as in `spike_and_exponential`. `overlapping_log_density` gives the samples'
+    density.
 
     Example:
         >>> round(float(overlapping_exponentials([0.0], [[0.5]], sharpness=4.0)[0, 0]), 3)
@@ -75,7 +76,7 @@ def overlapping_exponentials(logits: tf.Tensor, uniform: tf.Tensor, sharpness: f
 
 
 def overlapping_log_density(logits: tf.Tensor, values: tf.Tensor, sharpness: float) -> tf.Tensor:
-    """Returns the log-density of each of the `values` under `overlapping_exponentials`."""
+    """Returns the log-density of each of `values` under `overlapping_exponentials` of `logits` and `sharpness`."""
     logits, values = as_float(logits), as_float(values)
     mixed = tf.nn.softplus(logits + sharpness * (2 * values - 1)) - tf.nn.softplus(logits) - sharpness * values
     return mixed + math.log(sharpness / -math.expm1(-sharpness))

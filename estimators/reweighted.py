@@ -1,7 +1,6 @@
 """Reweighted wake-sleep. The model follows the IWAE bound, and the inference network lowers KL(posterior ‖ q).
 
-No gradient may pass through a particle: wrap continuous samples in `tf.stop_gradient`. `log_joint` is log p(x, z)
-and `log_q` is log q(z | x), both [K, ...] and over all latents.
+No gradient may pass through a particle: wrap continuous samples in `tf.stop_gradient`. `log_q` is over all latents.
 
 References: Bornschein and Bengio, 2015; Le et al., "Revisiting Reweighted Wake-Sleep", 2019.
 """

@@ -1,8 +1,4 @@
-"""Unbiased gradients of the IWAE bound for latents that cannot be reparameterised.
-
-In each, `log_q` [K, ...] is the inference network's log-probability of those latents alone. Any others are sampled by
-reparameterisation, and appear only in `log_weights`.
-"""
+"""Unbiased gradients of the IWAE bound for latents that cannot be reparameterised."""
 
 import math
 from typing import NamedTuple

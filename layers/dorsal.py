@@ -24,9 +24,13 @@ class Located(NamedTuple):
 @keras.saving.register_keras_serializable("objectwise")
 @stores_arguments
 class Dorsal(keras.Layer):
-    """Is built for V1's [N,h,w,C]. This one finds nothing, which leaves a tracker with spatial attention alone.
+    """The base of HART's dorsal streams, which find an object in V1's features [N,h,w,C].
 
-    Its other methods do what the paper does. A stream that keeps a memory, or moves the box itself, overrides them.
+    This one finds nothing, which leaves a tracker with spatial attention alone. Its other methods do what the paper
+    does. A stream that keeps a memory, or moves the box itself, overrides them.
+
+    Args:
+        units: the length of an object's appearance, which is the tracker's `hidden_size`.
     """
 
     memory_size = cue_size = 0

@@ -135,6 +135,8 @@ class DiscoveryModel(CountingModel):
 class Air(DiscoveryModel):
     """Finds the objects in images [B,H,W,C] one after another, and decides when to stop.
 
+    `sample` draws scenes from the prior.
+
     Args:
         **kwargs: see `CountingModel`. `guided=False` is the published model.
 

@@ -39,6 +39,8 @@ class RnnFollower(SqairFollower):
 class Sqair(DiscoveryModel):
     """In each frame of clips [B,T,H,W,C], propagates the objects of the last, and then discovers new ones as AIR does.
 
+    `start` and `step` take one frame at a time. `sample` and `imagine` draw frames from the prior.
+
     Args:
         reach: the most pixels that an object moves between frames. A `guided` model searches so far for what it last
             drew.
@@ -220,6 +222,7 @@ class Sqair(DiscoveryModel):
         return self._likeliest(frame, self.empty(tf.shape(frame)[0]), None)
 
     def step(self, frame: tf.Tensor, state: tf.Tensor) -> Tensors:
+        """Returns the outputs for the next frame, with the next `state`."""
         return self._likeliest(frame, Slots(*tf.split(state, self.state_sizes, axis=-1)), 1.0)
 
     def _dream(self, slots: Slots, seed: tf.Tensor, later: float) -> Tensors:

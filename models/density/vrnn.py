@@ -24,6 +24,8 @@ from objectwise.models.core.probability import kl_from_prior, mean_and_scale, no
 class Vrnn(CanvasModel):
     """Explains each frame of clips [B,T,H,W,C] by one vector, whose prior an LSTM predicts from the past.
 
+    `start` and `step` take one frame at a time. `sample` and `imagine` draw frames from the prior.
+
     Args:
         latent_size: the length of a frame's latent vector.
         hidden_size: the width of all hidden layers and of the LSTM.
@@ -161,6 +163,7 @@ class Vrnn(CanvasModel):
         return self.step(frame, self._blank(frame))
 
     def step(self, frame: tf.Tensor, state: tf.Tensor) -> Tensors:
+        """Returns the outputs for the next frame, with the next `state`."""
         pixels = self.observe(frame, {})
         outputs, _ = self._advance(self.encoder(pixels), state, tf.zeros(self.latent_size))
         kl = outputs.pop("kl")

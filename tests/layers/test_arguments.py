@@ -1,6 +1,9 @@
+import copy
 import json
+import pickle
 
 import keras
+import numpy as np
 import pytest
 
 from objectwise import layers
@@ -32,6 +35,32 @@ def test_a_plain_subclass_keeps_its_own_attributes_and_config():
             return {"pairs": self.pairs}
 
     assert Doubled.from_config(Doubled(3).get_config()).num_slots == 6
+
+
+@keras.saving.register_keras_serializable("tests")
+class Scaled(layers.BroadcastDecoder):
+    def __init__(self, gain, **kwargs):
+        super().__init__(**kwargs)
+        self.gain = gain
+
+    def call(self, slots):
+        return self.gain * super().call(slots)
+
+    def get_config(self):
+        return super().get_config() | {"gain": self.gain}
+
+
+def test_a_subclass_in_kerass_own_style_survives_a_file_a_pickle_and_a_copy(tmp_path):
+    model = keras.Sequential([keras.Input((2, 3)), Scaled(3.0, image_size=(4, 5), filters=2, num_convolutions=1)])
+    model.save(tmp_path / "model.keras")
+    slots = np.ones((1, 2, 3), "float32")
+    for again in (
+        keras.saving.load_model(tmp_path / "model.keras"),
+        pickle.loads(pickle.dumps(model)),
+        copy.deepcopy(model),
+    ):
+        assert (again.layers[0].gain, again.layers[0].image_size) == (3.0, (4, 5))
+        np.testing.assert_array_equal(again(slots), model(slots))
 
 
 @pytest.mark.parametrize(("arguments", "word"), [({}, "num_slots"), ({"num_slots": 2, "slots": 3}, "'slots'")])

@@ -33,7 +33,9 @@ class Particles(NamedTuple):
 
 @stores_arguments
 class DiscreteModel(LatentModel):
-    """A subclass gives `propose`, and ends its `build` with `build_control`.
+    """A model with discrete latents, which any of several gradient estimators can train.
+
+    A subclass gives `propose`, and ends its `build` with `build_control`.
 
     Wake-sleep also needs `dream`, NVIL `summary`, Concrete `relaxed_log_weights`, RELAX `relaxed_bound`, and the
     discrete VAEs `smoothed_bound`. A subclass lists the estimators that it cannot serve in `unsupported`.

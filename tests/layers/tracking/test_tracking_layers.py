@@ -6,8 +6,7 @@ from layer_cases import make, normal, numpy
 from scipy import signal, special
 
 from objectwise import layers
-from objectwise.layers import dorsal
-from objectwise.layers.tracking import glimpse_backbones
+from objectwise.layers.tracking import correlation_dorsal, glimpse_backbones
 
 
 def test_gaussian_attention_equals_the_full_filter_bank_and_averages_a_large_box():
@@ -47,7 +46,7 @@ def test_v1s_matrix_products_equal_convolutions(side):
 
 
 def test_a_templates_quarters_equal_scipys_correlation():
-    layer, maps, template = dorsal.TemplateFilters(4), normal(1, 8, 8, 3), normal(1, 4, 4, 3, seed=1)
+    layer, maps, template = correlation_dorsal.TemplateFilters(4), normal(1, 8, 8, 3), normal(1, 4, 4, 3, seed=1)
     layer.build(maps.shape)
     for quarter, found in enumerate(numpy(layer._correlate(maps, template))[0]):
         part = template[0] * np.kron(np.eye(4)[quarter].reshape(2, 2), np.ones((2, 2)))[..., None]
