@@ -92,6 +92,10 @@ _GENERIC_PAPER_SMALL = PublishedHartConfig(
 
 _PRESETS = {
     "generic_paper_small": Preset(Kind.PUBLISHED, _GENERIC_PAPER_SMALL),
+    # `clips` are shared among all of a user's videos, where `train_examples` would drop the last ones.
+    "published_general": Preset(
+        Kind.PUBLISHED, _GENERIC_PAPER_SMALL.replaced(dataset="", train_examples=0, test_examples=0, clips=3000)
+    ),
     "kth_paper": Preset(Kind.ADAPTED, _PAPER.replaced(v1="kth", glimpse_size=28, batch_size=16, learning_rate=3.33e-5)),
     "kitti_paper": Preset(Kind.ADAPTED, _KITTI),
     "kitti_app_att_paper": Preset(Kind.ADAPTED, _KITTI.replaced(appearance_loss=False)),
@@ -111,7 +115,7 @@ APP = App.from_presets(
     summary="HART follows any object through video from its first box.",
     task_name="objectwise.runner.tasks.tracking.task:Tracking",
     commands={"predict": track.PREDICT},
-    data_preset="generic_paper_small",
+    data_preset="published_general",
 )
 
 if __name__ == "__main__":

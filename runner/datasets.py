@@ -53,9 +53,8 @@ def spooled(
     config = task.adapt(config, source)
     items = progress_bar(source(), desc="reading", unit=" examples", delay=2, leave=False)
     inputs = _model_inputs(items, task, config)
-    return config, ExampleStore(
-        stage.arrange(inputs) if stage and stage.arrange else inputs, config.validation_examples, folder
-    )
+    arranged = stage.arrange(inputs) if stage and stage.arrange else inputs
+    return config, ExampleStore(arranged, config.validation_examples, folder, task.computed_keys)
 
 
 def _model_inputs(items: Iterable[Item], task: Task, config: Config) -> Iterator[Example]:

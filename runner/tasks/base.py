@@ -33,6 +33,7 @@ class Inputs(abc.ABC, Generic[ConfigT]):
     """The reading half of a task, which tasks on one kind of data share. A subclass owes `input_keys` too."""
 
     input_keys: tuple[str, ...]  # All that training sees of an example.
+    computed_keys: tuple[str, ...] = ()  # Those of `model_inputs` whose last bits depend on the processor.
     learns_from_labels = False
 
     @abc.abstractmethod

@@ -4,7 +4,7 @@ import functools
 import hashlib
 import tempfile
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,23 +13,34 @@ from objectwise.data.example import Example
 
 _FEWEST_TO_HOLD_OUT = 100
 _MOST_BYTES_IN_MEMORY = 64_000_000
+_WITHOUT = " without "
+
+
+def same_data(stored: str, fingerprint: str) -> bool:
+    """A stored fingerprint that also covers the unhashed keys can be compared only by its number of examples."""
+    if _WITHOUT in fingerprint and _WITHOUT not in stored:
+        return stored.split()[0] == fingerprint.split()[0]
+    return stored == fingerprint
 
 
 class ExampleStore:
     """Holds examples of equal shapes on disk. The file has no name, so it goes when the process does.
 
     A tenth of them, up to `held_out_limit`, validate and are not trained on. A small set is used whole for both.
+    The `fingerprint` leaves out the keys in `unhashed`.
     """
 
-    def __init__(self, examples: Iterable[Example], held_out_limit: int, folder: Path | None = None) -> None:
+    def __init__(
+        self, examples: Iterable[Example], held_out_limit: int, folder: Path | None = None, unhashed: Sequence[str] = ()
+    ) -> None:
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 (`close` closes it)
         digest, self.size = hashlib.sha256(), 0
         for example in examples:
             if not self.size:
                 self._dtype = np.dtype([(key, array.dtype, array.shape) for key, array in example.items()])
-            record = b"".join(example[key].tobytes() for key in self._dtype.names or ())
-            digest.update(record)
-            self._file.write(record)
+            record = {key: example[key].tobytes() for key in self._dtype.names or ()}
+            digest.update(b"".join(value for key, value in record.items() if key not in unhashed))
+            self._file.writelines(record.values())
             self.size += 1
         self._file.flush()
         self._lock, self._in_memory = threading.Lock(), None
@@ -40,6 +51,8 @@ class ExampleStore:
                 key: records[key].copy() for key in self._dtype.names or ()
             }  # Unpacked, they copy faster.
         self.fingerprint = f"{self.size} examples, sha256 {digest.hexdigest()[:16]}"
+        if unhashed:
+            self.fingerprint += f"{_WITHOUT}{', '.join(unhashed)}"
         shuffled = np.random.RandomState(0).permutation(self.size)
         if self.size < _FEWEST_TO_HOLD_OUT:
             self.held_out, self._training = shuffled[:held_out_limit], shuffled

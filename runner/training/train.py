@@ -26,11 +26,13 @@ from objectwise.runner.training._signals import Signals
 from objectwise.runner.training.checkpoints import Checkpoint, Progress
 from objectwise.runner.training.cluster import Cluster
 from objectwise.runner.training.compiler import cause_of, faster_compiler, xla_refusal
-from objectwise.runner.training.example_store import ExampleStore
+from objectwise.runner.training.example_store import ExampleStore, same_data
 from objectwise.runner.training.feed import Feed
 from objectwise.runner.training.loop import Loop
 from objectwise.runner.training.plan import Options, another_run, make_plan
 from objectwise.runner.training.stepper import Stepper
+
+_COMPARED = ("preset", "seed", "precision", "data", "init_from")  # Beside the settings.
 
 
 def train(app: App, options: Options) -> Progress:
@@ -217,10 +219,13 @@ class _Run:
     def _differences(self, stored: Mapping[str, Any], asked: Mapping[str, Any]) -> str:
         def settings(record: Mapping[str, Any]) -> dict[str, Any]:
             config = dataclasses.asdict(stored_config(self.app, record, self.folder.path))
-            return {key: record.get(key) for key in ("preset", "seed", "precision", "data", "init_from")} | config
+            backbone = {key: value for key, value in record["model"].items() if key == "backbone_digest"}
+            return {key: record.get(key) for key in _COMPARED} | backbone | config
 
         if stored["app"] != asked["app"]:
             return f"app was {stored['app']}, now {asked['app']}"
+        if len(stored["data"]) == len(asked["data"]) and all(map(same_data, stored["data"], asked["data"])):
+            asked = {**asked, "data": stored["data"]}
         return differences(settings(stored), settings(asked))
 
 

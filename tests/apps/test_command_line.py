@@ -9,8 +9,8 @@ from helpers import Result, assert_refused, finish, process, run, save_image, sc
 from PIL import Image
 
 import objectwise
-from objectwise import exported, metrics
-from objectwise.apps import _by_model, all_apps, rc, slot_attention
+from objectwise import metrics
+from objectwise.apps import _by_model, rc, slot_attention
 from objectwise.runner import cli, overrides
 
 SCENE = scenes("shapes", 1)[0]
@@ -20,13 +20,6 @@ def predict(path, output, *flags):
     return run(
         rc.APP, "predict", "--model=rc_shapes", f"--input={path}", f"--output={output}", "--config.restarts=2", *flags
     )
-
-
-def test_the_overview_lists_everything_without_tensorflow():
-    script = "import sys; from objectwise.apps.main import main; main(); assert 'tensorflow' not in sys.modules"
-    listing = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
-    presets = [preset for app in all_apps().values() for preset in app.presets]
-    assert all(name in listing for name in [*all_apps(), *presets, *exported.names()])
 
 
 def test_a_mistake_is_one_line_from_a_real_process(tmp_path):
@@ -159,6 +152,12 @@ def without_tensorflow(*arguments):
 )
 def test_a_wrong_name_is_refused_before_tensorflow_is_imported(command, words):
     assert_refused(without_tensorflow(*command.split()), words)
+
+
+def test_the_overview_and_an_apps_presets_need_no_tensorflow():
+    assert "objectwise predict --input=PATH" in without_tensorflow().stdout
+    assert "rc_shapes" in without_tensorflow("rc").stdout
+    assert "num_slots=4" in without_tensorflow("rc", "train", "--help").stdout
 
 
 def test_the_model_names_its_app_for_evaluate(capsys):

@@ -6,10 +6,10 @@ import signal
 import numpy as np
 import pytest
 import tensorflow as tf
-from helpers import assert_refused, assert_same_weights, finish, process, small, train
+from helpers import assert_refused, assert_same_weights, finish, process, small, train, write_tracks
 
 from objectwise import models
-from objectwise.apps import rc
+from objectwise.apps import hart, rc
 from objectwise.runner import devices
 from objectwise.runner.training import compiler, example_store, stretches
 from objectwise.runner.training.feed import Feed
@@ -56,6 +56,17 @@ def test_a_step_that_xla_fails_on_runs_without_it(tmp_path, monkeypatch):
     monkeypatch.setattr(compiler, "_is_short", lambda *_: False)
     assert "XLA cannot compile this step" in train(rc.APP, tmp_path, preset="superposition").stderr
     assert compiler_of(tmp_path) == "plain"
+
+
+@pytest.mark.slow
+def test_a_deterministic_run_does_without_xla_where_that_has_no_such_form_of_the_step(tmp_path):
+    """A process of its own, since determinism stays on. The dynamic filters' V1 has a max-pool, which is trained."""
+    flags = [f"--run_dir={tmp_path}/run", f"--data={write_tracks(tmp_path / 'data', count=1)}", "--deterministic"]
+    flags += small(hart.APP, "kth_paper", steps=1, clips=4, batch_size=2)
+    with process(hart.APP, "train", *flags) as child:
+        result = finish(child)
+    assert (result.json["steps"], compiler_of(tmp_path / "run")) == (1, "plain")
+    assert "XLA cannot compile this step to be deterministic" in result.stderr
 
 
 def test_xla_is_refused_for_a_model_that_it_cannot_compile(tmp_path, monkeypatch):

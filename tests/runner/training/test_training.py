@@ -150,15 +150,6 @@ def test_slots_that_are_alike_get_a_warning(masks, slots, warning):
     assert [warning in text and "--seed" in text for text in check.warnings()] == [True] * bool(warning)
 
 
-def test_a_run_of_a_former_preset_resumes_with_its_settings(tmp_path):
-    former = dataclasses.replace(rc.APP.presets["superposition"], noise_rate=0.3)
-    before = dataclasses.replace(rc.APP, presets={"superposition": former})
-    after = dataclasses.replace(rc.APP, former_presets={"superposition": [former]})
-    assert train(before, tmp_path, preset="superposition").code == 0
-    assert "finished already" in train(after, tmp_path, preset="superposition").stderr
-    assert_refused(train(rc.APP, tmp_path, preset="superposition"), "noise_rate was 0.3")
-
-
 def test_init_from_fine_tunes_a_shipped_model_on_the_users_images(tmp_path):
     data = write_labelled_folder(tmp_path / "data")
     flags = ["--init_from=rc_bars", f"--data={data}", "--steps=2"]

@@ -39,6 +39,7 @@ class Photos(Task[PhotoModel, PhotoConfig]):
     """Stills of any size. Training reads no labels."""
 
     input_keys: tuple[str, ...] = ("image",)
+    computed_keys = ("features", "salience")
 
     def open(self, path: Path, training: bool, config: PhotoConfig) -> Source:
         return open_images(path, config, labels=not training or self.learns_from_labels, training=training)
