@@ -1,6 +1,5 @@
 """Reweighted wake-sleep and its rivals: `objectwise rws`. `docs/models/rws.md` explains the presets."""
 
-import dataclasses
 from typing import TYPE_CHECKING, Any
 
 from objectwise.apps.commands import parse, sweep
@@ -14,10 +13,7 @@ if TYPE_CHECKING:
 _OF_SCHEDULE = ("annealing_steps",)  # A temperature is annealed over all the steps.
 
 
-@dataclasses.dataclass(frozen=True)
 class DiscreteConfig(ModelConfig, DensityConfig):
-    particles: int = 20
-
     swept_particles = (2, 5, 10, 20)
 
     def make_model(self, **keras_arguments: Any) -> "Model":
@@ -30,6 +26,7 @@ class DiscreteConfig(ModelConfig, DensityConfig):
 
 
 class MixtureConfig(DiscreteConfig, NumberConfig, model="objectwise.models:GaussianMixture", without=_OF_SCHEDULE):
+    particles: int = 20
     highest: float = 0.0
 
     task_name = "objectwise.runner.tasks.density.numbers:NumberDensity"
@@ -39,12 +36,16 @@ class MixtureConfig(DiscreteConfig, NumberConfig, model="objectwise.models:Gauss
 
 
 class PcfgConfig(DiscreteConfig, SentenceConfig, model="objectwise.models:Pcfg", without=_OF_SCHEDULE):
+    particles: int = 20
+
     task_name = "objectwise.runner.tasks.density.sentences:SentenceDensity"
     inference_fields = (*DiscreteConfig.inference_fields, "max_words")
     swept_estimators = ("ws", "ww", "vimco", "reinforce")
 
 
 class BeliefNetConfig(DiscreteConfig, ImageConfig, model="objectwise.models:SigmoidBeliefNet", without=_OF_SCHEDULE):
+    particles: int = 20
+
     swept_estimators = ("ww", "vimco")
 
 

@@ -1,6 +1,5 @@
 """Times IODINE's training step beside its plain formulation and a matrix product, and measures its memory."""
 
-import dataclasses
 import json
 import os
 import subprocess
@@ -66,7 +65,7 @@ def _measure(xla: bool = True, tuned: bool = True, repeats: int = 4, **settings:
     from objectwise.runner.training.stepper import Stepper
 
     settings.setdefault("batch_size", _BATCH.value)
-    config = dataclasses.replace(iodine.APP.presets["tetrominoes_paper"], **settings)
+    config: Any = iodine.APP.presets["tetrominoes_paper"].replaced(**settings)
     model, shape = config.make_model(), (config.batch_size, config.image_height, config.image_width, config.channels)
     model.build(shape)
     noise = draw_noise(model.noise_spec({}), config.batch_size, tf.constant([0, 0]))

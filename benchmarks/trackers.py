@@ -68,16 +68,15 @@ def _print_whole_videos(names: Sequence[str]) -> None:
     trackers |= {x: functools.partial(following.tracks, exported.load(x)) for x in names if x not in trackers}
     measure.print_heading("videos", "tracker", *_KEYS, "boxes a second")
     for folder in _SETS.value:
-        stretches = [
-            item.load()["stretch"].item() for item in task.Tracking().open(real_data.folder() / folder, False)()
-        ]
+        videos = task.Tracking().open(real_data.folder() / folder, training=False, config=TrackingConfig())
+        stretches = [item.load()["stretch"].item() for item in videos()]
         for name in names:
             next(trackers[name](stretches[0].frames(), stretches[0].truth))  # Traces the model.
             scores, decoding, tracking, boxes = VideoScores(), _Clock(), _Clock(), 0
             for stretch in stretches:
                 tracked = tracking.timed(trackers[name](decoding.timed(stretch.frames()), stretch.truth))
                 kept = [now._replace(frame=None) for now in tracked]
-                scores.add(kept, stretch.truth)
+                scores.add(kept, stretch.truth, stretch.set_aside)
                 boxes += sum(len(now.identities) for now in kept)
             found, speed = scores.result(), boxes / (tracking.seconds - decoding.seconds)
             measure.print_row(folder, name, *(f"{found.get(key, np.nan):.3f}" for key in _KEYS), f"{speed:.0f}")
