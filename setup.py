@@ -84,6 +84,7 @@ setup(
             "pytest>=9,<10",
             "pytest-xdist>=3.6,<4",
             "ruff>=0.17,<1",
+            "tensorflow-serving-api>=2.21,<3",
         ],
     },
 )

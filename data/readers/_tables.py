@@ -20,6 +20,8 @@ TOTAL = re.compile(r"\W*((grand |sub)?totals?|sum|mean|average|count|summe|gesam
 COMMENT = re.compile(r"\s*#(\s|$)|\W*sep=.\W*$")
 _PERHAPS_THOUSANDS = re.compile(r"[-−+]?[1-9]\d{0,2}([.,])\d{3}")
 _DECIMAL = re.compile(r"[-−+]?\d+([.,])(\d{1,2}|\d{4,})")
+_GROUPED = re.compile(r"[-−+]?[1-9]\d{0,2}([., '])\d{3}(\1\d{3})*(?!\1)[.,]\d+")  # Two marks leave no doubt.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 _MOST_BYTES, _LONGEST_LINE = 256_000_000, 100_000
 _VOTERS = 200  # The lines that choose the delimiter.
 
@@ -48,6 +50,8 @@ class Table(NamedTuple):
 
     def number(self, cell: str, where: str) -> float:
         """Returns NaN for anything but a number."""
+        if grouped := _GROUPED.fullmatch(cell):
+            return number(cell.replace(grouped[1], "").replace(",", "."))
         if doubtful := _PERHAPS_THOUSANDS.fullmatch(cell):
             # Spreadsheets part cells with semicolons where the comma marks decimals.
             if doubtful[1] == "," and (self.delimiter != ";" or "." in self.decimal_marks):
@@ -92,8 +96,10 @@ def lines(path: Path, cure: str) -> list[str]:
         raise UserError(f"{path}: not a regular file. {cure}")
     if path.stat().st_size > _MOST_BYTES:
         raise UserError(f"{path}: is larger than the limit of {_MOST_BYTES // 10**6} MB for text. {cure}")
-    text = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252", "latin_1"], threshold=math.inf)
-    found = re.split(r"\r\n?|\n", str(text.best()))
+    texts = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=math.inf)
+    # Its ranking suits prose. Among numbers, it can take UTF-8's minus sign for three letters of Windows-1252.
+    text = max(texts, key=lambda one: one.encoding == "utf_8" and one.multi_byte_usage > 0)
+    found = re.split(r"\r\n?|\n", str(text))
     if any("\0" in line or len(line) >= _LONGEST_LINE for line in found):
         raise UserError(f"{path}: not a text file of short lines. {cure}")
     return found

@@ -42,3 +42,16 @@ def test_titles_and_totals_are_no_numbers(tmp_path, caplog):
 
 def test_a_name_is_one_scene_however_it_was_typed(tmp_path):
     assert len(scenes(tmp_path, "scene,x,y\nB\xe4r 1,0,0\nBa\u0308r\xa01,1,0\n")) == 1
+
+
+@pytest.mark.parametrize("cell", ["\u22121203.5", "-1,203.5", "-1.203,5", "-1\u00a0203,5", "-1'203.5"])
+def test_a_number_that_can_mean_only_one_thing_is_read(cell, tmp_path):
+    (tmp_path / "a.csv").write_text(f'scene,x,y\na,1.5,2.25\na,"{cell}",4\nb,0.125,7\n', "utf-8")
+    assert next(points.source(tmp_path / "a.csv")()).load()["points"].tolist() == [[1.5, 2.25], [-1203.5, 4]]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("scene", ["é", "Größe", "5°", "\u2013"])
+def test_a_name_survives_each_encoding(scene, encoding, tmp_path):
+    (tmp_path / "a.csv").write_text(f"scene,x,y\n{scene},1.5,2.25\n", encoding)
+    assert next(points.source(tmp_path / "a.csv")()).name == f"a.csv, scene {scene}"
