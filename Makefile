@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 PACKAGES := api apps data estimators exported layers metrics models runner
 
-.PHONY: demo test test-newest test-slow test-exhaustive lint benchmark rescore
+.PHONY: demo test test-newest test-slow test-all test-exhaustive lint reference benchmark rescore
 
 demo: $(VENV)/.installed
 	$(BIN)/objectwise demo
@@ -13,25 +13,29 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest -q --numprocesses=2 --dist=loadfile
 
-# What a newcomer's `pip install .` gets: the newest Python that TensorFlow supports, and no constraints.
+# What a newcomer's `pip install` gets: the newest Python that TensorFlow supports, and no constraints.
+# It installs the last commit, from git.
 NEWEST_PYTHON ?= python3.14
 test-newest:
 	$(NEWEST_PYTHON) -m venv --clear build/newest
-	build/newest/bin/python -m pip install --quiet --no-compile --editable . pytest hypothesis
-	build/newest/bin/python -m pytest -q $(patsubst %,tests/data/readers/test_%.py,download playback scientific_images)
+	build/newest/bin/python -m pip install --quiet --no-compile 'git+file://$(CURDIR)' pytest hypothesis
 	TFDS_DATA_DIR=build/newest/tfds build/newest/bin/objectwise rc train --run_dir=build/newest/run --steps=20 \
 		--config.train_examples=256 --config.validation_examples=8
 	build/newest/bin/objectwise rc export --run_dir=build/newest/run --output=build/newest/export
 	build/newest/bin/objectwise rc evaluate --model=build/newest/export --examples=8
+	build/newest/bin/python -m pytest -q $(patsubst %,tests/data/readers/test_%.py,download playback scientific_images)
 
-# Needs git, gcc and Bazel 7 as well. It installs the last commit, not uncommitted changes.
-test-slow: $(VENV)/.installed-dev
-	$(INSTALL) jax
+# These two need git, gcc and Bazel 7 as well. They install the last commit, not uncommitted changes.
+test-slow: $(VENV)/.installed-jax
 	$(BIN)/python -m pytest -q --numprocesses=2 --dist=worksteal -m 'slow and not exhaustive'
+
+# `test` and `test-slow` in one session, which share their trained models.
+test-all: $(VENV)/.installed-jax
+	$(BIN)/python -m pytest -q --numprocesses=2 --dist=worksteal -m 'not exhaustive' --durations=20
 
 # Every app on two devices, on two workers, resumed, and on a user's data. Each case compiles anew.
 test-exhaustive: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest -q --numprocesses=2 --dist=worksteal -m exhaustive
+	$(BIN)/python -m pytest -q --numprocesses=2 --dist=worksteal -m exhaustive --optimise-graphs
 
 # mypy finds the package through a link.
 lint: $(VENV)/.installed-dev
@@ -39,7 +43,11 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	mkdir -p build/typing && ln -sfn ../.. build/typing/objectwise
 	cd build/typing && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml --explicit-package-bases \
-		$(PACKAGES:%=-p objectwise.%) -p objectwise.benchmarks -m objectwise
+		$(PACKAGES:%=-p objectwise.%) -p objectwise.benchmarks -m objectwise -m objectwise.docs.reference
+
+# Writes docs/reference/ from the docstrings.
+reference: $(VENV)/.installed
+	$(BIN)/python -m docs.reference
 
 # For these two, add MNIST_DIR=FOLDER where TFDS cannot download MNIST.
 benchmark: $(VENV)/.installed
@@ -63,4 +71,8 @@ $(VENV)/.installed: setup.py constraints.txt | $(BIN)/python
 
 $(VENV)/.installed-dev: $(VENV)/.installed
 	$(INSTALL) --editable '.[dev]'
+	touch $@
+
+$(VENV)/.installed-jax: $(VENV)/.installed-dev
+	$(INSTALL) jax
 	touch $@

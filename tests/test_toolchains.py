@@ -3,13 +3,14 @@
 import os
 import re
 import shutil
-import site
 import subprocess
 import sys
+from importlib import metadata
 from pathlib import Path
 
 import pytest
 from helpers import ROOT
+from packaging.requirements import Requirement
 
 from objectwise import exported
 
@@ -23,20 +24,35 @@ def output(*command, **options):
     return result.stdout
 
 
-@pytest.mark.parametrize("kind", ["wheel", "git"])
-def test_an_install_outside_the_checkout_runs_the_demo(kind, tmp_path):
+def needed(requirements, extras=()):
+    """Yields the installed distributions that the requirements bring, at any depth."""
+    for requirement in map(Requirement, requirements or ()):
+        if not requirement.marker or any(requirement.marker.evaluate({"extra": x}) for x in ("", *extras)):
+            yield (found := metadata.distribution(requirement.name))
+            yield from needed(found.requires, requirement.extras)
+
+
+def install_with_declared_dependencies(wheel, venv):
+    """Links to this environment's copies of them, and to nothing else, which spares installing TensorFlow again."""
+    output(sys.executable, "-m", "venv", "--without-pip", venv)
+    packages, (declared,) = next(venv.glob("lib/*/site-packages")), metadata.distributions(path=[str(wheel)])
+    for distribution in {found.name: found for found in needed(declared.requires)}.values():
+        for name in {file.parts[0] for file in distribution.files} - {"..", "__pycache__", *os.listdir(packages)}:
+            (packages / name).symlink_to(distribution.locate_file(name))
+    output(sys.executable, "-m", "pip", "--python", venv / "bin/python", "install", "--no-index", wheel)
+
+
+def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path):
+    """`make test-newest` installs from git, into an empty environment."""
     python = tmp_path / "venv/bin/python"
     env = {key: value for key, value in os.environ.items() if key not in ("PYTHONPATH", "XLA_FLAGS")}
-    output(sys.executable, "-m", "venv", tmp_path / "venv")
-    if kind == "wheel":  # With its declared dependencies and no others.
-        output("git", "clone", ROOT, tmp_path / "clone")
-        output(sys.executable, "-m", "build", "--outdir", tmp_path, tmp_path / "clone")
-        shutil.rmtree(tmp_path / "clone")
-        assert next(tmp_path.glob("*.whl")).stat().st_size <= 100e6
-        output(python, "-m", "pip", "install", "--no-compile", "-c", ROOT / "constraints.txt", *tmp_path.glob("*.whl"))
-    else:  # Borrows this environment's dependencies. A path line does not bring its editable install along.
-        output(python, "-m", "pip", "install", "--no-deps", f"git+file://{ROOT}")
-        (next(tmp_path.glob("venv/lib/*/site-packages")) / "borrowed.pth").write_text(site.getsitepackages()[0])
+    output("git", "clone", ROOT, tmp_path / "clone")
+    output(sys.executable, "-m", "build", "--outdir", tmp_path, tmp_path / "clone")
+    shutil.rmtree(tmp_path / "clone")
+    (wheel,) = tmp_path.glob("*.whl")
+    assert wheel.stat().st_size <= 100e6
+    install_with_declared_dependencies(wheel, tmp_path / "venv")
+    assert subprocess.run([python, "-c", "import pytest"], cwd=tmp_path, env=env, capture_output=True).returncode
     where = output(python, "-c", "from objectwise import exported; print(exported.__file__)", cwd=tmp_path, env=env)
     assert Path(where.strip()).is_relative_to(tmp_path)
 
@@ -67,7 +83,7 @@ def test_bazel_runs_an_app_and_tests(tmp_path):
     arguments = ("evaluate", "--model=rc_superposition")
     assert '"ami"' in output(*bazel, "run", no_links, "//apps:rc", "--", *arguments, **options)
     # `make test` runs every test already, so here one file runs, two that need data load, and the others only build.
-    output(*bazel, "build", no_links, "//tests/...", **options)
+    output(*bazel, "build", no_links, "--nobuild_runfile_links", "//tests/...", **options)
     assert "PASSED" in output(*bazel, "test", no_links, "//tests:runner/tasks/test_contract", **options)
     loaded = ("//tests:test_compatibility", "//tests:test_docs", "--test_arg=--collect-only")
     assert "PASSED" in output(*bazel, "test", no_links, *loaded, **options)
