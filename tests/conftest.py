@@ -1,3 +1,4 @@
+import gc
 import os
 import tempfile
 from pathlib import Path
@@ -5,6 +6,9 @@ from pathlib import Path
 import hypothesis
 import pytest
 
+gc.set_threshold(100_000, 10, 10)  # Tracing makes objects by the million, and few of them are garbage.
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # Its idle threads spin, on the other worker's core.
+os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")  # As the commands set it.
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")  # Tests compile far longer than they run.
 os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
@@ -22,6 +26,39 @@ if os.environ.setdefault("KERAS_BACKEND", "tensorflow") == "tensorflow":
 hypothesis.settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 pytest.register_assert_rewrite("helpers")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--optimise-graphs", action="store_true", help="let TensorFlow optimise in every test; slower")
+
+
+def pytest_collection_modifyitems(items):
+    """The longest tests go first, so that no worker is left with one at the end."""
+    items.sort(key=lambda item: item.path.name not in ("test_toolchains.py", "test_tutorial.py"))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Modules are never garbage.
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_graphs(pytestconfig):
+    if os.environ["KERAS_BACKEND"] != "tensorflow":
+        yield
+        return
+    from graph_modes import graphs
+
+    with graphs(optimised=pytestconfig.getoption("--optimise-graphs")):
+        yield
+
+
+@pytest.fixture(scope="module")
+def optimised_graphs():
+    """For a file whose results must equal those of another process, or that runs its graphs for long."""
+    from graph_modes import graphs
+
+    with graphs(optimised=True):
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -8,6 +8,7 @@ import pytest
 import released_surface
 import tensorflow as tf
 from google.protobuf import empty_pb2, unknown_fields
+from graph_modes import graphs
 from helpers import ROOT, scenes
 from tensorflow.core.framework import tensor_pb2
 from tensorflow.core.protobuf import saved_model_pb2
@@ -90,9 +91,11 @@ def check_export(folder):
     signatures, requests = tf.saved_model.load(str(folder)).signatures, warmup_requests(folder)
     assert requests.keys() == signatures.keys()
     for name, request in requests.items():
-        outputs = signatures[name](**tf.nest.map_structure(tf.constant, request))
+        with graphs(optimised=name == "serving_default"):
+            outputs = signatures[name](**tf.nest.map_structure(tf.constant, request))
         assert all(np.isfinite(x).all() for x in outputs.values() if x.dtype != tf.string)
 
+    @graphs(optimised=True)  # As a server does.
     def serve(request):
         return signatures["serving_default"](**tf.nest.map_structure(tf.constant, request))
 

@@ -21,14 +21,6 @@ STEPS = 30
 SLOW = [pytest.mark.slow]
 
 
-@pytest.fixture(autouse=True)
-def unoptimised_graphs():
-    """Optimising a graph takes longer than the few steps that it would speed up."""
-    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
-    yield
-    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": False})
-
-
 def assert_fits_and_survives_a_keras_file(model, inputs, path):
     repeated = tf.nest.map_structure(lambda array: np.concatenate([array] * STEPS), inputs)
     batch, noise = batch_and_noise(model, repeated)

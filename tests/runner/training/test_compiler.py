@@ -14,7 +14,7 @@ from objectwise.runner import devices
 from objectwise.runner.training import compiler, example_store, stretches
 from objectwise.runner.training.feed import Feed
 
-pytestmark = pytest.mark.usefixtures("without_validation")
+pytestmark = pytest.mark.usefixtures("optimised_graphs", "without_validation")
 SETTINGS = {"preset": "superposition", "steps": 30, "adam_epsilon": 1e-3}
 
 

@@ -24,6 +24,7 @@ from objectwise.apps.rc import APP
 from objectwise.runner.run_folder import RunFolder
 from objectwise.runner.training import checkpoints
 
+pytestmark = pytest.mark.usefixtures("optimised_graphs")
 SETTINGS = {"preset": "superposition", "steps": 400, "restarts": 1, "adam_epsilon": 1e-3}
 FLAGS = [*small(APP, **SETTINGS), "--checkpoint_every=10", "--compiler=xla"]
 
