@@ -1,6 +1,7 @@
 """Finds the examples that a command needs: the user's, or those of the data set that a preset names."""
 
 import functools
+import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -24,7 +25,7 @@ def own_source(task: Task, config: Config, data: Path, training: bool) -> Source
 
 def training_source(task: Task, config: Config, stage: Stage, data: Path | None, mnist_dir: Path | None) -> Source:
     if data is not None:
-        return sources.first(own_source(task, config, data, training=True), config.train_examples)
+        return _capped(own_source(task, config, data, training=True), config.train_examples, data)
     drawn = _named_source(task, stage.dataset, stage.split, config.data_seed, mnist_dir)
     if stage.dataset not in generated.SETS:  # Only scenes are slow enough to be worth preparing.
         return sources.first(drawn, config.train_examples)
@@ -32,6 +33,22 @@ def training_source(task: Task, config: Config, stage: Stage, data: Path | None,
 
     arguments = (stage.dataset, stage.split, task.input_keys, config.data_seed, config.train_examples, mnist_dir)
     return sources.from_examples(functools.partial(builders.prepared_examples, *arguments))
+
+
+def _capped(source: Source, count: int, data: Path) -> Source:
+    """A preset's `train_examples` may be fewer than the user has, and they must hear of it."""
+
+    @functools.cache
+    def warn_once() -> None:
+        logging.warning("%s: only the first %d examples are used. --config.train_examples=0 takes all.", data, count)
+
+    def items() -> Iterator[Item]:
+        rest = source()
+        yield from itertools.islice(rest, count)
+        if next(rest, None):
+            warn_once()
+
+    return items if count else source
 
 
 def held_out_source(task: Task, config: Config, split: str, mnist_dir: Path | None) -> Source:
