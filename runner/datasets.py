@@ -42,6 +42,7 @@ def _capped(source: Source, count: int, data: Path) -> Source:
     def warn_once() -> None:
         logging.warning("%s: only the first %d examples are used. --config.train_examples=0 takes all.", data, count)
 
+    @functools.wraps(source)  # A task's `adapt` may read the attributes of its source.
     def items() -> Iterator[Item]:
         rest = source()
         yield from itertools.islice(rest, count)

@@ -35,6 +35,7 @@ class Inputs(abc.ABC, Generic[ConfigT]):
     input_keys: tuple[str, ...]  # All that training sees of an example.
     computed_keys: tuple[str, ...] = ()  # Those of `model_inputs` whose last bits depend on the processor.
     learns_from_labels = False
+    noted_fields: tuple[str, ...] = ()  # Where `adapt` only notes names. The same data resumes under any names.
 
     @abc.abstractmethod
     def open(self, path: Path, training: bool, config: ConfigT) -> Source:

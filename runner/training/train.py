@@ -219,6 +219,7 @@ class _Run:
     def _differences(self, stored: Mapping[str, Any], asked: Mapping[str, Any]) -> str:
         def settings(record: Mapping[str, Any]) -> dict[str, Any]:
             config = dataclasses.asdict(stored_config(self.app, record, self.folder.path))
+            config = {name: value for name, value in config.items() if name not in self.task.noted_fields}
             backbone = {key: value for key, value in record["model"].items() if key == "backbone_digest"}
             return {key: record.get(key) for key in _COMPARED} | backbone | config
 

@@ -124,6 +124,7 @@ def scored_windows(path: Path, config: TrackingConfig) -> Source:
 class TrackingInputs(Inputs[TrackingConfig]):
     input_keys: tuple[str, ...] = ("frames", "boxes")
     learns_from_labels = True
+    noted_fields = ("trained_on",)
 
     def open(self, path: Path, training: bool, config: TrackingConfig) -> Source:
         if training:

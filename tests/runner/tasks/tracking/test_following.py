@@ -6,6 +6,7 @@ from helpers import write_tracks
 from objectwise import models
 from objectwise.data.errors import UserError
 from objectwise.data.readers.annotations import SetAside, Sighting
+from objectwise.runner import datasets
 from objectwise.runner.reporting.tracks_output import Tracked
 from objectwise.runner.tasks.tracking import following
 from objectwise.runner.tasks.tracking.settings import TrackingConfig
@@ -101,3 +102,11 @@ def test_evaluate_never_restarts_from_the_truth_unless_windows_are_asked_for(tmp
     assert scores(test_from=0.5)["iou"] == pytest.approx(ious[:4].mean())
     windows = scores(windows=True, test_frames=2)
     assert (windows["iou"], windows["blackout_iou"], windows["examples"]) == pytest.approx((ious[0], ious[0], 5))
+
+
+def test_a_cap_on_the_examples_is_told_and_the_videos_are_still_known_as_trained_on(tmp_path, caplog):
+    config = TrackingConfig(train_frames=2, crop_size=32, clips=4, train_examples=3)
+    source = datasets.training_source(Tracking(), config, config.stages()[0], write_tracks(tmp_path, count=2), None)
+    assert Tracking().adapt(config, source).trained_on == "street0:2,street1:2"
+    assert [len(list(source())) for _ in range(2)] == [3, 3]
+    assert caplog.text.count("only the first 3 examples") == 1
