@@ -13,6 +13,7 @@ from helpers import ROOT
 from packaging.requirements import Requirement
 
 from objectwise import exported
+from objectwise.apps import all_apps
 
 pytestmark = pytest.mark.slow
 SLOW_ON_JAX = "mixed_precision or fit_moves or equal_scipy"  # It compiles each operation anew for each shape and type.
@@ -57,9 +58,13 @@ def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path):
     assert Path(where.strip()).is_relative_to(tmp_path)
 
     command = tmp_path / "venv/bin/objectwise"
-    listing = output(command, cwd=tmp_path, env=env)
-    assert all(name in listing for name in exported.names() if not (exported.path(name) / "LICENSE").exists())
-    installed = Path(where.strip()).parent
+    listing, installed = output(command, cwd=tmp_path, env=env), Path(where.strip()).parent
+    assert all(name in listing for name in all_apps())
+    shipped = {name for name in exported.names() if not (exported.path(name) / "LICENSE").exists()}
+    assert {path.parent.name for path in installed.glob("*/README.md")} == shipped
+    sources = output("git", "ls-tree", "-r", "--name-only", "HEAD", cwd=ROOT).split()
+    modules = {name for name in sources if re.fullmatch(r"(?!tests/|docs/|benchmarks/|setup\.).*\.py", name)}
+    assert {str(path.relative_to(installed.parent)) for path in installed.parent.rglob("*.py")} == modules
     served = re.findall(r'name: "(\w+)"', (installed / "models.config").read_text())
     assert served == sorted({path.parents[1].name for path in installed.glob("*/*/saved_model.pb")})
     assert "width of a typical object" in output(command, "slot_attention", "train", "--help", cwd=tmp_path, env=env)
@@ -80,7 +85,7 @@ def test_bazel_runs_an_app_and_tests(tmp_path):
     bazel = ("bazel", "--batch", f"--output_base={tmp_path / 'bazel'}")
     options = {"cwd": ROOT, "env": os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}}
     no_links = "--experimental_convenience_symlinks=ignore"
-    arguments = ("evaluate", "--model=rc_superposition")
+    arguments = ("evaluate", "--model=rc_superposition", "--examples=8")
     assert '"ami"' in output(*bazel, "run", no_links, "//apps:rc", "--", *arguments, **options)
     # `make test` runs every test already, so here one file runs, two that need data load, and the others only build.
     output(*bazel, "build", no_links, "--nobuild_runfile_links", "//tests/...", **options)
