@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import keras
@@ -14,7 +15,8 @@ def stores_arguments(cls: type[LayerT]) -> type[LayerT]:
 
     Each named argument becomes an attribute before the constructor runs, and `get_config` adds those attributes to the
     base class's. An argument that is a stored object's configuration, as a `.keras` file or an export gives it, is
-    first turned back into that object. A subclass is left alone unless it is decorated too.
+    first turned back into that object. `trainable=False` also freezes the inner layers, which Keras would leave to
+    train. A subclass is left alone unless it is decorated too.
 
     Example:
         >>> @stores_arguments
@@ -43,7 +45,19 @@ def stores_arguments(cls: type[LayerT]) -> type[LayerT]:
 
     construct.__signature__ = signature  # type: ignore[attr-defined]  # Keras does not follow `__wrapped__`.
     cls.__init__, cls.get_config = construct, get_config
+    if "build" in vars(cls):
+        cls.build = _freezing(cls.build)
     return cls
+
+
+def _freezing(build: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(build)
+    def build_and_freeze(self: keras.Layer, *args: Any, **kwargs: Any) -> None:
+        build(self, *args, **kwargs)
+        if not self.trainable:
+            keras.Layer.trainable.fset(self, False)  # TensorFlow skips an assignment of the present value.
+
+    return build_and_freeze
 
 
 def _restored(value: Any) -> Any:

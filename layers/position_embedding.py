@@ -25,7 +25,9 @@ class PositionEmbedding(keras.Layer):
     def build(self, input_shape: Shape) -> None:
         check_axes(self, input_shape, "batch", "height", "width", "channels")
         check_fixed(self, input_shape, "channels")
-        self.projection = keras.layers.Dense(input_shape[-1], dtype=self.dtype_policy, name="projection")
+        self.projection = keras.layers.Dense(
+            input_shape[-1], trainable=self.trainable, dtype=self.dtype_policy, name="projection"
+        )
         self.projection.build((None, None, 4))
 
     def call(self, features: Tensor) -> Tensor:

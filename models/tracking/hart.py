@@ -36,8 +36,10 @@ class Hart(AttentiveTracker):
 
     dorsal_streams: Mapping[str, type[Dorsal]] = {"template": TemplateFilters, **AttentiveTracker.dorsal_streams}
 
-    def __init__(self, glimpse_size: int = 32, v1: Any = "small", dorsal: Any = "template", **kwargs: Any) -> None:
-        super().__init__(glimpse_size, v1, dorsal, **kwargs)
+    def __init__(
+        self, glimpse_size: int = 32, v1: Any = "small", dorsal: Any = "template", *args: Any, **kwargs: Any
+    ) -> None:
+        super().__init__(glimpse_size, v1, dorsal, *args, **kwargs)
         size, policy = self.hidden_size, self.dtype_policy
         self.embed_cues = keras.layers.Dense(size, dtype=policy, name="embed_cues")
         self.make_lstm()

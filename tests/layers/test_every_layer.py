@@ -23,6 +23,9 @@ class TestEveryLayer:
         for ours, theirs in zip(layer.get_weights(), loaded.get_weights(), strict=True):
             np.testing.assert_array_equal(ours, theirs)
 
+    def test_a_frozen_layer_leaves_a_model_nothing_to_train(self, name):
+        assert not keras.Model(*functional(*make(name, trainable=False))).trainable_weights
+
     def test_fit_moves_every_kernel(self, name):
         layer, arrays = make(name)
         inputs, outputs = functional(layer, arrays)

@@ -20,7 +20,7 @@ def documented(cls):
 def declared(cls):
     if "__init__" not in vars(cls):
         return set()
-    return set(inspect.signature(cls.__init__).parameters) - {"self", "kwargs"}
+    return set(inspect.signature(cls.__init__).parameters) - {"self", "args", "kwargs"}
 
 
 @pytest.mark.parametrize("cls", CLASSES, ids=lambda cls: cls.__name__)
