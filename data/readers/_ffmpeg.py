@@ -6,7 +6,7 @@ import functools
 import threading
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import av
 import av.filter
@@ -104,7 +104,7 @@ class VideoFile:
         """Yields RGB frames of one size, and raises `UserError` after the last if the file promised more."""
         with self._opened() as (container, stream):
             count, packets, size = 0, 0, dict[str, Any]()
-            may_be_joined = bool(container.format.flags & av.format.Flags.ts_discont.value)
+            may_be_joined = bool(container.format.flags & cast(int, av.format.Flags.ts_discont.value))
             clock, joins = _Clock(1 / float(_rate(stream))), _Joins(may_be_joined)
             ends = dict.fromkeys(range(len(container.streams)), 0.0)
             for packet in container.demux():
