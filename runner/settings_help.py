@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import re
 import textwrap
 from typing import Any, NamedTuple
 
@@ -43,5 +44,6 @@ def describe(preset: str, config: Config) -> str:
     for name, value, meaning, _ in settings_of(config):
         mark = "*" if name in config.inference_fields else " "
         lines += [f"{mark} {name}={value}"]
-        lines += textwrap.wrap(meaning.replace("`", ""), _WIDTH, initial_indent=" " * 6, subsequent_indent=" " * 6)
+        sentence = re.sub(r"^[a-z]", lambda first: first[0].upper(), meaning).replace("`", "")
+        lines += textwrap.wrap(sentence, _WIDTH, initial_indent=" " * 6, subsequent_indent=" " * 6)
     return "\n".join(lines)

@@ -103,8 +103,9 @@ def test_a_sweep_resumes_to_the_same_results(tmp_path, monkeypatch):
 
 def test_many_steps_equal_single_ones():
     config, weights = rws.APP.presets["gmm"], []
-    batches = {"value": 100 * tf.random.stateless_uniform((3, 4, 1), (0, 0))}
-    noise = {"particles": tf.random.stateless_uniform((3, 4, 20), (0, 1))}
+    batches = {"value": 100 * tf.random.stateless_uniform((3, 1, 4, 1), (0, 0))}
+    noise = {"particles": tf.random.stateless_uniform((3, 1, 4, 20), (0, 1))}
+    block = {"batch": batches, "noise": noise, "weight": tf.fill((3, 1, 4), 0.25)}
     for at_once in (True, False):
         model = config.make_model()
         model.build((None, 1))
@@ -112,10 +113,9 @@ def test_many_steps_equal_single_ones():
         weights.append(model.get_weights())
         stepper = Stepper(model, config, tf.distribute.get_strategy())
         if at_once:
-            stepper.many_steps(batches, noise, 0, 2)
+            stepper.steps(block, start=0, count=2, step=0)
         for step in () if at_once else range(2):
-            inputs = tf.nest.map_structure(lambda x, step=step: x[step][None], {"batch": batches, "noise": noise})
-            stepper.step(inputs | {"weight": tf.fill((1, 4), 0.25)}, step)
+            stepper.step(tf.nest.map_structure(lambda x, step=step: x[step], block), step)
         weights.append(model.get_weights())
     for many, single in zip(weights[1], weights[3], strict=True):
         np.testing.assert_allclose(many, single, atol=1e-4)

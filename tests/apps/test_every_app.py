@@ -216,7 +216,8 @@ def test_its_export_serves_and_scores_as_the_run_does(app, case, flags, referenc
 def test_it_works_on_the_users_data_in_mixed_precision(app, case, tmp_path):
     write, counted = USER_DATA[task_of(*case)]
     data, run_dir = write(tmp_path / "data"), tmp_path / "run"
-    general = (name for name in app.presets if name.endswith("general") and task_of(app, name) == task_of(*case))
+    for_data = (app.data_preset, *(name for name in app.presets if name.endswith("general")))
+    general = (name for name in for_data if name in app.presets and task_of(app, name) == task_of(*case))
     flags = small(app, next(general, case[1]), steps=2)
     assert train(app, run_dir, f"--data={data}", "--precision=mixed_bfloat16", *flags).json["steps"] == 2
     assert run(app, "evaluate", f"--model={run_dir}", f"--data={data}").json[counted] == 6

@@ -21,7 +21,7 @@ def test_the_manuals_example_has_its_new_setting_in_its_help_its_run_and_its_mod
         (tmp_path / name).write_text(code)
     monkeypatch.syspath_prepend(tmp_path)
     app = runpy.run_path(tmp_path / "my_app.py")["APP"]
-    assert re.search(r"\n  decay_weight=0.001\n +the weight of", run(app, "train", "--help").stdout)
+    assert re.search(r"\n  decay_weight=0.001\n +The weight of", run(app, "train", "--help").stdout)
     assert train(app, tmp_path / "run", decay_weight=0.5).code == 0
     record = json.loads((tmp_path / "run/run.json").read_text())
     model = trained.load(app, tmp_path / "run").model

@@ -74,6 +74,9 @@ def test_clipping_follows_the_sum_over_replicas():
         def objective(self, batch, noise, step):
             return {"loss": tf.reduce_sum(batch * self.weight, axis=1)}
 
+        def endpoints(self):
+            return {}
+
     strategy = Cluster("mirrored").strategy
     with strategy.scope():
         model = Linear()
