@@ -12,7 +12,7 @@ from absl import logging
 from PIL import Image
 
 from objectwise.data import files, ledger
-from objectwise.data.errors import UserError
+from objectwise.data.errors import UserError, some_of
 from objectwise.data.ledger import Entry, Ledger
 from objectwise.runner.reporting import report
 
@@ -205,11 +205,6 @@ class OutputFolder:
     def _edits_note(self) -> str:
         pairs = some_of([f"{name} (the new one is {new})" for name, new in self.edited.items()])
         return f"{self.path}: kept what you have edited or added: {pairs}."
-
-
-def some_of(names: Sequence[str], most: int = 3) -> str:
-    """Returns the first few names, and the number of the others."""
-    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
 
 
 def _top(name: str) -> str:

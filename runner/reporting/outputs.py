@@ -11,10 +11,10 @@ from typing import IO, Any, TypeVar
 from absl import logging
 from PIL import Image
 
-from objectwise.data.errors import UserError
+from objectwise.data.errors import UserError, some_of
 from objectwise.data.example import Example, Item, Source
 from objectwise.runner.reporting import predicting, report
-from objectwise.runner.reporting.output_folder import REPORT, OutputFolder, some_of
+from objectwise.runner.reporting.output_folder import REPORT, OutputFolder
 from objectwise.runner.reporting.progress import progress_bar
 from objectwise.runner.reporting.results import Result
 
