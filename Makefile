@@ -69,9 +69,10 @@ $(VENV)/.installed: setup.py constraints.txt | $(BIN)/python
 	$(INSTALL) --editable .
 	touch $@
 
-$(VENV)/.installed-dev: $(VENV)/.installed
+$(VENV)/.installed-dev: setup.py constraints.txt | $(BIN)/python
+	@echo "Installing Objectwise, TensorFlow and the tools for development into $(VENV). This takes a few minutes."
 	$(INSTALL) --editable '.[dev]'
-	touch $@
+	touch $(VENV)/.installed $@
 
 $(VENV)/.installed-jax: $(VENV)/.installed-dev
 	$(INSTALL) jax
