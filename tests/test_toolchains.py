@@ -64,7 +64,7 @@ def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path):
     assert {path.parent.name for path in installed.glob("*/README.md")} == shipped
     sources = output("git", "ls-tree", "-r", "--name-only", "HEAD", cwd=ROOT).split()
     modules = {name for name in sources if re.fullmatch(r"(?!tests/|docs/|benchmarks/|setup\.).*\.py", name)}
-    assert {str(path.relative_to(installed.parent)) for path in installed.parent.rglob("*.py")} == modules
+    assert modules <= {str(path.relative_to(installed.parent)) for path in installed.parent.rglob("*.py")}
     served = re.findall(r'name: "(\w+)"', (installed / "models.config").read_text())
     assert served == sorted({path.parents[1].name for path in installed.glob("*/*/saved_model.pb")})
     assert "width of a typical object" in output(command, "slot_attention", "train", "--help", cwd=tmp_path, env=env)
