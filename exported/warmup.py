@@ -11,7 +11,7 @@ from objectwise.models.core.base import Endpoint
 def write(folder: Path, endpoints: Mapping[str, Endpoint]) -> None:
     """Writes one `PredictionLog` for each signature.
 
-    The few fields are encoded here because tensorflow-serving-api, which defines them, pins its own TensorFlow.
+    The few fields are encoded here so that users need not install tensorflow-serving-api, which defines them.
     """
     with tf.io.TFRecordWriter(str(folder / "tf_serving_warmup_requests")) as writer:
         for signature, endpoint in endpoints.items():

@@ -8,6 +8,7 @@ from keras import ops
 
 from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Shape, Tensor, check_axes, check_positive_integers
+from objectwise.layers.masks import refuses_masks
 
 _IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _BRIGHTEST = 2  # Noise or sharpening may push a float pixel a little past 1.
@@ -80,6 +81,7 @@ class _Block(keras.Layer):
 
 @keras.saving.register_keras_serializable("objectwise")
 @stores_arguments
+@refuses_masks
 class DinoV2(keras.Layer):
     """Describes each patch of an image by a vector. `objectwise.models.pretrained_dinov2` gives one with its weights.
 
@@ -92,8 +94,8 @@ class DinoV2(keras.Layer):
         table_size: the side of the table of positions, in patches. It is resized to each image.
 
     Call arguments:
-        images: RGB [B,H,W,3], as uint8 or as floats in [0,1]. A float image with a value above 2 is out of 255. There
-            are h = H // `patch_size` rows of patches and w columns; pixels beyond them are not read.
+        images: RGB or grey [B,H,W,3 or 1], as uint8 or as floats in [0,1]. A float image with a value above 2 is out of
+            255. There are h = H // `patch_size` rows of patches and w columns; pixels beyond them are not read.
 
     Returns:
         `tokens` [B,1+registers+h*w,D] after the final norm, with the class token first; and of the last block, its
@@ -128,7 +130,8 @@ class DinoV2(keras.Layer):
         )
         self.blocks = [_Block(width, heads, dtype=policy, name=f"block_{index}") for index in range(depth)]
         self.norm = keras.layers.LayerNormalization(epsilon=1e-6, dtype=policy, name="norm")
-        self.trainable = self.trainable  # Keras hands it down only to the layers that exist when it is set.
+        for layer in (self.embedding, *self.blocks, self.norm):  # Keras's constructor does not hand it down.
+            layer.trainable = self.trainable
 
     def build(self, images_shape: Shape) -> None:
         check_axes(self, images_shape, "batch", "height", "width", "channels")
@@ -142,6 +145,7 @@ class DinoV2(keras.Layer):
             layer.build((None, None, self.width))
 
     def call(self, images: Tensor) -> dict[str, Tensor]:
+        self._check_size(images.shape)
         is_integer = keras.backend.is_int_dtype(images.dtype)
         images = ops.cast(images, self.compute_dtype)
         # The values tell the scale where the type cannot: a float `keras.Input` casts uint8 without dividing.
@@ -165,6 +169,13 @@ class DinoV2(keras.Layer):
             "attention": as_grid(ops.transpose(attention, (0, 2, 1))),
         }
 
+    def _check_size(self, shape: Shape) -> None:
+        if shape[3] not in (1, 3, None) or any(side is not None and side < self.patch_size for side in shape[1:3]):
+            raise ValueError(
+                f"{self.name} takes RGB or grey images of at least {self.patch_size} pixels a side, with the channels "
+                f"last, not the shape {tuple(shape)}."
+            )
+
     def _positions(self, rows: Tensor, columns: Tensor) -> Tensor:
         # The variants with registers were trained with an antialiased table.
         down, across = (_bicubic_matrix(self.table_size, size, self.registers > 0) for size in (rows, columns))
@@ -186,6 +197,7 @@ class DinoV2(keras.Layer):
         self.norm.set_weights([weights["layernorm.weight"], weights["layernorm.bias"]])
 
     def compute_output_spec(self, images: Tensor) -> dict[str, Tensor]:
+        self._check_size(images.shape)
         batch = images.shape[0]
         rows, columns = (size and size // self.patch_size for size in images.shape[1:3])
         shapes = {

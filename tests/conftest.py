@@ -66,9 +66,12 @@ def random_backbone(tmp_path_factory):
     """Stands in for DINOv2, so that no test needs a network unless it asks for `real_backbone`."""
     from random_dinov2 import write_dinov2
 
+    from objectwise.data import hub
+
     folder = tmp_path_factory.mktemp("weights")
     write_dinov2(folder / "facebook/dinov2-small", width=384)  # The width that the shipped models need.
     os.environ["OBJECTWISE_WEIGHTS"] = str(folder)
+    os.environ["OBJECTWISE_ACCEPT_BACKBONE"] = hub.digest(hub.read_weights("facebook/dinov2-small"))
 
 
 @pytest.fixture

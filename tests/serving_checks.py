@@ -2,16 +2,17 @@
 
 import itertools
 import json
+import re
 
 import numpy as np
 import pytest
 import released_surface
 import tensorflow as tf
-from google.protobuf import empty_pb2, unknown_fields
 from graph_modes import graphs
 from helpers import ROOT, scenes
-from tensorflow.core.framework import tensor_pb2
+from serving_stand_in import JSON_TYPES, json_answer
 from tensorflow.core.protobuf import saved_model_pb2
+from tensorflow_serving.apis import prediction_log_pb2
 
 from objectwise import exported
 from objectwise.apps import all_apps
@@ -23,22 +24,11 @@ RELEASED = json.loads((ROOT / "tests/fixtures/v1/surface.json").read_text())
 PYTHON_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
 
 
-def _fields(message, number):
-    return [
-        f.data for f in unknown_fields.UnknownFieldSet(empty_pb2.Empty.FromString(message)) if f.field_number == number
-    ]
-
-
 def warmup_requests(folder):
-    """Returns the inputs of each signature, decoded by protobuf's own parser."""
-    requests = {}
-    for log in tf.data.TFRecordDataset(str(folder / "assets.extra/tf_serving_warmup_requests")).as_numpy_iterator():
-        (request,) = _fields(_fields(log, 6)[0], 1)
-        requests[_fields(_fields(request, 1)[0], 3)[0].decode()] = {
-            _fields(entry, 1)[0].decode(): tf.make_ndarray(tensor_pb2.TensorProto.FromString(_fields(entry, 2)[0]))
-            for entry in _fields(request, 2)
-        }
-    return requests
+    """Returns the inputs of each signature, as TF Serving's own messages decode them."""
+    logs = tf.data.TFRecordDataset(str(folder / "assets.extra/tf_serving_warmup_requests")).as_numpy_iterator()
+    requests = [prediction_log_pb2.PredictionLog.FromString(log).predict_log.request for log in logs]
+    return {x.model_spec.signature_name: {key: tf.make_ndarray(x.inputs[key]) for key in x.inputs} for x in requests}
 
 
 def meta_graph(folder):
@@ -82,7 +72,22 @@ def assert_keeps_signatures(name, folder):
         assert set(keys["outputs"].split()) <= set(now[signature]["outputs"].split()), (name, signature)
 
 
+def assert_fits_json(folder):
+    """Holds each signature to the rules of TF Serving's REST interface, and to what the manual says of its answers."""
+    bare = re.search(r"only one output.*", (ROOT / "docs/serving.md").read_text(encoding="utf-8"))[0]
+    for name, signature in meta_graph(folder).signature_def.items():
+        if name.startswith("__"):
+            continue
+        for key, tensor in (*signature.inputs.items(), *signature.outputs.items()):
+            assert tf.as_dtype(tensor.dtype) in JSON_TYPES, (name, key)
+            assert tensor.tensor_shape.dim[0].size == -1, (name, key)  # The row format splits along the batch.
+        for key, tensor in signature.outputs.items():
+            assert key.endswith("_bytes") == (tensor.dtype == tf.string), (name, key)  # Only these become base64.
+        assert len(signature.outputs) > 1 or f"`{name}`" in bare, name
+
+
 def check_export(folder):
+    assert_fits_json(folder)
     graph = meta_graph(folder).graph_def
     nodes = [*graph.node, *(node for function in graph.library.function for node in function.node_def)]
     assert not {node.op for node in nodes if node.op in PYTHON_OPS or node.op.startswith(("Xla", "Random"))}
@@ -93,7 +98,8 @@ def check_export(folder):
     for name, request in requests.items():
         with graphs(optimised=name == "serving_default"):
             outputs = signatures[name](**tf.nest.map_structure(tf.constant, request))
-        assert all(np.isfinite(x).all() for x in outputs.values() if x.dtype != tf.string)
+        assert json.loads(json_answer(outputs))
+        assert {len(x) for x in outputs.values()} == {len(x) for x in request.values()}, name
 
     @graphs(optimised=True)  # As a server does.
     def serve(request):

@@ -4,11 +4,10 @@ import json
 
 import numpy as np
 import pytest
-import tensorflow as tf
 from helpers import assert_refused, run, save_image
 from PIL import Image
+from random_dinov2 import write_dinov2
 
-from objectwise import exported
 from objectwise.apps.affinity import APP
 from objectwise.exported import cards
 from objectwise.runner.tasks.segmentation.photos._clip_scores import ClipOverlaps
@@ -113,18 +112,16 @@ def test_labels_teach_it_what_an_object_is_and_features_are_computed_once(
     assert len(written) == 3
 
 
-@pytest.mark.slow
-def test_an_export_holds_its_backbone_and_streams(tmp_path, monkeypatch):
-    assert run(APP, "export", "--model=affinity_photos", "--config.patches=96", f"--output={tmp_path}").code == 0
-    monkeypatch.setattr("objectwise.data.hub.locate", lambda *_: pytest.fail("The backbone was fetched."))
-    (first, mask), (second, label) = moving_blocks(0), moving_blocks(1)
-    served = tf.saved_model.load(str(tmp_path / "1")).signatures
-    expected = exported.load(tmp_path).segment(tf.constant(first[None]))["segmentation"]
-    np.testing.assert_array_equal(served["serving_default"](image=first[None])["segmentation"], expected)
-    state = served["start_from_mask"](frame=first[None], mask=mask[None])["state"]
-    found = served["step"](frame=second[None], state=state)
-    assert found["state"].shape == state.shape
-    assert np.mean(found["segmentation"][0] == label) > 0.97
+@pytest.mark.parametrize("name", SHIPPED)
+def test_a_shipped_model_refuses_a_backbone_that_it_was_not_fitted_to(name, clip, tmp_path):
+    other = write_dinov2(tmp_path / "other", width=384, registers=1)
+    flags = (
+        f"--model={name}",
+        f"--config.backbone={other}",
+        f"--input={clip / 'images'}",
+        f"--output={tmp_path / 'out'}",
+    )
+    assert_refused(run(APP, "predict", *flags), other, "not the backbone that this model was fitted to")
 
 
 @pytest.mark.slow

@@ -7,15 +7,16 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from helpers import ROOT, run, scenes
+from helpers import ROOT, assert_refused, run, scenes, train
 from PIL import Image
-from serving_checks import check_export
+from serving_checks import assert_fits_json, check_export, meta_graph
 
 from objectwise import exported
 from objectwise.apps import all_apps
 from objectwise.data import catalog
 from objectwise.data.readers import images
-from objectwise.exported import cards, saved_model
+from objectwise.exported import cards, folders, saved_model
+from objectwise.runner.run_folder import RunFolder
 
 
 def evaluate(name, *flags):
@@ -43,6 +44,38 @@ class TestEveryShippedModel:
         found, stated = evaluate(name, *flags), cards.read_scores(name)["subset"]
         assert cards.differences(stated, found, 0.01) == {}
         assert cards.differences({key: 2 * abs(x) + 1 for key, x in stated.items()}, found, 0.01)
+
+
+@pytest.mark.parametrize("name", SERVABLE)
+def test_its_signatures_fit_json_and_it_has_one_version(name):
+    assert_fits_json(exported.locate(name))
+    assert len(folders.versions(exported.path(name))) == 1
+
+
+def test_the_manual_names_the_outputs_of_a_segmentation():
+    signatures = meta_graph(exported.locate("slot_attention_tetrominoes")).signature_def
+    page = (ROOT / "docs/serving.md").read_text(encoding="utf-8")
+    lean = page[page.index("| output | content |") : page.index("### Stills")]
+    assert set(re.findall(r"(?:^\||`,) `(\w+)`(?=.*\|.*\|$)", lean, re.MULTILINE)) == set(
+        signatures["vectors_from_bytes"].outputs
+    )
+    assert all(f"`{key}`" in page for key in signatures["serving_default"].outputs)
+
+
+def test_a_model_that_the_wheel_lacks_is_said_to_be_in_the_checkout(tmp_path, monkeypatch):
+    assert list(folders.NOT_IN_WHEEL) == [x for x in exported.names() if (exported.path(x) / "LICENSE").exists()]
+    monkeypatch.setattr(folders, "_SHIPPED", tmp_path)
+    refused = run(all_apps()["sqair"], "evaluate", "--model=sqair_pedestrians")
+    assert_refused(refused, "non-commercial", "exported/sqair_pedestrians in a checkout")
+
+
+@pytest.mark.usefixtures("without_validation")
+def test_a_path_that_looks_like_a_pattern_holds_a_run_and_an_export(tmp_path):
+    app, run_dir, served = all_apps()["rws"], tmp_path / "run [1]*?", tmp_path / "served [1]*?"
+    assert train(app, run_dir, "--compiler=plain", preset="gmm").code == 0
+    assert "finished already" in train(app, run_dir, "--compiler=plain", preset="gmm").stderr
+    assert run(app, "export", f"--model={run_dir}", f"--output={served}").code == 0
+    np.testing.assert_equal(saved_model.read(exported.locate(served)).weights, RunFolder(run_dir).snapshot().weights)
 
 
 def test_sizes_and_the_model_server_config():

@@ -76,7 +76,7 @@ def test_an_unknown_size_gives_the_known_sizes_result_or_is_refused(name, shapes
         np.testing.assert_allclose(found, expected, atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize(("name", "shapes"), [x for x in CALLS if x[0] not in [*ROW_BY_ROW, "DinoV2"]], ids=str)
+@pytest.mark.parametrize(("name", "shapes"), [x for x in CALLS if x[0] not in ROW_BY_ROW], ids=str)
 def test_a_mask_on_anything_but_a_set_is_refused(name, shapes):
     arrays = arrays_of(shapes)
     for index, array in enumerate(arrays):

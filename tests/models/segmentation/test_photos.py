@@ -1,14 +1,18 @@
 """The backbone's weights, and the models of photographs as Keras models."""
 
+from http.server import BaseHTTPRequestHandler
+
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 from random_dinov2 import write_dinov2
+from serving_stand_in import serving_http
 
 from objectwise import models
+from objectwise.data import hub
 from objectwise.data.errors import UserError
-from objectwise.models.segmentation.photos import _following, _pixels
+from objectwise.models.segmentation.photos import _following, _packing, _pixels
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +40,90 @@ def test_missing_or_damaged_weights_name_the_cure(tmp_path, monkeypatch):
     (folder / "config.json").write_text('{"model_type": "vit"}')
     with pytest.raises(UserError, match="is not of a small, base or large DINOv2"):
         models.pretrained_dinov2(folder)
+
+
+@pytest.mark.parametrize("repository", ["facebook/dinov2-small", "timm/resnet18.a1_in1k"])
+def test_a_download_is_of_one_revision_and_names_the_cure_if_it_keeps_breaking(repository, tmp_path, monkeypatch):
+    asked, revision = [], hub.REVISIONS[repository]
+
+    class BreaksOff(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.send_response(200)
+            for header in {"X-Repo-Commit": revision, "ETag": '"abc"', "Content-Length": "1000"}.items():
+                self.send_header(*header)
+            self.end_headers()
+
+        def do_GET(self):
+            asked.append(self.path)
+            self.do_HEAD()
+
+    monkeypatch.delenv("OBJECTWISE_WEIGHTS")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr("time.sleep", lambda _: None)  # Between its tries.
+    with serving_http(BreaksOff) as address:
+        template = f"http://{address}/{{repo_id}}/resolve/{{revision}}/{{filename}}"
+        settings = {"ENDPOINT": f"http://{address}", "HUGGINGFACE_CO_URL_TEMPLATE": template, "HF_HUB_OFFLINE": False}
+        for name, value in (settings | {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_DISABLE_TELEMETRY": True}).items():
+            monkeypatch.setattr(f"huggingface_hub.constants.{name}", value)
+        with pytest.raises(UserError, match=f"tree/{revision} into DIR/{repository}/, and set OBJECTWISE_WEIGHTS=DIR"):
+            hub.read_weights(repository)
+    assert set(asked) == {f"/{repository}/resolve/{revision}/model.safetensors"}
+
+
+def test_the_backbone_in_a_users_model_is_frozen_and_takes_uint8_of_any_size(backbone, tmp_path):
+    def users_model(dtype, **arguments):
+        image = keras.Input((None, None, 3), dtype=dtype)
+        features = models.pretrained_dinov2(backbone, **arguments)(image)["features"]
+        return keras.Model(image, keras.layers.Dense(1, kernel_initializer="ones")(features))
+
+    floats, integers = users_model("float32"), users_model("uint8")
+    for height, width in ((28, 42), (45, 14), (30, 30)):
+        pixels = np.random.default_rng(0).integers(256, size=(2, height, width, 3), dtype=np.uint8)
+        expected = floats(pixels / np.float32(255))
+        assert expected.shape == (2, height // 14, width // 14, 1)
+        np.testing.assert_allclose(floats(pixels), expected, atol=1e-4)
+        np.testing.assert_allclose(integers.predict_on_batch(pixels), expected, atol=1e-4)
+    integers.save(tmp_path / "model.keras")
+    for model in (integers, keras.saving.load_model(tmp_path / "model.keras")):
+        assert [weight.name for weight in model.trainable_weights] == ["kernel", "bias"]
+    assert not users_model("uint8", trainable=True).non_trainable_weights
+    for wrong in (pixels[:, :13], np.zeros((1, 28, 28, 4))):
+        with pytest.raises(ValueError, match="RGB or grey images of at least 14 pixels a side"):
+            floats.layers[1](wrong)
+
+
+def test_a_keras_file_refuses_a_backbone_that_has_changed(tmp_path):
+    model = models.Affinity(backbone=write_dinov2(tmp_path / "first"))
+    model.build((None, None, None, 3))
+    model.save(tmp_path / "model.keras")
+    other = write_dinov2(tmp_path / "other", registers=1)
+    loaded = keras.saving.load_model(tmp_path / "model.keras")
+    loaded.pretrained.source = str(other)
+    with pytest.raises(UserError, match="not the backbone that this model was fitted to"):
+        loaded(np.zeros((1, 28, 28, 3), np.uint8))
+
+
+def test_objects_are_the_side_that_gets_attention_whatever_the_first_direction(backbone):
+    rng = np.random.default_rng(0)
+    sides, axis = rng.choice([-1.0, 1], (8, 16)), rng.normal(size=32)
+    batch = {
+        "image": np.zeros((8, 1, 1, 3), np.uint8),
+        "features": (3 + sides[..., None] * axis + rng.normal(size=(8, 16, 32))).astype("float32"),
+        "salience": (0.5 * sides + rng.normal(size=sides.shape)).astype("float32"),
+        "patch_label": np.full(sides.shape, 255, np.uint8),
+    }
+    model = models.Affinity(patches=16, hidden_size=2, backbone=backbone)
+    model.build((None, None, None, 3))
+    model.centre.assign(batch["features"].mean((0, 1)))
+    model.compile(keras.optimizers.Adam(3e-3), jit_compile=False)
+    model.train_on_batch(batch)
+    for lean in (-0.02, 0, 0.02):
+        model.direction.assign(lean * axis + rng.normal(0, 0.05, 32))
+        for variable in (model.optimizer.iterations, *model.optimizer.variables[2:]):  # All but the learning rate.
+            variable.assign(tf.zeros_like(variable))
+        for _ in range(80):
+            model.train_on_batch(batch)
+        assert np.corrcoef(model.direction.numpy(), axis)[0, 1] > 0.8
 
 
 def test_masks_move_to_the_edge_between_colours():
@@ -70,6 +158,19 @@ def test_identities_last_and_a_new_object_gets_a_new_one_even_in_a_used_slot():
         memory = _following.advance(memory, *frame((1, column)))
     memory = _following.advance(memory, *frame((2, 22), (1, 9)))
     assert (identity_at(9), identity_at(22)) == (1, 3)
+
+
+@pytest.mark.parametrize(("width", "num_slots"), [(768, 32), (5, 2)])
+def test_packing_keeps_directions_and_shares_in_whole_numbers(width, num_slots):
+    vectors = tf.nn.l2_normalize(tf.random.stateless_normal((50, width), (0, 0)), -1)
+    shares = tf.nn.softmax(5 * tf.random.stateless_normal((50, num_slots), (0, 1)))
+    rows = _packing.pack(vectors, shares)
+    assert rows.shape == (50, _packing.row_length(width, num_slots))
+    np.testing.assert_array_equal(rows, np.round(rows).clip(0, 2**24 - 1))
+    found = _packing.unpack(rows, width, num_slots)
+    assert np.sum(found[0] * vectors, axis=-1).min() > 0.97
+    np.testing.assert_allclose(found[1], shares, atol=0.002)
+    np.testing.assert_array_equal(_packing.pack(*found), rows)  # So the first frame's memory does not wear.
 
 
 def test_top_k_decodes_each_patch_from_that_many_slots(backbone):
