@@ -130,8 +130,6 @@ class DinoV2(keras.Layer):
         )
         self.blocks = [_Block(width, heads, dtype=policy, name=f"block_{index}") for index in range(depth)]
         self.norm = keras.layers.LayerNormalization(epsilon=1e-6, dtype=policy, name="norm")
-        for layer in (self.embedding, *self.blocks, self.norm):  # Keras's constructor does not hand it down.
-            layer.trainable = self.trainable
 
     def build(self, images_shape: Shape) -> None:
         check_axes(self, images_shape, "batch", "height", "width", "channels")
