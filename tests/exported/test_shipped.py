@@ -56,9 +56,8 @@ def test_the_manual_names_the_outputs_of_a_segmentation():
     signatures = meta_graph(exported.locate("slot_attention_tetrominoes")).signature_def
     page = (ROOT / "docs/serving.md").read_text(encoding="utf-8")
     lean = page[page.index("| output | content |") : page.index("### Stills")]
-    assert set(re.findall(r"(?:^\||`,) `(\w+)`(?=.*\|.*\|$)", lean, re.MULTILINE)) == set(
-        signatures["vectors_from_bytes"].outputs
-    )
+    named = re.findall(r"`(\w+)`", "".join(re.findall(r"^\|[^|]*", lean, re.MULTILINE)))
+    assert set(named) == set(signatures["vectors_from_bytes"].outputs)
     assert all(f"`{key}`" in page for key in signatures["serving_default"].outputs)
 
 

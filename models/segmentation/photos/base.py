@@ -38,6 +38,7 @@ class PhotoModel(Model, abc.ABC):
     """
 
     background_slot: int | None = None  # The slot that gathers all that is no object, if there is one.
+    feature_size: int
 
     def __init__(
         self, num_slots: int, backbone: str = DEFAULT_BACKBONE, patches: int = 576, feature_size: int = 0, **kwargs: Any
