@@ -65,10 +65,12 @@ def _print_whole_videos(names: Sequence[str]) -> None:
     from objectwise.runner.tasks.tracking.video_scores import VideoScores
 
     trackers: dict[str, Any] = {"csrt": csrt}
-    trackers |= {x: functools.partial(following.tracks, exported.load(x)) for x in names if x not in trackers}
+    config = TrackingConfig()
+    for name in set(names) - trackers.keys():
+        trackers[name] = functools.partial(following.tracks, exported.load(name), config=config)
     measure.print_heading("videos", "tracker", *_KEYS, "boxes a second")
     for folder in _SETS.value:
-        videos = task.Tracking().open(real_data.folder() / folder, training=False, config=TrackingConfig())
+        videos = task.Tracking().open(real_data.folder() / folder, training=False, config=config)
         stretches = [item.load()["stretch"].item() for item in videos()]
         for name in names:
             next(trackers[name](stretches[0].frames(), stretches[0].truth))  # Traces the model.
