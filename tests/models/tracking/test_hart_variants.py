@@ -12,6 +12,7 @@ from objectwise.data.readers.annotations import Sighting
 from objectwise.metrics import box_iou
 from objectwise.models.core.noise import draw_noise
 from objectwise.runner.tasks.tracking import following
+from objectwise.runner.tasks.tracking.settings import TrackingConfig
 
 FRAMES = np.random.default_rng(0).integers(256, size=(1, 3, 30, 44, 3), dtype=np.uint8)
 TRUTHS = np.float32([[[[4 + t, 5, 10, 12], [20, 8 + t, 9, 14]] for t in range(3)]])
@@ -76,6 +77,7 @@ def test_shipped_mohart_loses_an_object_that_goes_and_finds_it_nearby():
     ground = rng.integers(60, 110, (12, 20, 3), np.uint8).repeat(8, 0).repeat(8, 1)
     block, frames = rng.integers(0, 256, (4, 4, 3), np.uint8).repeat(6, 0).repeat(6, 1), np.stack([ground] * 40)
     frames[:5, 36:60, 40:64] = frames[10:, 36:60, 64:88] = block
-    found = list(following.tracks(exported.load("mohart_pedestrians"), frames, [Sighting(0, 1, (40, 36, 24, 24), 0)]))
+    first = Sighting(0, 1, (40, 36, 24, 24), 0)
+    found = list(following.tracks(exported.load("mohart_pedestrians"), frames, [first], TrackingConfig()))
     assert max(now.presence[0] for now in found[5:10]) < 0.5 < found[-1].presence[0]
     assert box_iou(found[-1].boxes[0], (64, 36, 24, 24)) > 0.5
