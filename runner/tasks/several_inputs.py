@@ -21,18 +21,15 @@ class _Input(NamedTuple):
     stem: str
 
     def renamed(self, one: _NamedT) -> _NamedT:
-        if self.path.is_dir():
-            if isinstance(one, Video) and one.path == self.path:  # Its frames lie in the folder itself.
-                return one._replace(name=self.name, stem=self.stem, frame_files=self._inside(one.frame_files))
-            more = {"frame_files": self._inside(one.frame_files)} if isinstance(one, Video) else {}
-            return one._replace(name=f"{self.name}/{one.name}", stem=f"{self.stem}/{one.stem}", **more)
-        if one.name.startswith(self.path.name):
+        if not self.path.is_dir() and one.name.startswith(self.path.name):
             name = self.name + one.name.removeprefix(self.path.name)
             return one._replace(name=name, stem=self.stem + one.stem.removeprefix(self.path.stem))
         return one._replace(name=f"{self.name}/{one.name}", stem=f"{self.stem}/{one.stem}")
 
-    def _inside(self, names: Sequence[str]) -> list[str]:
-        return [f"{self.name}/{name}" for name in names]
+    def renamed_video(self, one: Video) -> Video:
+        is_the_folder = one.frame_files and one.path == self.path
+        named = one._replace(name=self.name, stem=self.stem) if is_the_folder else self.renamed(one)
+        return named._replace(frame_files=[f"{self.name}/{name}" for name in one.frame_files])
 
 
 class Joined:
@@ -60,7 +57,8 @@ class Joined:
 
 
 def joined_videos(paths: Paths, open_one: Callable[[Path], Sequence[Video]]) -> list[Video]:
-    return [given.renamed(one) if given.name else one for given in _inputs(paths) for one in open_one(given.path)]
+    opened = ((given, one) for given in _inputs(paths) for one in open_one(given.path))
+    return [given.renamed_video(one) if given.name else one for given, one in opened]
 
 
 def _inputs(paths: Paths) -> list[_Input]:

@@ -126,3 +126,11 @@ def test_only_the_published_protocol_takes_a_crowd_for_background(tmp_path, prot
     config = affinity.APP.preset("fast").replaced(protocol=protocol)
     (item,) = affinity.APP.task_for(config).open(tmp_path, False, config)()
     assert item.load()["label"][[4, 12], [4, 18]].tolist() == [1, under_the_crowd]
+
+
+def test_folders_of_frames_that_are_given_one_by_one_keep_their_names(predict, tmp_path):
+    for name in ("a/0.png", "a/1.png", "b/cam/0.png"):
+        save_image(tmp_path / name, SQUARE)
+    assert predict("--input=a", "--input=b", "--video").code == 0
+    assert [line["video"] for line in lines(tmp_path)] == ["a", "a", "b/cam"]
+    assert [image["file_name"] for image in coco_images(tmp_path)] == ["a/0.png", "a/1.png", "b/cam/0.png"]
