@@ -78,17 +78,19 @@ def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path):
 @pytest.mark.parametrize("chosen", [f"not ({SLOW_ON_JAX})", pytest.param(SLOW_ON_JAX, marks=pytest.mark.exhaustive)])
 def test_the_layers_pass_on_jax(chosen):
     command = (sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/layers", "-k", chosen)
-    assert " passed" in output(*command, cwd=ROOT, env=os.environ | {"KERAS_BACKEND": "jax"})
+    flags = f"{os.environ['XLA_FLAGS']} --xla_cpu_use_fusion_emitters=false"  # The older emitters compile faster.
+    assert " passed" in output(*command, cwd=ROOT, env=os.environ | {"KERAS_BACKEND": "jax", "XLA_FLAGS": flags})
 
 
 def test_bazel_runs_an_app_and_tests(tmp_path):
-    bazel = ("bazel", "--batch", f"--output_base={tmp_path / 'bazel'}")
+    short_lived = "--host_jvm_args=-XX:TieredStopAtLevel=1"  # Java's optimising compiler would never pay.
+    bazel = ("bazel", "--batch", short_lived, f"--output_base={tmp_path / 'bazel'}")
     options = {"cwd": ROOT, "env": os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}}
     no_links = "--experimental_convenience_symlinks=ignore"
     arguments = ("evaluate", "--model=rc_superposition", "--examples=8")
     assert '"ami"' in output(*bazel, "run", no_links, "//apps:rc", "--", *arguments, **options)
-    # `make test` runs every test already, so here one file runs, two that need data load, and the others only build.
+    # `make test` runs every test already, so here two run that need the fixtures and the manual. The others only build.
     output(*bazel, "build", no_links, "--nobuild_runfile_links", "//tests/...", **options)
-    assert "PASSED" in output(*bazel, "test", no_links, "//tests:runner/tasks/test_contract", **options)
-    loaded = ("//tests:test_compatibility", "//tests:test_docs", "--test_arg=--collect-only")
-    assert "PASSED" in output(*bazel, "test", no_links, *loaded, **options)
+    names = "(prepared_data_set)or(links_and_anchors)"  # Some launchers of Bazel split arguments at spaces.
+    chosen = ("//tests:test_compatibility", "//tests:test_docs", f"--test_arg=-k={names}")
+    assert output(*bazel, "test", no_links, *chosen, **options).count("PASSED") == 2
