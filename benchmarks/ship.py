@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -10,12 +11,12 @@ from absl import app, flags
 from objectwise import exported
 from objectwise.apps import all_apps
 from objectwise.data import catalog
-from objectwise.exported import cards
+from objectwise.exported import cards, folders
 
 from . import measure, real_data, rescore
 
 _EXAMPLES = flags.DEFINE_integer("examples", None, "How many to score for the card: 0 is all. Default: the preset's.")
-_NEW_VERSION = flags.DEFINE_bool("new_version", False, "Export beside the versions that the model has already.")
+_NEW_VERSION = flags.DEFINE_bool("new_version", False, "Replace a model that is shipped already.")
 _ENTRY = '  config {{\n    name: "{0}"\n    base_path: "/models/{0}"\n    model_platform: "tensorflow"\n  }}\n'
 
 
@@ -25,9 +26,7 @@ def main(argv: list[str]) -> None:
     app_name, preset, run_dir = argv[1:]
     name, root = f"{app_name}_{preset}", Path(exported.__file__).parent
     if name in exported.names() and not _NEW_VERSION.value:
-        raise SystemExit(
-            f"{name} is shipped already. Give --new_version, and then describe the older ones on its card."
-        )
+        raise SystemExit(f"{name} is shipped already. Give --new_version to replace it.")
     config = all_apps()[app_name].preset(preset)
     kind = all_apps()[app_name].kind(preset)
     if kind is None:
@@ -38,6 +37,8 @@ def main(argv: list[str]) -> None:
     resumed = Path(run_dir).exists()  # Then this process's memory says nothing of the training's.
     training = measure.objectwise(app_name, "train", f"--preset={preset}", f"--run_dir={run_dir}", *data)
     measure.objectwise(app_name, "export", f"--run_dir={run_dir}", f"--output={root / name}")
+    for _, superseded in sorted(folders.versions(root / name).items())[:-1]:
+        shutil.rmtree(superseded)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     scored = f"`--data=DATA/{real.scored}`" if real else f"the `{config.test_split}` split"
     if real:
