@@ -10,6 +10,7 @@ import numpy as np
 from absl import app, flags
 
 from objectwise.apps import slot_attention
+from objectwise.data import resizing
 from objectwise.data.generators import generated
 from objectwise.data.readers import images
 from objectwise.runner.startup import start_tensorflow
@@ -45,7 +46,7 @@ def main(_: list[str]) -> None:
 
     model: Any = trained.load(slot_attention.APP, _MODEL.value).model
     if _IMAGE.value:
-        pixels, labels = np.stack([images.fit(images.read_image(Path(_IMAGE.value)), model.image_shape)] * 3), None
+        pixels, labels = np.stack([resizing.fit(images.read_image(Path(_IMAGE.value)), model.image_shape)] * 3), None
     else:
         scenes = list(itertools.islice(generated.generate("multi_dsprites", "test"), _EXAMPLES.value))
         pixels, labels = (np.stack([scene[key] for scene in scenes]) for key in ("image", "label"))

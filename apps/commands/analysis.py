@@ -6,6 +6,7 @@ import json
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
+from objectwise.data import resizing
 from objectwise.data.errors import UserError
 from objectwise.runner import App, Command, commands
 from objectwise.runner.startup import start_tensorflow
@@ -87,12 +88,11 @@ def _traverse_flags(parser: argparse.ArgumentParser) -> None:
 
 def _traverse(app: App, flags: argparse.Namespace) -> None:
     loaded = _load(app, flags)
-    from objectwise.data.readers import images
     from objectwise.models import SegmentationModel
     from objectwise.runner.tasks.analysis import traversal
 
     draw = traversal.of_slots if isinstance(loaded.model, SegmentationModel) else traversal.of_latents
-    small = ({"image": images.fit(x["image"], loaded.model.image_shape)} for x in _examples(app, flags, loaded))
+    small = ({"image": resizing.fit(x["image"], loaded.model.image_shape)} for x in _examples(app, flags, loaded))
     _report(flags, "The latents", lambda: draw(loaded.model, list(small), flags.latents))
 
 

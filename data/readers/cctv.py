@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
+from objectwise.data import resizing
 from objectwise.data.example import Example, Rng
-from objectwise.data.readers import images, sequences, track_clips, video
+from objectwise.data.readers import sequences, track_clips, video
 
 _SAMPLED, _LOOK_AHEAD = 40, 400  # Frames for the background's median, and those that they are spread over.
 _NOISE, _FULL = 14, 60  # Differences from the background that become black, and white.
@@ -19,7 +20,7 @@ def scaled_size(shape: Sequence[int], width: int) -> tuple[int, int]:
 
 
 def small_frames(frames: Iterable[np.ndarray], width: int) -> Iterator[np.ndarray]:
-    return (images.fit(frame, (*scaled_size(frame.shape, width), 3)) for frame in frames)
+    return (resizing.fit(frame, (*scaled_size(frame.shape, width), 3)) for frame in frames)
 
 
 def foregrounds(small: Iterable[np.ndarray]) -> Iterator[np.ndarray]:

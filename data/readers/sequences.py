@@ -13,9 +13,10 @@ from typing import NamedTuple
 import numpy as np
 from absl import logging
 
+from objectwise.data import resizing
 from objectwise.data.errors import UserError
 from objectwise.data.ledger import OwnOutput
-from objectwise.data.readers import annotations, folders, images, video
+from objectwise.data.readers import annotations, folders, video
 from objectwise.data.readers.annotations import SetAside, Sighting
 from objectwise.data.reading import DEFAULT, Reading
 
@@ -60,7 +61,7 @@ class Annotated(NamedTuple):
 
 
 def rgb_frames(one: video.Video) -> Iterator[np.ndarray]:
-    return (images.fit(frame["image"], (*frame["image"].shape[:2], 3)) for frame in one.frames())
+    return (resizing.fit(frame["image"], (*frame["image"].shape[:2], 3)) for frame in one.frames())
 
 
 def rate_of(one: video.Video) -> fractions.Fraction:

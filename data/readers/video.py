@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from objectwise.data import resizing
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Item
 from objectwise.data.readers import _ffmpeg, _layouts, folders, images
@@ -118,7 +119,7 @@ def clips(videos: list[Video], length: int, whole_only: bool) -> Iterator[Item]:
             if len(part) < (length if whole_only else 1):
                 break
             colour = max(frame["image"].shape for frame in part)
-            clip = {"frames": np.stack([images.fit(frame["image"], colour) for frame in part])}
+            clip = {"frames": np.stack([resizing.fit(frame["image"], colour) for frame in part])}
             if all("label" in frame for frame in part):
                 clip["label"] = np.stack([frame["label"] for frame in part])
             yield Item(f"{video.name}, from frame {first}", f"{video.stem}/{first:06}", clip.copy)

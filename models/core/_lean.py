@@ -60,7 +60,7 @@ def _labelled(masks: tf.Tensor, size: tf.Tensor, background: tf.Tensor) -> tuple
 
 
 def _strongest(masks: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
-    """The graph's counterpart of `images.strongest_mask`, which also takes one mask at a time to save memory."""
+    """The graph's counterpart of `resizing.strongest_mask`, which also takes one mask at a time to save memory."""
 
     def compare(slot: tf.Tensor, labels: tf.Tensor, highest: tf.Tensor) -> tuple[tf.Tensor, ...]:
         resized = tf.image.resize(masks[slot, ..., None], size, antialias=True)[..., 0]

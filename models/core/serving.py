@@ -111,7 +111,7 @@ def _fitted(files: tf.Tensor, key: str, shape: tuple[int, ...]) -> tuple[tf.Tens
 
 
 def _fit(rgb: tf.Tensor, shape: tuple[int, ...]) -> tf.Tensor:
-    """The graph's counterpart of `images.fit`."""
+    """The graph's counterpart of `resizing.fit`."""
     resized = tf.image.resize(rgb, shape[:2], "area")
     image = resized if shape[2] == 3 else tf.reduce_sum(resized * _LUMA, axis=-1, keepdims=True)
     return tf.ensure_shape(tf.saturate_cast(tf.round(image), tf.uint8), shape)

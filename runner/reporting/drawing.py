@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from objectwise.data import resizing
 from objectwise.data.example import IGNORED
-from objectwise.data.readers import images
 
 _TILE_SIDE = 140
 # Steps of the golden ratio keep the hues of neighbouring slots apart.
@@ -26,7 +26,7 @@ def tile_shape(shape: tuple[int, ...]) -> tuple[int, int, int]:
 def tile(image: np.ndarray, shape: tuple[int, int, int] | None = None) -> np.ndarray:
     """Returns a small RGB copy of pixels [H,W,C] that are uint8, or floats from 0 to 1."""
     pixels = image if image.dtype == np.uint8 else np.round(255 * np.clip(image, 0, 1)).astype(np.uint8)
-    return images.fit(pixels, shape or tile_shape(image.shape))
+    return resizing.fit(pixels, shape or tile_shape(image.shape))
 
 
 def sheet(columns: list[dict[str, np.ndarray]]) -> np.ndarray:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from objectwise.data.readers import images
+from objectwise.data import resizing
 from objectwise.runner.reporting.drawing import PALETTE
 from objectwise.runner.reporting.found_object import FoundObject
 
@@ -21,7 +21,7 @@ def resized(image: np.ndarray, side: int | None = PAGE_SIDE) -> np.ndarray:
     """Returns uint8 RGB with a longer side of `side`, from uint8 or from floats in [0, 1]."""
     pixels = image if image.dtype == np.uint8 else np.round(255 * np.clip(image, 0, 1)).astype(np.uint8)
     scale = side / max(image.shape[:2]) if side else 1
-    return images.fit(pixels, (*(max(round(scale * length), 1) for length in image.shape[:2]), 3))
+    return resizing.fit(pixels, (*(max(round(scale * length), 1) for length in image.shape[:2]), 3))
 
 
 def video_side(frame: np.ndarray) -> int:

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from absl import logging
 
+from objectwise.data import resizing
 from objectwise.data.example import Example
-from objectwise.data.readers import images
 from objectwise.models import Model
 from objectwise.runner.run_folder import RunFolder
 
@@ -58,7 +58,7 @@ def note_inputs(folder: RunFolder, model: Model, examples: Iterable[Example]) ->
 def measure(examples: Iterable[Example], shape: tuple[int, ...]) -> dict[str, Any]:
     """Returns what to add to the record of a model that sees images of this shape."""
     pictures = (x["image"] if "image" in x else x["frames"][0] for x in examples if x.keys() & {"image", "frames"})
-    found = [traits(images.fit(picture, shape)) for picture in pictures]
+    found = [traits(resizing.fit(picture, shape)) for picture in pictures]
     if len(found) < _FEWEST_IMAGES:
         return {}
     return {KEY: {name: [round(extreme(x[name] for x in found), 3) for extreme in (min, max)] for name in _WORDS}}
@@ -71,7 +71,7 @@ def remember(model: Model, record: Mapping[str, Any]) -> None:
 def warnings(model: Model, image: np.ndarray) -> list[str]:
     """Returns at most one, which is the same for all images that differ in the same way."""
     ranges = getattr(model, "_trait_ranges", _Ranges({})).of_traits
-    found = traits(images.fit(image, model.image_shape)) if ranges else {}
+    found = traits(resizing.fit(image, model.image_shape)) if ranges else {}
     for name, value in found.items():
         lowest, highest = ranges[name]
         margin = _MARGIN + _SHARE_OF_RANGE * (highest - lowest)

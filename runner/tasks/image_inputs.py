@@ -8,8 +8,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from objectwise.data import resizing
 from objectwise.data.example import Example, Source
-from objectwise.data.readers import images, sources
+from objectwise.data.readers import sources
 from objectwise.models.core.images import ImageModel
 from objectwise.runner.config import Config
 from objectwise.runner.reporting.predicting import Paths
@@ -51,7 +52,9 @@ def run_on_images(
     """Yields each example of any size with its tag and its outputs, in order and in bounded memory."""
 
     def run(batch: list[tuple[Tag, Example]]) -> Iterator[tuple[Tag, Example, Example]]:
-        outputs = run_traced(model, np.stack([images.fit(example["image"], model.image_shape) for _, example in batch]))
+        outputs = run_traced(
+            model, np.stack([resizing.fit(example["image"], model.image_shape) for _, example in batch])
+        )
         for index, (tag, example) in enumerate(batch):
             yield tag, example, {key: value[index] for key, value in outputs.items()}
 
@@ -79,4 +82,4 @@ class ImageInputs(Inputs[ConfigT]):
         return config.image_height, config.image_width, config.channels
 
     def model_inputs(self, example: Example, config: ConfigT) -> Example:
-        return {"image": images.fit(example["image"], self.input_shape(config))}
+        return {"image": resizing.fit(example["image"], self.input_shape(config))}

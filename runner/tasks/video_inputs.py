@@ -6,9 +6,10 @@ from typing import TypeVar
 
 import numpy as np
 
+from objectwise.data import resizing
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Item, Source
-from objectwise.data.readers import images, sources, video
+from objectwise.data.readers import sources, video
 from objectwise.runner.config import Config
 from objectwise.runner.reporting.predicting import Paths
 from objectwise.runner.tasks.base import Inputs
@@ -50,4 +51,4 @@ class VideoInputs(Inputs[_ConfigT]):
         length, *shape = self.input_shape(config)
         if len(example["frames"]) < length:
             raise UserError(f"--config.train_frames={length}: the data's clips have only {len(example['frames'])}.")
-        return {"frames": np.stack([images.fit(frame, tuple(shape)) for frame in example["frames"][:length]])}
+        return {"frames": np.stack([resizing.fit(frame, tuple(shape)) for frame in example["frames"][:length]])}

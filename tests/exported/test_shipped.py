@@ -13,7 +13,7 @@ from serving_checks import assert_fits_json, check_export, meta_graph
 
 from objectwise import exported
 from objectwise.apps import all_apps
-from objectwise.data import catalog
+from objectwise.data import catalog, resizing
 from objectwise.data.readers import images
 from objectwise.exported import cards, folders, saved_model
 from objectwise.runner.run_folder import RunFolder
@@ -124,7 +124,7 @@ def test_from_bytes_reads_files_as_predict_does(tmp_path):
         variant.save(tmp_path / "file", kind, quality=100, subsampling=0)
         found = signatures["from_bytes"](image_bytes=[(tmp_path / "file").read_bytes()])
         expected = signatures["serving_default"](
-            image=images.fit(images.read_image(tmp_path / "file"), (35, 35, 3))[None]
+            image=resizing.fit(images.read_image(tmp_path / "file"), (35, 35, 3))[None]
         )
         np.testing.assert_allclose(found["log_likelihood"], expected["log_likelihood"], rtol=0.005)
 

@@ -9,8 +9,8 @@ import numpy as np
 import tensorflow as tf
 from sklearn import manifold, preprocessing
 
+from objectwise.data import resizing
 from objectwise.data.example import Example
-from objectwise.data.readers import images
 from objectwise.models import SegmentationModel
 from objectwise.runner.reporting import drawing, report
 from objectwise.runner.tasks.analysis import edits, objects
@@ -53,7 +53,7 @@ def _iterations(trained: Trained, examples: Sequence[Example]) -> report.Section
     config: Any = trained.config
     if not hasattr(config, "iterations"):
         return report.Section("Iterations", "This model has none: it fills one slot after another, once.", [])
-    batch = tf.constant(np.stack([images.fit(example["image"], trained.model.image_shape) for example in examples]))
+    batch = tf.constant(np.stack([resizing.fit(example["image"], trained.model.image_shape) for example in examples]))
     runs = {
         f"after {count}": trained.rebuilt(dataclasses.replace(config, iterations=count)).sample(batch, [0] * len(batch))
         for count in np.unique(np.geomspace(1, config.iterations, 10).round().astype(int)).tolist()
@@ -69,7 +69,7 @@ def _samples(model: SegmentationModel, examples: Sequence[Example]) -> report.Se
     figures, seeds = [], np.arange(_SAMPLES, dtype=np.int32)
     for example in examples:
         outputs = run_traced(
-            model.sample, np.stack([images.fit(example["image"], model.image_shape)] * _SAMPLES), seeds
+            model.sample, np.stack([resizing.fit(example["image"], model.image_shape)] * _SAMPLES), seeds
         )
         tiles = {f"seed {i}: {outputs['log_likelihood'][i]:.0f} nats": _run_tile(outputs, i) for i in range(_SAMPLES)}
         figures.append(report.Figure("", {"image": drawing.tile(example["image"])} | tiles))

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from objectwise.data import resizing
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example
-from objectwise.data.readers import images
 from objectwise.models import ImageDensityModel, SegmentationModel
 from objectwise.models.core.probability import kl_from_prior
 from objectwise.runner.reporting import drawing, report
@@ -42,7 +42,7 @@ def of_slots(model: SegmentationModel, examples: Sequence[Example], count: int) 
 
 
 def of_latents(model: ImageDensityModel, examples: Sequence[Example], count: int) -> list[report.Section]:
-    posterior = run_traced(model.posterior, np.stack([images.fit(x["image"], model.image_shape) for x in examples]))
+    posterior = run_traced(model.posterior, np.stack([resizing.fit(x["image"], model.image_shape) for x in examples]))
     codes, kl = posterior["latent"], kl_from_prior(posterior["latent"], posterior["latent_scale"]).numpy()
     pairs = zip(examples[:_IMAGES], codes, strict=False)
     return [_section(x, code, lambda z: run_traced(model.decode, z), codes, kl, count) for x, code in pairs]

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from absl import logging
 
+from objectwise.data import resizing
 from objectwise.data.example import Example, Source
-from objectwise.data.readers import classes, images
+from objectwise.data.readers import classes
 from objectwise.metrics import clustering
 from objectwise.metrics.classes import matched_count
 from objectwise.models.core.images import ImageModel
@@ -94,7 +95,7 @@ class Clustering(ImageInputs[ClusterConfig], Task[ImageModel, ClusterConfig]):
 
 
 def _seen(model: ImageModel, example: Example) -> np.ndarray:
-    return images.fit(example["image"], model.image_shape)
+    return resizing.fit(example["image"], model.image_shape)
 
 
 def _taken_apart(model: ImageModel, pixels: np.ndarray) -> np.ndarray:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from objectwise.data import resizing
 from objectwise.data.example import Example
-from objectwise.data.readers import images
 from objectwise.models.core.images import ImageModel
 from objectwise.runner.reporting import drawing
 from objectwise.runner.reporting.drawing import PALETTE
@@ -25,7 +25,7 @@ def templates(model: ImageModel) -> dict[str, np.ndarray]:
 
 def taken_apart(model: ImageModel, pictures: Sequence[np.ndarray]) -> list[Example]:
     """Returns each picture's outputs, with the `image` that the model saw."""
-    batch = np.stack([images.fit(picture, model.image_shape) for picture in pictures])
+    batch = np.stack([resizing.fit(picture, model.image_shape) for picture in pictures])
     outputs = run_traced(model.take_apart, batch) | {"image": batch}
     return [{key: values[index] for key, values in outputs.items()} for index in range(len(batch))]
 

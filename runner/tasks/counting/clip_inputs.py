@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from objectwise.data import resizing
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Source
-from objectwise.data.readers import cctv, images, sequences, sources, track_clips, video
+from objectwise.data.readers import cctv, sequences, sources, track_clips, video
 from objectwise.runner.tasks.counting.settings import ClipConfig
 from objectwise.runner.tasks.video_inputs import VideoInputs, open_videos
 
@@ -46,7 +47,9 @@ class ClipInputs(VideoInputs[ClipConfig]):
         return sources.from_examples(checked)
 
     def fitted(self, example: Example, config: ClipConfig) -> np.ndarray:
-        return np.stack([images.fit(x, self.input_shape(config)[1:]) for x in example["frames"][: config.test_frames]])
+        return np.stack(
+            [resizing.fit(x, self.input_shape(config)[1:]) for x in example["frames"][: config.test_frames]]
+        )
 
 
 def _trained(

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from objectwise.data import resizing
 from objectwise.data.example import Example
-from objectwise.data.readers import cctv, images, video
+from objectwise.data.readers import cctv, video
 from objectwise.data.readers.annotations import Sighting
 from objectwise.models.core.canvas import CanvasModel
 from objectwise.runner.reporting import overlays, predicting, report, tracks_output
@@ -44,7 +45,7 @@ def _prepared(frames: Iterable[np.ndarray], config: ClipConfig) -> Iterator[np.n
     """Yields whole frames as the model was trained to see them."""
     if config.frame_width:
         return cctv.foregrounds(cctv.small_frames(frames, config.frame_width))
-    return (images.fit(frame, (config.image_height, config.image_width, config.channels)) for frame in frames)
+    return (resizing.fit(frame, (config.image_height, config.image_width, config.channels)) for frame in frames)
 
 
 def follow(model: CanvasModel, one: video.Video, config: ClipConfig) -> Iterator[Step]:
@@ -57,7 +58,7 @@ def _steps(model: CanvasModel, frames: Iterable[np.ndarray], config: ClipConfig)
     for frame in _prepared(frames, config):
         if not outputs:
             model = model.for_scene(frame.shape, config.scene_objects)
-        frame = images.fit(frame, model.image_shape)
+        frame = resizing.fit(frame, model.image_shape)
         outputs = advance(model, frame[None], outputs)
         yield Step(frame, {key: value[0] for key, value in outputs.items()}, model)
 

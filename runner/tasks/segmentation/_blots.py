@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from objectwise.data.readers import images
+from objectwise.data import resizing
 from objectwise.models import Model
 
 _CONTRAST = 48  # Out of 255.
@@ -11,7 +11,7 @@ _MOST_COVERED = 0.4  # Beyond this share, the image has no plain ground.
 
 def standing_out(image: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
     """Returns booleans of the model's `size`, which are all false if there is no plain ground."""
-    pixels = images.fit(image, (*size, 3)).astype(np.int16)
+    pixels = resizing.fit(image, (*size, 3)).astype(np.int16)
     blots = abs(pixels - np.median(pixels, axis=(0, 1))).max(axis=-1) > _CONTRAST
     return blots & (blots.mean() < _MOST_COVERED)
 

@@ -6,8 +6,8 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from objectwise.data import resizing
 from objectwise.data.example import Example
-from objectwise.data.readers import images
 from objectwise.models import SegmentationModel
 from objectwise.runner.tasks.image_inputs import MAX_BATCH, run_on_images
 
@@ -25,4 +25,4 @@ def segment(model: SegmentationModel, tagged: Iterable[tuple[Tag, Example]]) -> 
     """Yields each example's result in order, with whatever it was tagged with."""
     batch_size = np.clip(_MAX_SLOT_PIXELS // (model.num_slots * math.prod(model.image_shape[:2])), 1, MAX_BATCH)
     for tag, example, outputs in run_on_images(model, tagged, batch_size):
-        yield tag, Segmented(example, outputs, images.strongest_mask(outputs["masks"], example["image"].shape[:2]))
+        yield tag, Segmented(example, outputs, resizing.strongest_mask(outputs["masks"], example["image"].shape[:2]))

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from objectwise.data import resizing
 from objectwise.data.errors import UserError
-from objectwise.data.readers import images
 from objectwise.data.readers.annotations import Sighting
 from objectwise.models import TrackingModel
 from objectwise.runner.reporting.tracks_output import Tracked
@@ -36,7 +36,7 @@ def tracks(
     """
     starts, tracker, lives, index = _starts(sightings, config.key_frames), LiveTracker(model), dict[int, _Life](), -1
     for index, pixels in enumerate(frames):
-        frame = images.fit(pixels, (*pixels.shape[:2], 3))
+        frame = resizing.fit(pixels, (*pixels.shape[:2], 3))
         new, size = starts.pop(index, {}), frame.shape[1::-1]
         for identity, box in new.items():
             if not _share_in_frame(box, size):

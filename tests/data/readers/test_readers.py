@@ -10,6 +10,7 @@ from helpers import assert_refused, run, save_image, scenes, write_idx
 from PIL import Image
 
 from objectwise.apps import rc
+from objectwise.data import resizing
 from objectwise.data.errors import UserError
 from objectwise.data.readers import images
 from objectwise.data.readers.sources import open_source
@@ -76,7 +77,7 @@ def test_colour_files_equal_the_clean_png(name, tmp_path):
 @pytest.mark.parametrize("shape", [(35, 30, 1), (20, 20, 3)])
 def test_grey_files_equal_the_clean_png(name, pixels, shape, tmp_path):
     read = images.read_image(save_image(tmp_path / name, pixels))
-    np.testing.assert_array_equal(images.fit(read, shape), images.fit(GREY[..., None], shape))
+    np.testing.assert_array_equal(resizing.fit(read, shape), resizing.fit(GREY[..., None], shape))
 
 
 @pytest.mark.parametrize("mode", ["RGB", "CMYK"])

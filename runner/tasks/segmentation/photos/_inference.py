@@ -7,8 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 import tensorflow as tf
 
+from objectwise.data import resizing
 from objectwise.data.example import BACKGROUND, IGNORED, Example
-from objectwise.data.readers import images
 from objectwise.models import PhotoModel
 from objectwise.models.core.base import Tensors, graph_function
 from objectwise.runner.tasks.segmentation.results import SegmentationResult
@@ -48,7 +48,7 @@ def _traced(method: Callable[..., Tensors]) -> AnySize:
 
 
 def colour(image: np.ndarray) -> np.ndarray:
-    return images.fit(image, (*image.shape[:2], 3))
+    return resizing.fit(image, (*image.shape[:2], 3))
 
 
 def _result(image: np.ndarray, outputs: Example, background_slot: int | None) -> SegmentationResult:

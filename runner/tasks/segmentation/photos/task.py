@@ -10,6 +10,7 @@ import numpy as np
 from absl import logging
 from PIL import Image
 
+from objectwise.data import resizing
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Item, Source
 from objectwise.data.readers import folders, images, sources, video
@@ -56,7 +57,7 @@ class Photos(Task[PhotoModel, PhotoConfig]):
     def model_inputs(self, example: Example, config: PhotoConfig) -> Example:
         inputs = {key: example[key] for key in self.input_keys if key in example}
         inputs["image"] = _inference.colour(example["image"])
-        return _feature_cache(config)(inputs) | {"image": images.fit(example["image"], _THUMBNAIL)}
+        return _feature_cache(config)(inputs) | {"image": resizing.fit(example["image"], _THUMBNAIL)}
 
     def review(self, model: PhotoModel, examples: Sequence[Example], config: PhotoConfig) -> Review:
         results = [_inference.segment(model, example["image"]) for example in examples[:_REVIEWED]]

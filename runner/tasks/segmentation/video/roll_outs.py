@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from objectwise.data import resizing
 from objectwise.data.example import Example, Source
-from objectwise.data.readers import images
 from objectwise.models import VideoSegmentationModel
 from objectwise.runner.reporting import drawing, report
 from objectwise.runner.tasks.segmentation import pictures
@@ -31,7 +31,9 @@ def section(model: VideoSegmentationModel, source: Source, seen: int, imagined: 
         shown, size = frames[:seen], frames.shape[1:3]
         for index, outputs in zip(range(len(shown), len(shown) + imagined), imagined_after(model, shown), strict=False):
             truth = frames[index] if index < len(frames) else np.full_like(frames[0], 128)
-            tiles = pictures.tiles(Segmented({"image": truth}, outputs, images.strongest_mask(outputs["masks"], size)))
+            tiles = pictures.tiles(
+                Segmented({"image": truth}, outputs, resizing.strongest_mask(outputs["masks"], size))
+            )
             columns[f"frame {index}"] = drawing.sheet([tiles])
         figures.append(report.Figure(item.name, columns))
     text = "The rows are what really came next (grey past the end), the imagined slots, and the imagined frame."
