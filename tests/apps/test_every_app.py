@@ -59,6 +59,7 @@ USER_DATA = {
 # Adam divides by a gradient's size, which would turn rounding in gradients near 0 into whole steps.
 SETTINGS = {"clip_norm": 0.05, "adam_epsilon": 1e-4}
 TOLERANCE = 2e-5
+FEWER = {"sqair": {"num_objects": 2}, "monet": {"num_slots": 3}}  # Each object lengthens the tracing.
 
 
 def task_of(app, preset):
@@ -100,7 +101,7 @@ def app(case):
 
 @pytest.fixture(scope="module")
 def flags(case, fake_mnist):
-    return [f"--mnist_dir={fake_mnist}", "--seed=3", *small(*case, **SETTINGS)]
+    return [f"--mnist_dir={fake_mnist}", "--seed=3", *small(*case, **SETTINGS, **FEWER.get(case[0].name, {}))]
 
 
 def train(app, run_dir, *flags):

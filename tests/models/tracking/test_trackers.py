@@ -126,6 +126,8 @@ def test_a_tracker_with_its_own_backbone_fits_and_survives_a_keras_file(tmp_path
     model = models.Hart(8, keras.Sequential([keras.layers.Conv2D(4, 3, 2, "same")]), hidden_size=8, blackout_rate=0.5)
     clips = {"frames": FRAMES, "boxes": np.stack([BOXES + np.float32([t, 0, 0, 0]) for t in range(3)], 1)}
     model.compile(keras.optimizers.Adam(0.01), jit_compile=False)
+    model(clips)
+    model.optimizer.build(model.trainable_variables)  # Or `fit` would trace its step twice.
     history = model.fit(clips, epochs=8, verbose=0).history["loss"]
     assert history[-1] < history[0]
     model.save(tmp_path / "model.keras")

@@ -39,7 +39,7 @@ def test_cctv_keeps_what_moves_and_training_reads_no_boxes(tmp_path):
 
 @pytest.mark.slow
 def test_each_stage_of_a_curriculum_is_validated_at_its_own_length(fake_mnist, tmp_path):
-    settings = {"first_frames": 1, "stage_steps": 1, "validate_every": 1, "steps": 2}
+    settings = {"first_frames": 1, "stage_steps": 1, "validate_every": 1, "steps": 2, "num_objects": 1}
     assert train(sqair.APP, tmp_path, f"--mnist_dir={fake_mnist}", **settings).json["steps"] == 2
 
 
