@@ -13,6 +13,7 @@ BACKGROUND = 0
 IGNORED = 255
 MAX_SLOTS = 255  # A slot index must fit in a palette PNG and differ from IGNORED.
 MAX_PIXELS = 100_000_000
+WHITES = (255, 1023, 4095, 16383, 65535)  # Of the cameras that save 8 to 16 bits in 16.
 
 
 class Item(NamedTuple):
@@ -45,3 +46,8 @@ class FolderSource:
 
 def numbered(index: int, load: Callable[[], Example]) -> Item:
     return Item(f"{index:06}", f"{index:06}", load)
+
+
+def border_of(picture: np.ndarray) -> np.ndarray:
+    """Returns the outermost rows and columns of [H,W,...] as [2H+2W,...], where the background usually shows."""
+    return np.concatenate([picture[0], picture[-1], picture[:, 0], picture[:, -1]])

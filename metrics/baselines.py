@@ -3,14 +3,14 @@
 import numpy as np
 from scipy import cluster, ndimage
 
-from objectwise.data.example import MAX_SLOTS
+from objectwise.data.example import MAX_SLOTS, border_of
 
 _DEVIATIONS = 6  # Median absolute deviations: four standard deviations of Gaussian noise.
 
 
 def off_the_ground(image: np.ndarray) -> np.ndarray:
     """Returns which pixels differ from the median colour of the image's border by more than the border's noise."""
-    border = np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
+    border = border_of(image)
     ground = np.quantile(border, 0.5, axis=0, method="lower").astype(np.int16)
     noise = np.quantile(abs(border - ground), 0.5, axis=0, method="lower")
     return (abs(image - ground) > _DEVIATIONS * noise).any(axis=-1)

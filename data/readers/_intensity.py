@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from objectwise.data.errors import UserError
+from objectwise.data.example import WHITES, border_of
 from objectwise.data.reading import Reading
 
-_WHITES = (255, 1023, 4095, 16383, 65535)  # Of the cameras that save 8 to 16 bits in 16.
 _FAINTEST = 0.01  # Floats that all stay below it are in some unit of their own, not shares of white.
 _ROUNDING = 1e-3
 
@@ -37,12 +37,12 @@ def levels_of(pictures: Iterable[np.ndarray], where: str | Path, reading: Readin
             low, high = min(low, lowest), max(high, highest)
     if high < low or low == high == 0 or (floats and low >= -_ROUNDING and _FAINTEST <= high <= 1 + _ROUNDING):
         return Levels(0, 1)
-    if whole and low >= 0 and high <= _WHITES[-1]:
-        levels = Levels(0, next(white for white in _WHITES if high <= white))
+    if whole and low >= 0 and high <= WHITES[-1]:
+        levels = Levels(0, next(white for white in WHITES if high <= white))
         kind = f"white {levels.white}"
     else:
         levels, kind = Levels(low, high if high > low else low + abs(low)), "stretched"
-    if levels not in ((0, _WHITES[0]), (0, _WHITES[-1])):
+    if levels not in ((0, WHITES[0]), (0, WHITES[-1])):
         reading.warn_once(
             kind,
             f"{where}: has values from {low:g} to {high:g}, so {levels.black:g} is read as black and {levels.white:g} "
@@ -55,7 +55,7 @@ def levels_of(pictures: Iterable[np.ndarray], where: str | Path, reading: Readin
 def _range(picture: np.ndarray, whole: bool) -> tuple[float, float]:
     """Returns the lowest and the highest value, but for those of a sensor's hot and dead pixels."""
     low, high = _range_without_strays(picture)
-    if whole and picture.min() >= 0 and high <= _WHITES[-1]:
+    if whole and picture.min() >= 0 and high <= WHITES[-1]:
         return float(picture.min()), high
     # These values are stretched, so only those far from all others are given up.
     reach = (high - low) or np.inf
@@ -89,7 +89,7 @@ def to_bytes(pixels: np.ndarray, levels: Levels, where: str | Path, reading: Rea
     colours = _scaled(colours, levels)
     colours = 255 - colours if reading.invert else colours
     if alpha is not None:
-        opaque = next((white for white in (1, *_WHITES) if alpha.max() <= white), alpha.max())
+        opaque = next((white for white in (1, *WHITES) if alpha.max() <= white), alpha.max())
         alpha = alpha if alpha.dtype == np.uint8 else _scaled(alpha, Levels(0, opaque))
         colours = ((colours * alpha.astype(np.uint16) + 127) // 255).astype(np.uint8)
         if alpha.any() and not alpha.all() and colours.max() < 32:
@@ -107,7 +107,7 @@ def _scaled(values: np.ndarray, levels: Levels) -> np.ndarray:
 
 
 def _border_brightness(colours: np.ndarray) -> float:
-    return float(np.median(np.concatenate([colours[0], colours[-1], colours[:, 0], colours[:, -1]]).max(axis=-1)))
+    return float(np.median(border_of(colours).max(axis=-1)))
 
 
 def _warn_of_ground(where: str | Path, reading: Reading, cause: str) -> None:

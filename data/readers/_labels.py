@@ -7,7 +7,7 @@ import numpy as np
 from absl import logging
 
 from objectwise.data.errors import UserError
-from objectwise.data.example import BACKGROUND, IGNORED
+from objectwise.data.example import BACKGROUND, IGNORED, border_of
 
 _COLOUR = 1 << 56  # Keeps a colour's code apart from any grey value.
 _VOC_VOID = (224, 224, 192)
@@ -96,7 +96,7 @@ def _codes(values: np.ndarray, where: str | Path) -> np.ndarray:
         return values[..., 0].astype(np.uint8 if values.dtype in (np.uint8, np.bool_) else np.int64)
     codes = np.where((values == values[..., :1]).all(axis=-1), values[..., 0].astype(np.int64), _code(values))
     if codes.all():
-        border, counts = np.unique(np.r_[codes[0], codes[-1], codes[:, 0], codes[:, -1]], return_counts=True)
+        border, counts = np.unique(border_of(codes), return_counts=True)
         codes[codes == border[counts.argmax()]] = BACKGROUND
     return codes
 

@@ -2,13 +2,12 @@
 
 import tensorflow as tf
 
-from objectwise.data.example import MAX_PIXELS
+from objectwise.data.example import MAX_PIXELS, WHITES
 from objectwise.models.core.base import graph_function
 
 _EXIF_BYTES = 2**16  # The most that a JPEG segment holds.
 _ORIENTATION_TAG = 0x0112
 _FILE = tf.TensorSpec((), tf.string)
-_WHITES = (255, 1023, 4095, 16383, 65535)  # Of the cameras that save 8 to 16 bits in 16.
 
 
 def decode(file: tf.Tensor, key: str, index: tf.Tensor) -> tf.Tensor:
@@ -71,7 +70,7 @@ def _deep_png(file: tf.Tensor) -> tf.Tensor:
     channels = tf.shape(values)[2]
     colours = values[..., : tf.where(channels < 3, 1, 3)]
     alpha = tf.where(channels % 2 == 0, values[..., -1:], 1.0)
-    alphas = tf.constant((1, *_WHITES), tf.float32)
+    alphas = tf.constant((1, *WHITES), tf.float32)
     opaque = tf.reduce_min(alphas[alphas >= tf.reduce_max(alpha)])
     rgb = tf.broadcast_to(colours * (255 / _white(colours)), (*tf.unstack(tf.shape(values)[:2]), 3))
     return tf.round(tf.minimum(tf.concat([rgb, alpha * (255 / opaque)], axis=-1), 255))
@@ -81,8 +80,8 @@ def _white(colours: tf.Tensor) -> tf.Tensor:
     """Returns the first white that only hot pixels exceed: at most a thousandth, and none in a square of four."""
     rows = tf.minimum(colours[1:], colours[:-1])
     brightest_square = tf.reduce_max(tf.minimum(rows[:, 1:], rows[:, :-1]))
-    brighter = tf.stack([tf.math.count_nonzero(colours > white, dtype=tf.int32) for white in _WHITES])
-    whites = tf.constant(_WHITES, tf.float32)
+    brighter = tf.stack([tf.math.count_nonzero(colours > white, dtype=tf.int32) for white in WHITES])
+    whites = tf.constant(WHITES, tf.float32)
     return tf.reduce_min(whites[(brighter <= (tf.size(colours) + 900) // 1000) & (whites >= brightest_square)])
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from objectwise.data.example import border_of
 from objectwise.runner.reporting import overlays
 from objectwise.runner.reporting.drawn_result import DrawnResult
 from objectwise.runner.reporting.found_object import FoundObject
@@ -56,8 +57,7 @@ class SegmentationResult(ObjectsResult):
             **fields: other attributes, such as `log_likelihood` and `warnings`.
         """
         if background is None:
-            border = np.concatenate([segmentation[[0, -1]].ravel(), segmentation[:, [0, -1]].ravel()])
-            background = np.arange(len(vectors)) == np.bincount(border).argmax()
+            background = np.arange(len(vectors)) == np.bincount(border_of(segmentation)).argmax()
         objects, backdrops = list[FoundObject](), list[FoundObject]()
         for slot, area in enumerate(Image.fromarray(segmentation).histogram()):
             if area:
