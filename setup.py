@@ -63,7 +63,9 @@ setup(
         "pillow>=11.3,<14",
         "pillow-heif>=1.9,<2",  # Older wheels, and all of the GPL-free pi-heif, lack libheif's security fixes.
         "pycocotools>=2.0.8,<3",
+        "roifile>=2025.5.10",  # ImageJ's ROI sets.
         "safetensors>=0.5,<1",
+        "scikit-image>=0.25,<1",
         "scikit-learn>=1.6,<2",
         "scipy>=1.15,<2",
         "tensorboard>=2.22,<3",  # tf.summary needs it, and TensorFlow does not bring it.
