@@ -1,6 +1,6 @@
 """Objects in COCO's format. They have no classes, so there is one category."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -21,18 +21,26 @@ def image(pixels: np.ndarray, image_id: int, file_name: str) -> Entry:
     return {"id": image_id, "file_name": file_name, "width": width, "height": height}
 
 
-def annotations(objects: Iterable[FoundObject], image_id: int) -> list[Entry]:
-    entries = []
+def annotations(objects: Iterable[FoundObject], image_id: int) -> Iterator[Entry]:
     for number, found in enumerate(objects, 1):
         entry = {"id": number, "image_id": image_id, "category_id": 1, "iscrowd": 0, "identity": found.identity}
         measures = {"bbox": [round(x, 2) for x in found.box], "area": round(found.area, 2), "score": found.score}
-        mask = found.mask
-        entries.append(entry | measures | ({} if mask is None else {"segmentation": _run_lengths(mask)}))
-    return entries
+        yield entry | measures | ({} if found.cropped_mask is None else {"segmentation": _run_lengths(found)})
 
 
-def _run_lengths(mask: np.ndarray) -> Entry:
+def _run_lengths(found: FoundObject) -> Entry:
+    """Encodes the whole picture's mask, down each column in turn, from the pixels of the box alone."""
     from pycocotools import mask as coco_mask
 
-    encoded = coco_mask.encode(np.asfortranarray(mask).view(np.uint8))
-    return {"size": list(mask.shape), "counts": encoded["counts"].decode()}
+    assert found.cropped_mask is not None
+    (height, width), (rows, columns) = found._picture_size, found.window
+    padded = np.zeros((columns.stop - columns.start, rows.stop - rows.start + 2), bool)
+    padded[:, 1:-1] = found.cropped_mask.T
+    column, row = np.nonzero(padded[:, 1:] != padded[:, :-1])
+    changes = (column + columns.start) * height + row + rows.start
+    if rows.stop - rows.start == height:  # A run may go on from the foot of one column to the head of the next.
+        changes, repeats = np.unique(changes, return_counts=True)
+        changes = changes[repeats == 1]
+    bounds = np.concatenate([[0], changes[changes < height * width], [height * width]])
+    runs = {"size": [height, width], "counts": bounds[1:] - bounds[:-1]}
+    return runs | {"counts": coco_mask.frPyObjects(runs, height, width)["counts"].decode()}

@@ -7,14 +7,19 @@ from typing import Any
 import numpy as np
 
 from objectwise.data import resizing
-from objectwise.data.example import IGNORED
+from objectwise.data.example import MAX_SLOTS
 
 _TILE_SIDE = 140
 # Steps of the golden ratio keep the hues of neighbouring slots apart.
 _HUES = [
-    colorsys.hsv_to_rgb((0.07 + slot * 0.618034) % 1, 0.65, 1 - slot // 8 % 3 * 0.2) for slot in range(IGNORED - 1)
+    colorsys.hsv_to_rgb((0.07 + slot * 0.618034) % 1, 0.65, 1 - slot // 8 % 3 * 0.2) for slot in range(MAX_SLOTS - 1)
 ]
 PALETTE = np.round(255 * np.array([(0.15, 0.15, 0.15), *_HUES, (1, 1, 1)])).astype(np.uint8)
+
+
+def colour_index(identity: Any) -> Any:
+    """Returns an object's row of the `PALETTE`, or an array of them: never the background's nor the ignored one."""
+    return (identity - 1) % (len(PALETTE) - 2) + 1
 
 
 def tile_shape(shape: tuple[int, ...]) -> tuple[int, int, int]:

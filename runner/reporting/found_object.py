@@ -16,6 +16,7 @@ class FoundObject:
         score: the model's confidence, from 0 to 1.
         vector: the model's description of it, which is empty for a tracker.
         label: its class, from a model that names objects.
+        cropped_mask: booleans of the box's height and width, or None from a model that finds only boxes.
     """
 
     identity: int
@@ -24,9 +25,21 @@ class FoundObject:
     score: float
     vector: np.ndarray = dataclasses.field(repr=False)
     label: str | None = None
-    _segmentation: np.ndarray | None = dataclasses.field(default=None, repr=False)
+    cropped_mask: np.ndarray | None = dataclasses.field(default=None, repr=False)
+    _picture_size: tuple[int, ...] = dataclasses.field(default=(), repr=False)
+
+    @property
+    def window(self) -> tuple[slice, slice]:
+        """The rows and columns of its box: `image[found.window][found.cropped_mask]` are its pixels."""
+        left, top, width, height = self.box
+        top, bottom, left, right = (max(round(x), 0) for x in (top, top + height, left, left + width))
+        return slice(top, bottom), slice(left, right)
 
     @property
     def mask(self) -> np.ndarray | None:
-        """Booleans [H,W], or None from a model that finds only boxes."""
-        return None if self._segmentation is None else self._segmentation == self.identity
+        """Booleans [H,W], or None from a model that finds only boxes. In a crowd, `cropped_mask` is far cheaper."""
+        if self.cropped_mask is None:
+            return None
+        mask = np.zeros(self._picture_size, bool)
+        mask[self.window] = self.cropped_mask
+        return mask

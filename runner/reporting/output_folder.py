@@ -14,7 +14,7 @@ from PIL import Image
 from objectwise.data import files, ledger
 from objectwise.data.errors import UserError, some_of
 from objectwise.data.ledger import Entry, Ledger
-from objectwise.runner.reporting import report
+from objectwise.runner.reporting import picture_files, report
 
 REPORT = "report.html"
 _SET_ASIDE = "earlier"
@@ -92,9 +92,10 @@ class OutputFolder:
             new.path.write_bytes(content)
 
     def write_picture(self, name: str, picture: Image.Image | np.ndarray) -> str:
-        """Writes a PNG, and returns the name that it got."""
+        """Writes a PNG, or a TIFF of 32-bit labels, and returns the name that it got."""
         with self.writing(name) as new:
-            (Image.fromarray(picture) if isinstance(picture, np.ndarray) else picture).save(new.path, "PNG")
+            picture = Image.fromarray(picture) if isinstance(picture, np.ndarray) else picture
+            new.path.write_bytes(picture_files.encoded(picture))
         return new.name
 
     def write_report(self, title: str, sections: Sequence[report.Section], failures: Sequence[str] = ()) -> None:

@@ -108,7 +108,7 @@ class Outputs:
         self.write(name, json.dumps(row).encode() + b"\n")
 
     def save_picture(self, name: str, picture: Image.Image, item: Item) -> str:
-        """Writes an item's PNG, and returns the name that it got: none, with a failure, if the disk refuses it."""
+        """Writes an item's picture, and returns the name that it got: none, with a failure, if the disk refuses it."""
         try:
             return self.files.write_picture(name, picture)
         except OSError as error:

@@ -7,13 +7,14 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from objectwise.data import resizing
-from objectwise.runner.reporting.drawing import PALETTE
+from objectwise.runner.reporting.drawing import PALETTE, colour_index
 from objectwise.runner.reporting.found_object import FoundObject
 
 PAGE_SIDE = 448  # Pixels, in a report or a notebook.
 TILE_SIDE = 280  # Of a picture that has nothing drawn on it.
 _SMALLEST_NUMBERED = 128  # In a smaller picture, numbers would hide the objects.
 _SMALLEST_VIDEO = 256  # Players blur a smaller one.
+_MOST_NUMBERED = 50
 _TINT = 0.4
 
 
@@ -36,18 +37,20 @@ def with_masks(
     picture = Image.fromarray(resized(image, side))
     slots = np.asarray(Image.fromarray(segmentation).resize(picture.size, Image.Resampling.NEAREST))
     # Colour 0 is the background's, so an object in slot 0 takes another.
-    table = np.zeros(np.iinfo(segmentation.dtype).max + 1, np.uint8)
+    table = np.zeros(int(segmentation.max()) + 1, np.uint8)
     for found in objects:
-        table[found.identity] = _colour_index(found.identity)
+        table[found.identity] = colour_index(found.identity)
     groups = table[slots]
     opacity = np.where(_edges(groups, _thickness(picture)), np.uint8(255), np.uint8(255 * _TINT)) * (groups > 0)
     picture.paste(Image.fromarray(PALETTE[groups]), mask=Image.fromarray(opacity))
-    step = max(max(slots.shape) // 256, 1)
-    for found in objects:
-        inside = np.argwhere(slots[::step, ::step] == found.identity)
+    scale = max(picture.size) / max(image.shape[:2])
+    for found in objects if len(objects) <= _MOST_NUMBERED else ():
+        assert found.cropped_mask is not None
+        step = max(max(found.cropped_mask.shape) // 64, 1)
+        inside = np.argwhere(found.cropped_mask[::step, ::step])
         if len(inside):  # The pixel nearest to the centroid, which itself may lie outside.
             row, column = step * inside[np.square(inside - inside.mean(axis=0)).sum(axis=1).argmin()]
-            _number(picture, found.identity, (column, row))
+            _number(picture, found.identity, (scale * (found.box[0] + column), scale * (found.box[1] + row)))
     return picture
 
 
@@ -63,12 +66,8 @@ def with_boxes(image: np.ndarray, objects: Sequence[FoundObject], side: int | No
     return picture
 
 
-def _colour_index(identity: int) -> int:
-    return (identity - 1) % (len(PALETTE) - 2) + 1
-
-
 def _colour(identity: int) -> tuple[int, ...]:
-    return tuple(PALETTE[_colour_index(identity)].tolist())
+    return tuple(PALETTE[colour_index(identity)].tolist())
 
 
 def _thickness(picture: Image.Image) -> int:

@@ -2,7 +2,6 @@
 
 import abc
 import dataclasses
-import io
 import json
 import os
 from collections.abc import Sequence
@@ -15,6 +14,7 @@ from PIL import Image
 from objectwise.data.errors import UserError
 from objectwise.runner.reporting import _coco, overlays, saving
 from objectwise.runner.reporting.found_object import FoundObject
+from objectwise.runner.reporting.picture_files import encoded, suffix_of
 from objectwise.runner.reporting.predicting import rounded
 
 _PICTURE_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP", ".bmp": "BMP", ".tif": "TIFF"}
@@ -54,12 +54,12 @@ class Result(abc.ABC):
         if not (is_folder or path.suffix.lower() in (*_PICTURE_FORMATS, ".json")):
             raise UserError(f"{path}: give a folder, or a name that ends in .json or {', '.join(_PICTURE_FORMATS)}.")
         if is_folder:  # The input's own suffix stays, so that a.jpg and a.png differ.
-            pictures = {f".{role}.png": _encoded(picture, "PNG") for role, picture in self._pictures().items()}
+            pictures = {f".{role}{suffix_of(x)}": encoded(x) for role, x in self._pictures().items()}
             saving.save_in(path, self.name, {".json": self._json()} | pictures)
             return path
         if path.suffix.lower() == ".json":
             return saving.save_as(path, self._json())
-        return saving.save_as(path, _encoded(self.plot(), _PICTURE_FORMATS[path.suffix.lower()]))
+        return saving.save_as(path, encoded(self.plot(), _PICTURE_FORMATS[path.suffix.lower()]))
 
     def _json(self) -> bytes:
         return json.dumps({"name": self.name} | self.to_dict(), indent=2).encode() + b"\n"
@@ -75,7 +75,7 @@ class Result(abc.ABC):
         return self.plot(overlays.PAGE_SIDE)
 
     def _repr_png_(self) -> bytes:
-        return _encoded(self._preview(), "PNG")
+        return encoded(self._preview())
 
     def __repr__(self) -> str:
         head = ": ".join(filter(None, (self.name, self._summary())))
@@ -84,10 +84,15 @@ class Result(abc.ABC):
 
 @dataclasses.dataclass(eq=False, repr=False, kw_only=True)
 class ObjectsResult(Result):
-    """The objects in an `image`, which is uint8 [H,W,C]. The background is not among them."""
+    """The objects in an `image`, which is uint8 [H,W,C]. The background is not among them.
+
+    Attributes:
+        model: the name of the model that found them, where one was chosen for each input. Otherwise it is empty.
+    """
 
     image: np.ndarray
     objects: list[FoundObject]
+    model: str = ""
 
     @property
     def count(self) -> int:
@@ -100,14 +105,16 @@ class ObjectsResult(Result):
 
     def to_coco(self, image_id: int = 1) -> dict[str, Any]:
         """Returns a COCO data set of this one image, which `json.dump` and pycocotools take."""
-        return _coco.data_set([_coco.image(self.image, image_id, self.name)], _coco.annotations(self.objects, image_id))
+        annotations = list(_coco.annotations(self.objects, image_id))
+        return _coco.data_set([_coco.image(self.image, image_id, self.name)], annotations)
 
     def plot(self, side: int | None = None) -> Image.Image:
         return overlays.with_boxes(self.image, self.objects, side)
 
     def to_dict(self) -> dict[str, Any]:
         height, width = self.image.shape[:2]
-        return {"width": width, "height": height, "count": self.count, "objects": self._entries()}
+        model = {"model": self.model} if self.model else {}
+        return model | {"width": width, "height": height, "count": self.count, "objects": self._entries()}
 
     def _entries(self) -> list[dict[str, Any]]:
         return [
@@ -121,7 +128,7 @@ class ObjectsResult(Result):
         ]
 
     def _summary(self) -> str:
-        return f"{self.count} object{'s' * (self.count != 1)}"
+        return f"{self.count} object{'s' * (self.count != 1)}" + f", by {self.model}" * bool(self.model)
 
 
 def boxes_result(
@@ -139,8 +146,3 @@ def boxes_result(
         )
     ]
     return ObjectsResult(image=image, objects=objects)
-
-
-def _encoded(picture: Image.Image, file_format: str) -> bytes:
-    picture.save(encoded := io.BytesIO(), file_format)
-    return encoded.getvalue()

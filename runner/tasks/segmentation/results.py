@@ -1,13 +1,14 @@
 """The results of splitting, and of naming, one image or frame."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from PIL import Image
+from scipy import ndimage
 
-from objectwise.data.example import border_of
+from objectwise.data.example import BACKGROUND, MAX_SLOTS, border_of
 from objectwise.runner.reporting import overlays
 from objectwise.runner.reporting.drawn_result import DrawnResult
 from objectwise.runner.reporting.found_object import FoundObject
@@ -21,8 +22,8 @@ class SegmentationResult(ObjectsResult):
     """The objects in an image or a frame, with the pixels of each.
 
     Attributes:
-        segmentation: the `identity` of each pixel's object, which is its slot: uint8 [H,W], at the input's size. It is
-            uint16 where a first mask has values above 255.
+        segmentation: the `identity` of each pixel's object, [H,W] at the input's size. It is uint8 from a model with
+            slots, uint16 where a first mask has values above 254, and int32 from a model of crowds.
         background: the slots that are not objects, in the same form as `objects`.
         log_likelihood, reconstruction: from a model that has them. The reconstruction is at the model's size.
         classes: the probability of each class, from a model that names images.
@@ -33,6 +34,28 @@ class SegmentationResult(ObjectsResult):
     log_likelihood: float | None = None
     reconstruction: np.ndarray | None = None
     classes: dict[str, float] = dataclasses.field(default_factory=dict)
+
+    @classmethod
+    def from_labels(
+        cls,
+        image: np.ndarray,
+        segmentation: np.ndarray,
+        scores: np.ndarray,
+        vectors: np.ndarray | None = None,
+        **fields: Any,
+    ) -> "SegmentationResult":
+        """Measures each object that has pixels.
+
+        Args:
+            image: uint8 [H,W,C].
+            segmentation: int32 [H,W], with 0 for the background and objects from 1 to N.
+            scores: [N], from 0 to 1.
+            vectors: [N,D]. The default is empty ones.
+            **fields: other attributes, such as `model` and `warnings`.
+        """
+        vectors = np.zeros((len(scores), 0), np.float32) if vectors is None else vectors
+        vectors, scores = np.pad(vectors, ((1, 0), (0, 0))), np.append(1.0, scores)
+        return cls.from_slots(image, segmentation, vectors, scores, np.arange(len(scores)) == BACKGROUND, **fields)
 
     @classmethod
     def from_slots(
@@ -49,7 +72,7 @@ class SegmentationResult(ObjectsResult):
 
         Args:
             image: uint8 [H,W,C].
-            segmentation: uint8 [H,W].
+            segmentation: integers [H,W], below K.
             vectors: [K,D].
             scores: [K], from 0 to 1. The default is 1.
             background: booleans [K]. The default is the slot that has most of the image's border.
@@ -59,25 +82,21 @@ class SegmentationResult(ObjectsResult):
         if background is None:
             background = np.arange(len(vectors)) == np.bincount(border_of(segmentation)).argmax()
         objects, backdrops = list[FoundObject](), list[FoundObject]()
-        for slot, area in enumerate(Image.fromarray(segmentation).histogram()):
-            if area:
-                left, top, right, bottom = Image.fromarray(segmentation == slot).getbbox() or (0, 0, 0, 0)
-                box, score = (left, top, right - left, bottom - top), 1.0 if scores is None else float(scores[slot])
-                found = FoundObject(
-                    slot, box, area, score, vectors[slot], labels[slot] if labels else None, segmentation
-                )
-                (backdrops if background[slot] else objects).append(found)
+        for slot, (rows, columns) in _windows(segmentation):
+            mask = segmentation[rows, columns] == slot
+            box, area = (columns.start, rows.start, *mask.shape[::-1]), int(np.count_nonzero(mask))
+            score, label = 1.0 if scores is None else float(scores[slot]), labels[slot] if labels else None
+            found = FoundObject(slot, box, area, score, vectors[slot], label, mask, segmentation.shape)
+            (backdrops if background[slot] else objects).append(found)
         return cls(image=image, objects=objects, segmentation=segmentation, background=backdrops, **fields)
 
     def with_identities(self, identities: np.ndarray) -> "SegmentationResult":
         """Returns the result with slot `i` called `identities[i]`, which are uint8 or uint16."""
+        identities = identities.astype(np.uint16) if identities.max() >= MAX_SLOTS else identities
         segmentation = identities[self.segmentation]
 
         def renamed(slots: list[FoundObject]) -> list[FoundObject]:
-            return [
-                dataclasses.replace(found, identity=int(identities[found.identity]), _segmentation=segmentation)
-                for found in slots
-            ]
+            return [dataclasses.replace(found, identity=int(identities[found.identity])) for found in slots]
 
         objects, background = renamed(self.objects), renamed(self.background)
         return dataclasses.replace(self, segmentation=segmentation, objects=objects, background=background)
@@ -121,6 +140,16 @@ class ClassResult(DrawnResult):
 
     def _summary(self) -> str:
         return likeliest(self.classes)
+
+
+def _windows(segmentation: np.ndarray) -> Iterator[tuple[int, tuple[slice, slice]]]:
+    """Yields each value that has pixels, in order, with the rows and columns of its box."""
+    zero = segmentation == 0  # SciPy leaves it out.
+    rows, columns = np.flatnonzero(zero.any(axis=1)).tolist(), np.flatnonzero(zero.any(axis=0)).tolist()
+    del zero
+    if rows:
+        yield 0, (slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1))
+    yield from ((value, window) for value, window in enumerate(ndimage.find_objects(segmentation), 1) if window)
 
 
 def likeliest(classes: Mapping[str, float]) -> str:

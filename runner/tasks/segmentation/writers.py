@@ -14,6 +14,7 @@ from objectwise.data.readers import folders, video
 from objectwise.runner.reporting import object_files, overlays, predicting, report
 from objectwise.runner.reporting.object_files import ObjectFiles
 from objectwise.runner.reporting.outputs import Outputs
+from objectwise.runner.reporting.picture_files import suffix_of
 from objectwise.runner.reporting.predicting import Paths
 from objectwise.runner.tasks.segmentation import pictures
 from objectwise.runner.tasks.segmentation.results import SegmentationResult
@@ -61,7 +62,7 @@ def _write_stills(stills: Stills, written: ObjectFiles) -> None:
     outputs = written.outputs
     for item, result in stills.split(outputs.readable(stills.source)):
         picture = pictures.mask_picture(result.segmentation)
-        if mask := outputs.save_picture(f"masks/{item.stem}.png", picture, item):
+        if mask := outputs.save_picture(f"masks/{item.stem}{suffix_of(picture)}", picture, item):
             written.add_still(result, item, {"mask": mask})
     shown = f"Shown: {len(outputs.figures)} of {len(written.images)}. Each number is an object's slot."
     outputs.describe_figures("Images", f"{shown} masks/, objects.jsonl, objects.csv and coco.json hold all.")
@@ -85,7 +86,7 @@ def _write_video(results: Iterable[SegmentationResult], one: video.Video, writte
     ):
         for index, result in enumerate(results):
             picture = pictures.mask_picture(result.segmentation)
-            mask = outputs.files.write_picture(f"masks/{one.stem}/{index:06}.png", picture)
+            mask = outputs.files.write_picture(f"masks/{one.stem}/{index:06}{suffix_of(picture)}", picture)
             written.add_frame(result, one, index, {"mask": mask})
             append(np.asarray(result.plot(overlays.video_side(result.image))))
             if shown.wants(index):
