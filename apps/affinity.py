@@ -30,12 +30,12 @@ class AffinityConfig(ModelConfig, FollowingConfig, model="objectwise.models:Affi
 
 def _repeat_labelled(examples: Iterator["Example"]) -> Iterator["Example"]:
     """Repeats a few labelled examples until they are half of all, so that every batch has some."""
-    from objectwise.data.example import IGNORED
+    from objectwise.data.example import IGNORED_BYTE
 
     labelled: list[Example] = []
     lacking = 0
     for example in examples:
-        has_labels = (example["patch_label"] != IGNORED).any()
+        has_labels = (example["patch_label"] != IGNORED_BYTE).any()
         lacking += -1 if has_labels else 1
         if has_labels and len(labelled) < _MOST_REPEATED:
             labelled.append(example)

@@ -17,6 +17,7 @@ import tensorflow as tf
 import tensorflow_datasets as tfds
 from tqdm import tqdm
 
+from objectwise.data import labels
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example
 from objectwise.data.generators import generated
@@ -232,6 +233,7 @@ def prepared_examples(
     )
     try:
         for batch in dataset.batch(256).as_numpy_iterator():
-            yield from (dict(zip(batch, values, strict=True)) for values in zip(*batch.values(), strict=True))
+            columns = labels.with_wide_label(batch).values()
+            yield from (dict(zip(batch, values, strict=True)) for values in zip(*columns, strict=True))
     except tf.errors.OpError as error:
         raise UserError(f"{builder.data_dir}: this prepared data set is damaged. Delete the folder.") from error

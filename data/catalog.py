@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from objectwise.data import labels
 from objectwise.data.errors import unknown_name
 from objectwise.data.example import Example
 from objectwise.data.generators import (
@@ -46,7 +47,10 @@ class DataSet(NamedTuple):
 def _scenes(name: str, scenes: generated.GeneratedSet) -> DataSet:
     terms = _FROM_MNIST if scenes.needs_digits else _OWN_TERMS
     sizes = {split: chosen.size for split, chosen in scenes.splits.items()}
-    examples = functools.partial(generated.generate, name)
+
+    def examples(split: str, seed: int, mnist_dir: str | Path | None) -> Iterator[Example]:
+        return map(labels.with_wide_label, generated.generate(name, split, seed, mnist_dir))
+
     return DataSet(scenes.description, terms, scenes.input_key, sizes, examples, scenes.needs_digits)
 
 

@@ -10,8 +10,9 @@ Example: TypeAlias = dict[str, np.ndarray]
 Rng: TypeAlias = np.random.Generator
 
 BACKGROUND = 0
-IGNORED = 255
-MAX_SLOTS = 255  # A slot index must fit in a palette PNG and differ from IGNORED.
+IGNORED = -1  # In an example's `label`, which is int32.
+IGNORED_BYTE = 255  # In labels of 8 bits: files, generated scenes, and the inputs of Keras models and metrics.
+MAX_SLOTS = 255  # A slot index must fit in a palette PNG and differ from IGNORED_BYTE.
 MAX_PIXELS = 100_000_000
 WHITES = (255, 1023, 4095, 16383, 65535)  # Of the cameras that save 8 to 16 bits in 16.
 

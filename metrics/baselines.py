@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import cluster, ndimage
 
-from objectwise.data.example import MAX_SLOTS, border_of
+from objectwise.data.example import border_of
 
 _DEVIATIONS = 6  # Median absolute deviations: four standard deviations of Gaussian noise.
 
@@ -18,7 +18,7 @@ def off_the_ground(image: np.ndarray) -> np.ndarray:
 
 def connected_components(image: np.ndarray) -> np.ndarray:
     """Groups the pixels that are not the ground by which of them touch along an edge."""
-    return np.minimum(ndimage.label(off_the_ground(image))[0], MAX_SLOTS)
+    return ndimage.label(off_the_ground(image))[0]
 
 
 def by_color(image: np.ndarray) -> np.ndarray:
@@ -28,11 +28,11 @@ def by_color(image: np.ndarray) -> np.ndarray:
 
 
 def by_exact_color(image: np.ndarray) -> np.ndarray:
-    """Gives each colour a group, the commonest first. The rarest share the last group that there is room for."""
+    """Gives each colour a group, the commonest first."""
     packed = image.astype(np.int32) @ 256 ** np.arange(image.shape[-1], dtype=np.int32)
     _, groups, counts = np.unique(packed, return_inverse=True, return_counts=True)
     ranks = np.argsort(np.argsort(-counts, kind="stable"))
-    return np.minimum(ranks[groups], MAX_SLOTS - 1).reshape(packed.shape)
+    return ranks[groups].reshape(packed.shape)
 
 
 def color_clusters(image: np.ndarray, count: int) -> np.ndarray:

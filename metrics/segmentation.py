@@ -5,9 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 import tensorflow as tf
-from scipy import optimize, special
 
-from objectwise.data.example import BACKGROUND, IGNORED
+from objectwise.data.example import BACKGROUND, IGNORED_BYTE
+from objectwise.metrics import overlaps
+from objectwise.metrics.overlaps import Overlaps
 
 _NORMALIZATIONS: dict[str, Callable[[float, float], float]] = {"max": max, "arithmetic": lambda a, b: (a + b) / 2}
 
@@ -38,7 +39,7 @@ def adjusted_mutual_information(
     `normalization` is "max" or "arithmetic": how the two entropies are combined.
     """
     check_normalization(normalization)
-    score = functools.partial(_ami, combine=_NORMALIZATIONS[normalization])
+    score = functools.partial(overlaps.adjusted_mutual_information, combine=_NORMALIZATIONS[normalization])
     return _per_table(score, _contingency(labels, predicted, foreground))
 
 
@@ -47,7 +48,8 @@ def matched_iou(labels: tf.Tensor, predicted: tf.Tensor, foreground: bool = True
 
     With `foreground`, the background is not among the segments, but slots still lose by covering it.
     """
-    return _per_table(functools.partial(_miou, foreground=foreground), _contingency(labels, predicted, False))
+    score = functools.partial(overlaps.matched_iou, foreground=foreground)
+    return _per_table(score, _contingency(labels, predicted, False))
 
 
 def mean_best_overlap(labels: tf.Tensor, predicted: tf.Tensor, foreground: bool = True) -> tf.Tensor:
@@ -74,7 +76,7 @@ def check_normalization(normalization: str) -> None:
 def scored_pixels(labels: tf.Tensor, foreground: bool) -> tf.Tensor:
     """Returns which pixels count: booleans [B,N]."""
     labels = _flatten(labels)
-    return (labels != IGNORED) & (labels != BACKGROUND) if foreground else labels != IGNORED
+    return (labels != IGNORED_BYTE) & (labels != BACKGROUND) if foreground else labels != IGNORED_BYTE
 
 
 def _flatten(groups: tf.Tensor) -> tf.Tensor:
@@ -87,11 +89,11 @@ def _contingency(labels: tf.Tensor, predicted: tf.Tensor, foreground: bool) -> t
     labels, predicted = _flatten(labels), _flatten(predicted)
     if not labels.shape.is_compatible_with(predicted.shape):
         raise ValueError(f"labels {labels.shape} and predicted {predicted.shape} must have the same [batch, pixels].")
-    counted, size = scored_pixels(labels, foreground), IGNORED + 1  # XLA needs a size that is known in advance.
+    counted, size = scored_pixels(labels, foreground), IGNORED_BYTE + 1  # XLA needs a size that is known in advance.
     if tf.executing_eagerly():
         both = tf.concat([labels, predicted], axis=1).numpy()
-        if both.min(initial=0) < 0 or both.max(initial=0) > IGNORED:
-            raise ValueError(f"labels and predicted must be from 0 to {IGNORED}.")
+        if both.min(initial=0) < 0 or both.max(initial=0) > IGNORED_BYTE:
+            raise ValueError(f"labels and predicted must be from 0 to {IGNORED_BYTE}.")
         size = 1 + int(max(np.max(labels * tf.cast(counted, tf.int32), initial=0), np.max(predicted, initial=0)))
     batch_size = tf.shape(labels)[0]
     cells = tf.where(counted, (tf.range(batch_size)[:, None] * size + labels) * size + predicted, -1)
@@ -99,41 +101,8 @@ def _contingency(labels: tf.Tensor, predicted: tf.Tensor, foreground: bool) -> t
     return tf.reshape(tf.cast(counts, tf.float64), (-1, size, size))
 
 
-def _per_table(score: Callable[[np.ndarray], float], tables: tf.Tensor) -> tf.Tensor:
-    scores = tf.numpy_function(lambda batch: np.array([score(table) for table in batch], float), [tables], tf.float64)
-    return tf.ensure_shape(scores, tables.shape[:1])
+def _per_table(score: Callable[[Overlaps], float], tables: tf.Tensor) -> tf.Tensor:
+    def score_each(batch: np.ndarray) -> np.ndarray:
+        return np.array([score(Overlaps.of_table(table)) for table in batch], float)
 
-
-def _ami(table: np.ndarray, combine: Callable[[float, float], float]) -> float:
-    table = table[table.any(axis=1)][:, table.any(axis=0)]
-    if np.count_nonzero(table) == table.shape[0] == table.shape[1]:
-        return 1.0
-    total, rows, columns = table.sum(), table.sum(axis=1), table.sum(axis=0)
-    row_entropy, column_entropy, joint_entropy = (special.entr(x / total).sum() for x in (rows, columns, table))
-    expected = sum(_expected_information(row, columns[:, None], total) for row in rows)
-    return (row_entropy + column_entropy - joint_entropy - expected) / (combine(row_entropy, column_entropy) - expected)
-
-
-def _expected_information(row: float, columns: np.ndarray, total: float) -> float:
-    """One label's part of the mutual information that chance gives, when overlaps are hypergeometric."""
-
-    def log_choose(n: np.ndarray | float, k: np.ndarray | float) -> np.ndarray:
-        return special.gammaln(n + 1) - special.gammaln(k + 1) - special.gammaln(n - k + 1)
-
-    # By Hoeffding's bound, overlaps further than this from their mean have a probability below exp(-50).
-    reach = np.ceil(5 * np.sqrt(row)) + 1
-    overlap = np.floor(row * columns / total) + np.arange(-reach, reach + 1)
-    possible = (overlap >= np.maximum(1, row + columns - total)) & (overlap <= np.minimum(row, columns))
-    overlap, column = overlap[possible], np.broadcast_to(columns, possible.shape)[possible]
-    log_chance = log_choose(column, overlap) + log_choose(total - column, row - overlap) - log_choose(total, row)
-    return float(np.sum(np.exp(log_chance) * overlap / total * np.log(total * overlap / (row * column))))
-
-
-def _miou(table: np.ndarray, foreground: bool) -> float:
-    slot_areas = table.sum(axis=0)
-    table = table[1:] if foreground else table
-    table = table[table.any(axis=1)]
-    if not len(table):
-        return 1.0
-    iou = table / (table.sum(axis=1, keepdims=True) + slot_areas - table)
-    return float(iou[optimize.linear_sum_assignment(iou, maximize=True)].sum() / len(table))
+    return tf.ensure_shape(tf.numpy_function(score_each, [tables], tf.float64), tables.shape[:1])

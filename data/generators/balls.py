@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from objectwise.data.example import IGNORED, Example, Rng
+from objectwise.data.example import IGNORED_BYTE, Example, Rng
 from objectwise.data.readers.idx import Digits
 
 SIDE = 64
@@ -67,7 +67,7 @@ def _clip(rng: Rng, kinds: np.ndarray, radii: np.ndarray, visible: np.ndarray | 
     masks = across[:, :, None] < np.square(radii, dtype=np.float32)[:, None, None, None] - down[..., None]
     label = np.zeros((FRAMES, SIDE, SIDE), np.uint8)
     for number, mask in enumerate(masks & visible, 1):
-        label[mask] = np.where(label[mask], IGNORED, number)
+        label[mask] = np.where(label[mask], IGNORED_BYTE, number)
     factors = {"shape": kinds.astype(np.int32), "x": x, "y": y, "color": np.ones((len(kinds), 1), np.float32)}
     frames = (label > 0)[..., None] * np.uint8(255)
     return {"frames": frames, "label": label, "masks": masks, "collisions": collisions} | factors

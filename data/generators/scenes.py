@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from objectwise.data.example import IGNORED, Example, Rng
+from objectwise.data.example import IGNORED_BYTE, Example, Rng
 from objectwise.data.generators import sprites
 from objectwise.data.readers.idx import Digits
 
@@ -44,7 +44,7 @@ def compose(side: int, objects: Sequence[Placed]) -> Example:
         box, covered = placed.box, placed.picture > 0
         brightness = covered * np.uint8(255) if placed.picture.dtype == bool else placed.picture
         image[box] = np.maximum(image[box], brightness[..., None] * placed.colour)
-        label[box][covered] = np.where(label[box][covered], IGNORED, index + 1)
+        label[box][covered] = np.where(label[box][covered], IGNORED_BYTE, index + 1)
         masks[index][box] = covered
     return {
         "image": image,
@@ -148,7 +148,7 @@ def beads(rng: Rng, index: int, digits: Digits) -> Example:
     """Three of one colour, which often touch but never overlap."""
     while True:
         scene = compose(16, [_anywhere(rng, 16, sprites.BEAD, 0) for _ in range(3)])
-        if not (scene["label"] == IGNORED).any():
+        if not (scene["label"] == IGNORED_BYTE).any():
             return scene
 
 

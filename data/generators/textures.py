@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from objectwise.data.example import IGNORED, Example, Rng
+from objectwise.data.example import IGNORED_BYTE, Example, Rng
 from objectwise.data.readers.idx import Digits
 
 CLASSES = 10
@@ -40,7 +40,7 @@ def textured_digits(rng: Rng, index: int, digits: Digits, shifts: tuple[int, ...
     centres = np.array(shifts, np.float32) + _SIDE / 2
     return {
         "image": np.round(255 * np.sum(shown * layers, axis=0)).astype(np.uint8)[..., None],
-        "label": np.where(shown.max(axis=0) > 0.9, shown.argmax(axis=0), IGNORED).astype(np.uint8),
+        "label": np.where(shown.max(axis=0) > 0.9, shown.argmax(axis=0), IGNORED_BYTE).astype(np.uint8),
         "masks": np.stack(masks),
         "shape": digits.labels[chosen].astype(np.int32),
         "x": centres,

@@ -1,7 +1,6 @@
 """Draws the annotations of COCO's JSON: polygons, and run lengths plain or compressed."""
 
 import math
-import warnings
 from typing import Any
 
 import numpy as np
@@ -27,23 +26,23 @@ def _is_too_short(polygon: Any) -> bool:
 
 
 def draw(annotations: list[dict[str, Any]], size: tuple[Any, Any], where: str, published: bool) -> np.ndarray:
-    """Returns uint8 [H,W]. See `Reading.published_coco`."""
+    """Returns int32 [H,W]. See `Reading.published_coco`."""
     objects = [one for one in annotations if has_mask(one) and not is_crowd(one)]
     others = [one for one in annotations if (not published if is_crowd(one) else not has_mask(one))]
     try:
         height, width = int(size[0]), int(size[1])
         if min(height, width) < 1 or height * width > MAX_PIXELS:
             raise ValueError(f"a size of {width}×{height}")
-        pixels = [np.flatnonzero(_mask(one["segmentation"], height, width)) for one in objects]
+        pixels = [_pixels(one["segmentation"], height, width) for one in objects]
         unknown = np.zeros((height, width), bool)  # Some of these pixels are an object's, and nobody has said whose.
         for one in others:
             if has_mask(one):
-                unknown |= _mask(one["segmentation"], height, width) > 0
+                unknown.flat[_pixels(one["segmentation"], height, width)] = True
             elif one.get("bbox"):
                 unknown[_window(one["bbox"])] = True
     except (ValueError, KeyError, TypeError, OverflowError) as error:
         raise UserError(f"{where} has a mask that cannot be read ({error}). Export it again.") from error
-    label = _labels.from_objects(pixels, (height, width), where, nested=not published)
+    label = _labels.from_objects(pixels, (height, width), nested=not published)
     label[unknown & (label == BACKGROUND)] = IGNORED
     return label
 
@@ -54,8 +53,16 @@ def _window(box: list[Any]) -> tuple[slice, slice]:
     return slice(math.floor(top), math.ceil(bottom)), slice(math.floor(left), math.ceil(right))
 
 
-def _mask(segmentation: Any, height: int, width: int) -> np.ndarray:
-    """Returns [H,W], with 1 inside. pycocotools trusts its input, so that is checked first."""
+def _pixels(segmentation: Any, height: int, width: int) -> np.ndarray:
+    """Returns the flat indices of a mask's pixels, at a cost that does not depend on the picture's size."""
+    runs = np.array(_runs(segmentation, height, width), np.int64)
+    ends, lengths = np.cumsum(runs)[1::2], runs[1::2]
+    columns, rows = np.divmod(np.repeat(ends - np.cumsum(lengths), lengths) + np.arange(lengths.sum()), height)
+    return (rows * width + columns).astype(np.int32)
+
+
+def _runs(segmentation: Any, height: int, width: int) -> list[int]:
+    """Returns the lengths outside and inside in turn, down the columns. pycocotools trusts its input, so we check."""
     from pycocotools import mask
 
     if isinstance(segmentation, dict):
@@ -65,14 +72,11 @@ def _mask(segmentation: Any, height: int, width: int) -> np.ndarray:
         runs = _expanded(counts) if isinstance(counts, str) else counts
         if sum(runs) != height * width or min(runs) < 0:
             raise ValueError("its runs do not add up to the image")
-        encoded = mask.frPyObjects({"size": [height, width], "counts": runs}, height, width)
-    else:
-        polygons = [[float(x) for x in polygon] for polygon in segmentation if not _is_too_short(polygon)]
-        if not all(abs(x) <= 10 * max(height, width) for polygon in polygons for x in polygon):
-            raise ValueError("a corner is far outside the image")
-        encoded = mask.merge(mask.frPyObjects(polygons, height, width))
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # Of its own use of NumPy.
-        return mask.decode(encoded)
+        return runs
+    polygons = [[float(x) for x in polygon] for polygon in segmentation if not _is_too_short(polygon)]
+    if not all(abs(x) <= 10 * max(height, width) for polygon in polygons for x in polygon):
+        raise ValueError("a corner is far outside the image")
+    return _expanded(mask.merge(mask.frPyObjects(polygons, height, width))["counts"].decode())
 
 
 def _expanded(counts: str) -> list[int]:

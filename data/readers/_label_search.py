@@ -173,4 +173,4 @@ def _from_object_files(files: list[Path]) -> np.ndarray:
             raise UserError(f"{file}: has several values, but lies among masks of one object each. Give it two.")
         objects.append(np.flatnonzero(mask))
     assert shape is not None
-    return _labels.from_objects(objects, shape, files[0].parent)
+    return _labels.from_objects(objects, shape)

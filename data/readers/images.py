@@ -242,5 +242,5 @@ def _deep_colours(frame: Any, reading: Reading) -> np.ndarray | None:
 
 
 def label_from_array(values: np.ndarray, where: str | Path) -> np.ndarray:
-    """Returns uint8 [H,W] from values or colours: 0 for background, 255 where ignored, else an object's number."""
+    """Returns int32 [H,W] from values or colours: 0 for background, -1 where ignored, else an object's number."""
     return _labels.Numbering()(values, where)

@@ -92,6 +92,6 @@ def _example(values: Example, layout: _Layout, entities: int) -> Example:
     if layout.entities_last:
         masks = np.moveaxis(masks.reshape(*image.shape[:2], entities), -1, 0)
     masks = masks.reshape(entities, *image.shape[:2])
-    label = np.maximum(masks.argmax(axis=0) - (layout.backgrounds - 1), 0).astype(np.uint8)
+    label = np.maximum(masks.argmax(axis=0) - (layout.backgrounds - 1), 0).astype(np.int32)
     factors = {name: flat.reshape(entities, 3) if flat.size == 3 * entities else flat for name, flat in values.items()}
     return factors | {"image": image, "label": label, "masks": masks}

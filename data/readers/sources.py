@@ -20,7 +20,7 @@ _KINDS = "an image, a folder of images, an .npz file, IDX files or Multi-Object 
 def open_source(
     path: str | Path, labels: bool = True, training: bool = False, reading: Reading = DEFAULT, with_videos: bool = False
 ) -> Source:
-    """Returns the examples at a path. Each has `image` uint8 [H,W,C], and `label` uint8 [H,W] where there is one.
+    """Returns the examples at a path. Each has `image` uint8 [H,W,C], and `label` int32 [H,W] where there is one.
 
     Args:
         path: an image, a folder of images, an `.npz` file, an IDX or TFRecord file, or a folder of those two.

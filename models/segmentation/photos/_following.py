@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from objectwise.data.example import IGNORED
+from objectwise.data.example import IGNORED_BYTE
 from objectwise.models.core import serving
 from objectwise.models.core.base import Endpoint, Tensors, graph_function
 from objectwise.models.segmentation.photos import _packing, _pixels
@@ -66,23 +66,23 @@ def from_groups(patches: Patches, groups: tf.Tensor, num_slots: int) -> Memory:
 
 
 def from_mask(patches: Patches, mask: tf.Tensor, num_slots: int) -> Memory:
-    values = tf.range(IGNORED + 1)
+    values = tf.range(IGNORED_BYTE + 1)
     counts = tf.math.bincount(tf.reshape(mask, (tf.shape(mask)[0], -1)), minlength=256, maxlength=256, axis=-1)
-    present = (counts > 0) & (values > 0) & (values < IGNORED)
+    present = (counts > 0) & (values > 0) & (values < IGNORED_BYTE)
     fits = tf.reduce_all(tf.math.count_nonzero(present, axis=1) < num_slots)
     with tf.control_dependencies([tf.Assert(fits, [f"mask: expected at most {num_slots - 1} objects."])]):
-        ascending = tf.sort(tf.where(present, values, IGNORED))[:, : num_slots - 1]
-    identities = tf.ensure_shape(tf.pad(ascending % IGNORED, [(0, 0), (1, 0)]), (None, num_slots))
+        ascending = tf.sort(tf.where(present, values, IGNORED_BYTE))[:, : num_slots - 1]
+    identities = tf.ensure_shape(tf.pad(ascending % IGNORED_BYTE, [(0, 0), (1, 0)]), (None, num_slots))
     grid = tf.shape(patches.objectness)[1:]
     fine = tf.image.resize(mask[..., None], grid * _pixels.FINE, "nearest")[..., 0]
-    shares = tf.one_hot(tf.where(fine == IGNORED, -1, slots_of(fine, identities)), num_slots)
+    shares = tf.one_hot(tf.where(fine == IGNORED_BYTE, -1, slots_of(fine, identities)), num_slots)
     shares = tf.nn.avg_pool2d(shares, _pixels.FINE, _pixels.FINE, "VALID")
     return _first(patches, shares, identities, tf.fill(tf.shape(mask)[:1], -1))
 
 
 def slots_of(mask: tf.Tensor, identities: tf.Tensor) -> tf.Tensor:
     """Returns the slot of each pixel of a mask. Values that no slot has go to the backdrop."""
-    matches = (tf.range(IGNORED + 1)[:, None] == identities[:, None]) & (identities[:, None] > 0)
+    matches = (tf.range(IGNORED_BYTE + 1)[:, None] == identities[:, None]) & (identities[:, None] > 0)
     table = tf.reduce_sum(tf.where(matches, tf.range(identities.shape[1]), 0), axis=-1)
     return tf.gather(table, mask, batch_dims=1)
 
@@ -129,15 +129,15 @@ def _admit(memory: Memory, shares: tf.Tensor, members: tf.Tensor, new: tf.Tensor
     recent = tf.concat([memory.shares[:, 1:], shares[:, None]], axis=1)
     unseen = (tf.reduce_max(recent, (1, 2)) < 0.5) & (tf.range(num_slots) > 0)
     # Slots that were never used go first, so that a hidden object keeps its own for as long as can be.
-    turn = tf.argsort(tf.argsort(tf.where(unseen, memory.identities, IGNORED), stable=True), stable=True)  # [B,K]
+    turn = tf.argsort(tf.argsort(tf.where(unseen, memory.identities, IGNORED_BYTE), stable=True), stable=True)  # [B,K]
     queue = tf.cumsum(tf.cast(new, tf.int32), axis=1, exclusive=True)  # [B,G]
     given = new[..., None] & unseen[:, None] & (queue[..., None] == turn[:, None])  # [B,G,K]
     taken = tf.reduce_any(given, axis=1)
     # Identities must fit in a label picture, so they start again after 254, and pass over those in use.
-    later = (memory.newest[:, None] + tf.range(IGNORED - 1)) % (IGNORED - 1) + 1
+    later = (memory.newest[:, None] + tf.range(IGNORED_BYTE - 1)) % (IGNORED_BYTE - 1) + 1
     in_use = tf.reduce_any((later[..., None] == memory.identities[:, None]) & ~taken[:, None], axis=-1)
     unused = tf.gather(later, tf.argsort(tf.cast(in_use, tf.int32), stable=True), batch_dims=1)
-    fresh = tf.gather(unused, tf.minimum(turn, IGNORED - 2), batch_dims=1)
+    fresh = tf.gather(unused, tf.minimum(turn, IGNORED_BYTE - 2), batch_dims=1)
     count = tf.math.count_nonzero(taken, axis=1, dtype=tf.int32)
     newest = tf.gather(tf.concat([memory.newest[:, None], unused], axis=1), count, batch_dims=1)
 

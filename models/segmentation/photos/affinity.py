@@ -5,7 +5,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from objectwise.data.example import BACKGROUND, IGNORED
+from objectwise.data.example import BACKGROUND, IGNORED_BYTE
 from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Mlp, Shape, check_positive, check_positive_integers
 from objectwise.layers.segmentation.affinity_grouping import AffinityGrouping
@@ -67,7 +67,7 @@ class Affinity(PhotoModel):
     def patch_inputs(self, batch: Tensors) -> Tensors:
         grid = _pixels.grid_for(batch["image"], self.patches)
         described = self.describe(_pixels.rgb(batch["image"]), grid)
-        label = tf.cast(batch.get("label", tf.fill(tf.shape(batch["image"])[:3], IGNORED)), tf.uint8)
+        label = tf.cast(batch.get("label", tf.fill(tf.shape(batch["image"])[:3], IGNORED_BYTE)), tf.uint8)
         attention = tf.reduce_mean(described["attention"], axis=-1) * tf.cast(tf.reduce_prod(grid), tf.float32)
         maps = {
             "features": tf.cast(_joined(described), tf.float16),
@@ -210,7 +210,8 @@ def _flat(grid: tf.Tensor) -> tf.Tensor:
 
 def _label_losses(vectors: tf.Tensor, objectness: tf.Tensor, label: tf.Tensor) -> Tensors:
     """Returns losses [B] that are 0 for an image with no labels."""
-    known, is_object = (tf.cast(x, tf.float32) for x in (label != IGNORED, (label != IGNORED) & (label != BACKGROUND)))
+    known = tf.cast(label != IGNORED_BYTE, tf.float32)
+    is_object = known * tf.cast(label != BACKGROUND, tf.float32)
     others = known[:, None] * (1 - tf.eye(label.shape[1]))
     same = tf.cast(label[:, :, None] == label[:, None], tf.float32) * others * is_object[..., None]
     # A patch of an object should be more like the rest of that object than like anything else (Khosla et al., 2020).

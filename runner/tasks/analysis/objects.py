@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize
 
-from objectwise.data.example import BACKGROUND, IGNORED, Example
+from objectwise.data.example import BACKGROUND, Example
+from objectwise.metrics.overlaps import Overlaps
 from objectwise.models import SegmentationModel
 from objectwise.runner.tasks.segmentation.inference import Segmented, segment
 
@@ -38,11 +39,11 @@ def read_scenes(model: SegmentationModel, examples: Iterable[Example]) -> list[S
 
 def match(label: np.ndarray, segmentation: np.ndarray, num_slots: int) -> dict[int, int]:
     """Maps the label of each visible object to a slot of its own, for the highest total IoU."""
-    table = np.zeros((IGNORED + 1, num_slots))
-    np.add.at(table, (label, segmentation), 1)
-    numbers = np.setdiff1d(np.unique(label), (BACKGROUND, IGNORED))
-    overlap = table[numbers]
-    iou = overlap / (overlap.sum(axis=1, keepdims=True) + table[:IGNORED].sum(axis=0) - overlap)
+    table = Overlaps.of(label, segmentation).scored()
+    is_object = table.true != BACKGROUND
+    numbers, places = np.unique(table.true[is_object], return_inverse=True)
+    iou = np.zeros((len(numbers), num_slots))
+    iou[places, table.found[is_object]] = table.iou()[is_object]
     rows, slots = optimize.linear_sum_assignment(iou, maximize=True)
     return dict(zip(numbers[rows].tolist(), slots.tolist(), strict=True))
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from objectwise.data.example import IGNORED, Example
+from objectwise.data.example import Example
 from objectwise.models.core.canvas import CanvasModel
 from objectwise.runner.reporting import object_files, predicting
 from objectwise.runner.reporting.outputs import Outputs
@@ -29,7 +29,7 @@ class Counting(ImageInputs[CanvasConfig], CanvasTask[CanvasConfig]):
 
     def true_boxes(self, result: Explained) -> np.ndarray | None:
         if "boxes" not in result.example and "label" in result.example:
-            found = filter(None, ndimage.find_objects(result.example["label"], IGNORED - 1))
+            found = filter(None, ndimage.find_objects(result.example["label"]))
             boxes = [(x.start, y.start, x.stop - x.start, y.stop - y.start) for y, x in found]
             result = result._replace(example=result.example | {"boxes": np.reshape(boxes, (-1, 4))})
         return super().true_boxes(result)

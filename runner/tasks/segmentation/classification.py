@@ -117,9 +117,9 @@ class NamedSegmentation(ClassInputs, Task[SegmentationModel, ClassConfig]):
         def add(result: Segmented) -> None:
             errors.add(result.example, result.outputs)
             if (label := result.example.get("label")) is not None:
-                everywhere.add(np.where(label < IGNORED - 1, label + 1, label), result.segmentation)
+                everywhere.add(np.where(label == IGNORED, IGNORED, label + 1), result.segmentation)
 
-        found = task.assess(model, examples, drawn, add)
+        found = task.assess(model, examples, drawn, add, each_object=not drawn)
         whole = {f"{key}_with_background": x for key, x in everywhere.result().items() if key == "ami"}
         counts = {"examples_with_classes": len(errors.missed)}
         return found._replace(scores=errors.result() | whole | found.scores, counts=found.counts | counts)

@@ -71,7 +71,7 @@ def _labels(example: Example) -> np.ndarray:
 def _by_rule(rule: Callable[[np.ndarray], np.ndarray], source: Source) -> Split:
     for item in source():
         example = item.load()
-        yield example, np.stack([rule(frame) for frame in _frames(example)]).astype(np.uint8)
+        yield example, np.stack([rule(frame) for frame in _frames(example)])
 
 
 def _by_model(model: Model, source: Source) -> Split:

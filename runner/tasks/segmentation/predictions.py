@@ -39,13 +39,20 @@ def results(
 
 
 def as_result(found: Segmented, model: Model, class_names: Sequence[str] = ()) -> SegmentationResult:
+    result = measured(found, model, class_names)
+    result.warnings = _doubts.warnings(model, result, found.outputs["masks"])
+    return result
+
+
+def measured(found: Segmented, model: Model, class_names: Sequence[str] = ()) -> SegmentationResult:
+    """Returns the result without its warnings, which scores do not need."""
     outputs, masks, named = found.outputs, found.outputs["masks"], dict[str, Any]()
     if class_names:
         named["classes"] = dict(zip(class_names, predicting.rounded(outputs["classes"]), strict=True))
         named["labels"] = [[*class_names, None][index] for index in outputs["slot_classes"].argmax(axis=-1)]
     slots, background_slot = np.arange(len(masks)), getattr(model, "background_slot", None)
     won = masks.argmax(axis=0) == slots[:, None, None]
-    result = SegmentationResult.from_slots(
+    return SegmentationResult.from_slots(
         found.example["image"],
         found.segmentation,
         outputs["slots"],
@@ -55,5 +62,3 @@ def as_result(found: Segmented, model: Model, class_names: Sequence[str] = ()) -
         reconstruction=outputs["reconstruction"],
         **named,
     )
-    result.warnings = _doubts.warnings(model, result, masks)
-    return result

@@ -1,45 +1,56 @@
-"""Averages the segmentation scores over a stream of images."""
+"""Averages the segmentation scores over a stream of images, which may hold any number of objects."""
 
 import numpy as np
 
-from objectwise import metrics
-
-_PIXELS_AT_ONCE = 200_000
-_MAX_IMAGES_AT_ONCE = 64
+from objectwise.metrics import instances, overlaps
+from objectwise.metrics.overlaps import Overlaps
+from objectwise.runner.tasks.segmentation.results import SegmentationResult
 
 
 class Scores:
-    """With `empty_images_count`, an image with no object has an FG-ARI of 1, as in DINOSAUR's evaluation."""
+    """Gives the values of `objectwise.metrics`' Keras metrics, with their defaults, and those of `instances`.
+
+    With `empty_images_count`, an image with no object has an FG-ARI of 1, as in DINOSAUR's evaluation.
+    """
 
     def __init__(self, empty_images_count: bool = False) -> None:
-        self.labelled = 0
-        foreground_ari = metrics.ForegroundARI(dtype="float64")
-        if empty_images_count:
-            foreground_ari.fewest_pixels = 0
-        self._metrics = (
-            metrics.AMI(dtype="float64"),
-            metrics.ARI(dtype="float64"),
-            foreground_ari,
-            metrics.MatchedIoU(dtype="float64"),
-            metrics.MeanBestOverlap(dtype="float64"),
-        )
-        self._waiting: list[tuple[np.ndarray, np.ndarray]] = []
+        self.labelled, self._empty_images_count = 0, empty_images_count
+        self._values: dict[str, list[float]] = {key: [] for key in ("ami", "ari", "fg_ari", "miou", "mbo")}
+        self._matches: list[instances.Matches] = []
 
     def add(self, label: np.ndarray, segmentation: np.ndarray) -> None:
-        full = len(self._waiting) >= min(_MAX_IMAGES_AT_ONCE, _PIXELS_AT_ONCE / label.size)
-        if self._waiting and (full or label.shape != self._waiting[0][0].shape):
-            self._flush()
-        self._waiting.append((label, segmentation))
-        self.labelled += 1
+        """Scores a grouping of pixels, of which it is not known which groups are objects."""
+        self._add_grouping(Overlaps.of(label, segmentation))
+
+    def add_result(self, label: np.ndarray, result: SegmentationResult) -> None:
+        """Scores a result's grouping, and its objects one by one."""
+        identities, scores = [x.identity for x in result.objects], [x.score for x in result.objects]
+        self.add_objects(label, result.segmentation, np.array(identities, int), np.array(scores, float))
+
+    def add_objects(
+        self, label: np.ndarray, segmentation: np.ndarray, identities: np.ndarray, scores: np.ndarray
+    ) -> None:
+        """As `add_result`, given the values in `segmentation` that are objects, and the score of each."""
+        table = Overlaps.of(label, segmentation)
+        self._add_grouping(table)
+        if table.scored().pixels.size:
+            self._matches.append(instances.match_objects(table, identities, scores))
 
     def result(self) -> dict[str, float]:
         """Returns the means. A score that no image had enough labelled pixels for is left out."""
-        if self._waiting:
-            self._flush()
-        return {metric.name: float(metric.result()) for metric in self._metrics if float(metric.count)}
+        means = {key: float(np.mean(values)) for key, values in self._values.items() if values}
+        return means | (instances.summary(self._matches) if self._matches else {})
 
-    def _flush(self) -> None:
-        labels, segmentations = map(np.stack, zip(*self._waiting, strict=True))
-        for metric in self._metrics:
-            metric.update_state(labels, segmentations)
-        self._waiting.clear()
+    def _add_grouping(self, table: Overlaps) -> None:
+        self.labelled += 1
+        known, objects = table.scored(), table.scored(foreground=True)
+        in_objects = objects.pixels.sum()
+        if known.pixels.sum() > 1:
+            self._values["ari"].append(overlaps.adjusted_rand_index(known))
+        if in_objects > 1:
+            self._values["ami"].append(overlaps.adjusted_mutual_information(objects))
+        if in_objects > 1 or self._empty_images_count:
+            self._values["fg_ari"].append(overlaps.adjusted_rand_index(objects))
+        if in_objects:
+            self._values["miou"].append(overlaps.matched_iou(known))
+            self._values["mbo"].append(overlaps.mean_best_overlap(known))

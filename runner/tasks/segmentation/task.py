@@ -34,7 +34,7 @@ class Assessment(NamedTuple):
         if not self.counts["labelled_examples"]:
             logging.warning("No labels were found, so there is only a log_likelihood. Put label PNGs in masks/.")
         elif "miou" not in self.scores:
-            logging.warning("The labels hold no objects. Number objects from 1: 0 is background and 255 is ignored.")
+            logging.warning("The labels hold no objects. Number objects from 1: 0 is background.")
         return self.scores | self.counts
 
 
@@ -43,13 +43,17 @@ def assess(
     examples: Iterable[Example],
     num_drawn: int = 0,
     also: Callable[[Segmented], None] | None = None,
+    each_object: bool = False,
 ) -> Assessment:
+    """With `each_object`, the scores include those that match objects one by one."""
     scores, collapse, tiles = Scores(), CollapseCheck(model), []
     count, log_likelihood = 0, 0.0
     for index, result in segment(model, enumerate(examples)):
         count, log_likelihood = index + 1, log_likelihood + float(result.outputs["log_likelihood"])
         collapse.add(result.outputs["masks"], result.outputs["slots"], result.example["image"])
-        if "label" in result.example:
+        if "label" in result.example and each_object:
+            scores.add_result(result.example["label"], predictions.measured(result, model))
+        elif "label" in result.example:
             scores.add(result.example["label"], result.segmentation)
         if also:
             also(result)
@@ -67,7 +71,7 @@ class Segmentation(ImageInputs[ImageConfig], Task[SegmentationModel, ImageConfig
         return Review(assessment.scores, drawing.sheet(assessment.tiles), assessment.warnings)
 
     def evaluate(self, model: SegmentationModel, source: Source, config: ImageConfig) -> dict[str, Any]:
-        return assess(model, loaded(source, "images")).reported()
+        return assess(model, loaded(source, "images"), each_object=True).reported()
 
     def results(
         self, model: SegmentationModel, tagged: Iterable[tuple[Tag, Example]], config: ImageConfig

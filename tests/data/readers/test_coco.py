@@ -17,14 +17,15 @@ def polygon(left, top, right, bottom, **more):
 
 
 def painted(*boxes):
-    label = np.zeros((6, 8), np.uint8, order="F")
+    label = np.zeros((6, 8), np.int32, order="F")
     for value, left, top, right, bottom in boxes:
         label[top:bottom, left:right] = value
     return label
 
 
 def runs(pixels, **more):
-    return {"segmentation": {"size": list(pixels.shape), "counts": mask.encode(pixels)["counts"].decode()}, **more}
+    counts = mask.encode(pixels.astype(np.uint8))["counts"].decode()
+    return {"segmentation": {"size": list(pixels.shape), "counts": counts}, **more}
 
 
 SQUARE, LABEL = polygon(1, 1, 4, 4), painted((1, 1, 1, 4, 4)).tolist()
@@ -39,7 +40,7 @@ def write(file, *annotations, name="a.png", encoding="utf-8", others=(), **image
 
 def add_images(folder, *names):
     for name in names:
-        save_image(folder / name, painted())
+        save_image(folder / name, painted().astype(np.uint8))
 
 
 def labels_at(path, **settings):
@@ -129,10 +130,10 @@ def test_compressed_runs_of_any_length(tmp_path):
 @pytest.mark.parametrize(
     ("other", "ours", "published"),
     [
-        (polygon(3, 3, 6, 6), [(2, 3, 3, 6, 6), (1, 1, 1, 4, 4), (255, 3, 3, 4, 4)], None),
-        (polygon(0, 0, 6, 6), [(2, 0, 0, 6, 6), (1, 1, 1, 4, 4)], [(2, 0, 0, 6, 6), (255, 1, 1, 4, 4)]),
-        (polygon(3, 0, 8, 6, iscrowd=1), [(255, 3, 0, 8, 6), (1, 1, 1, 4, 4)], [(1, 1, 1, 4, 4)]),
-        ({"bbox": [3, 3, 3, 3], "segmentation": []}, [(255, 3, 3, 6, 6), (1, 1, 1, 4, 4)], None),
+        (polygon(3, 3, 6, 6), [(2, 3, 3, 6, 6), (1, 1, 1, 4, 4), (-1, 3, 3, 4, 4)], None),
+        (polygon(0, 0, 6, 6), [(2, 0, 0, 6, 6), (1, 1, 1, 4, 4)], [(2, 0, 0, 6, 6), (-1, 1, 1, 4, 4)]),
+        (polygon(3, 0, 8, 6, iscrowd=1), [(-1, 3, 0, 8, 6), (1, 1, 1, 4, 4)], [(1, 1, 1, 4, 4)]),
+        ({"bbox": [3, 3, 3, 3], "segmentation": []}, [(-1, 3, 3, 6, 6), (1, 1, 1, 4, 4)], None),
     ],
     ids=["overlapping", "nested", "crowd", "box"],
 )

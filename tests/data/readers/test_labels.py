@@ -1,9 +1,13 @@
+import json
+
 import numpy as np
 import pytest
 import tifffile
 from helpers import save_image
 from PIL import Image
+from sklearn.datasets import load_sample_image
 
+from objectwise.data import labels
 from objectwise.data.errors import UserError
 from objectwise.data.readers import images, sources, video
 
@@ -40,12 +44,12 @@ def test_labels_of_any_type_equal_the_plain_png(name, values, tmp_path):
     [
         ([[0, 255]], [[0, 1]]),
         ([[0, 65535]], [[0, 1]]),
-        ([[0, 7, 255]], [[0, 7, 255]]),
+        ([[0, 7, 255]], [[0, 7, -1]]),
         ([[0, 254, 255, 256]], [[0, 254, 2, 1]]),
-        ([[255, 255]], [[255, 255]]),
+        ([[255, 255]], [[-1, -1]]),
         ([[[0, 0, 0], [255, 255, 255]]], [[0, 1]]),
         ([[[0, 0, 0, 0], [0, 0, 0, 255]]], [[0, 1]]),
-        ([[[0, 0, 0], [128, 0, 0], [224, 224, 192]]], [[0, 1, 255]]),
+        ([[[0, 0, 0], [128, 0, 0], [224, 224, 192]]], [[0, 1, -1]]),
     ],
 )
 def test_255_is_the_object_of_a_mask_and_ignored_beside_other_values_of_8_bits(values, expected):
@@ -156,9 +160,53 @@ def test_unusable_labels_are_refused_and_beside_good_ones_named(name, cause, tmp
     assert cause in caplog.text
 
 
-def test_a_label_of_too_many_objects_is_refused():
-    with pytest.raises(UserError, match="more than 254"):
-        images.label_from_array(np.arange(256, dtype=np.uint16).reshape(16, 16), "a")
+def crowd(count):
+    """Squares of 4×4 that touch, numbered from 1, below a strip of background."""
+    return np.pad(np.arange(1, count + 1).reshape(-1, 20), [(1, 0), (0, 0)]).repeat(4, 0).repeat(4, 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "count"), [("a.png", np.uint16, 300), ("a.tif", np.uint16, 300), ("a.tif", np.uint32, 70_000)]
+)
+def test_a_label_may_have_any_number_of_objects(name, dtype, count, tmp_path, caplog):
+    save_image(tmp_path / "images/a.png", (crowd(count) % 200).astype(np.uint8))
+    save_image(tmp_path / "masks" / name, crowd(count).astype(dtype))
+    (label,) = labels_at(tmp_path)
+    assert label.dtype == np.int32
+    assert not caplog.text
+    np.testing.assert_array_equal(label, crowd(count))
+
+
+def test_a_crowd_in_arrays_in_coco_and_in_a_file_for_each_object(tmp_path):
+    label, image = crowd(300), np.zeros((64, 80), np.uint8)
+    np.savez(tmp_path / "a.npz", images=[image], masks=[1000 * label])
+    annotations = []
+    for number in range(1, 301):
+        save_image(tmp_path / f"files/masks/a/{number:03}.png", np.uint8(255) * (label == number))
+        y, x = np.argwhere(label == number)[0].tolist()
+        annotations.append({"image_id": 1, "segmentation": [[x, y, x + 4, y, x + 4, y + 4, x, y + 4]]})
+    for folder in ("files/images", "coco"):
+        save_image(tmp_path / folder / "a.png", image)
+    listed = [{"id": 1, "file_name": "a.png", "width": 80, "height": 64}]
+    (tmp_path / "coco/instances.json").write_text(json.dumps({"images": listed, "annotations": annotations}))
+    for name in ("a.npz", "files", "coco"):
+        np.testing.assert_array_equal(labels_at(tmp_path / name), [label])
+
+
+def test_a_photograph_or_a_smoothed_crowd_is_refused():
+    photograph = load_sample_image("flower.jpg")
+    discs = np.kron(np.random.default_rng(0).permutation(300).reshape(15, 20), np.hypot(*np.ogrid[-8:8, -8:8]) < 6)
+    smoothed = np.asarray(Image.fromarray(discs.astype(np.float32)).resize((400, 300), Image.Resampling.BILINEAR))
+    assert images.label_from_array(discs, "a").max() == 299
+    for values in (photograph, photograph.sum(axis=-1), smoothed.round()):
+        with pytest.raises(UserError, match=r"scattered pixels.*hard edges"):
+            images.label_from_array(values, "a")
+
+
+def test_8_bits_keep_every_number_that_fits_and_else_the_largest_objects():
+    assert labels.narrowed(np.int32([[0, 7, 254, -1]])).tolist() == [[0, 7, 254, 255]]
+    label = np.concatenate([[0, -1], np.arange(1, 301), np.arange(47, 301)])
+    assert labels.narrowed(label).tolist() == [0, 255, *[255] * 46, *range(1, 255), *range(1, 255)]
 
 
 def test_an_object_keeps_its_number_when_another_leaves_the_video(tmp_path):

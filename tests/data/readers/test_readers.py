@@ -115,7 +115,7 @@ def test_labels_are_found_beside_the_images(given, tmp_path):
 
 @pytest.mark.parametrize(
     ("mask", "cause"),
-    [(GREY[1:], "30×34"), (np.arange(35 * 30, dtype=np.uint16).reshape(35, 30), "more than 254")],
+    [(GREY[1:], "30×34"), (np.arange(35 * 30, dtype=np.uint16).reshape(35, 30), "scattered pixels")],
 )
 def test_bad_masks_are_named(mask, cause, tmp_path):
     save_image(tmp_path / "images/a.png", CLEAN)

@@ -18,7 +18,7 @@ MODELS = [
 
 
 def test_objects_are_matched_one_to_one():
-    label, found = np.array([[0, 1, 1, 1, 3, 3, 255]]), np.array([[0, 2, 2, 2, 2, 1, 1]])
+    label, found = np.array([[0, 1, 1, 1, 3, 3, -1]]), np.array([[0, 2, 2, 2, 2, 1, 1]])
     assert objects.match(label, found, 4) == {1: 2, 3: 1}
 
 

@@ -116,7 +116,7 @@ def test_an_image_without_objects_scores_1_only_in_the_published_protocol(publis
     assert scores.result()["fg_ari"] == expected
 
 
-@pytest.mark.parametrize(("protocol", "under_the_crowd"), [("whole", 255), ("published", 0)])
+@pytest.mark.parametrize(("protocol", "under_the_crowd"), [("whole", -1), ("published", 0)])
 def test_only_the_published_protocol_takes_a_crowd_for_background(tmp_path, protocol, under_the_crowd):
     save_image(tmp_path / "a.png", SQUARE)
     shapes = ([0, 0, 8, 0, 8, 8, 0, 8], [12, 8, 24, 8, 24, 16, 12, 16])

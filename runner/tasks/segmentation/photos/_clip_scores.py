@@ -6,40 +6,43 @@ from typing import Any
 
 import numpy as np
 
+from objectwise.data import labels
 from objectwise.data.errors import UserError
-from objectwise.data.example import IGNORED, Example
+from objectwise.data.example import BACKGROUND, MAX_SLOTS, Example
+from objectwise.metrics.overlaps import Overlaps
 from objectwise.runner.tasks.segmentation.photos import _first_mask
-from objectwise.runner.tasks.segmentation.photos._inference import (
-    VideoPhotoModel,
-    count_groups,
-    follow,
-    objects_in,
-)
+from objectwise.runner.tasks.segmentation.photos._inference import VideoPhotoModel, count_groups, follow
 
 
 class ClipOverlaps:
-    """Sums the IoU of every true object with every identity, over a clip's labelled frames."""
+    """Sums the IoU of every true object with every identity, over a clip's labelled frames.
+
+    As in DAVIS, an object and an identity that are both absent from a frame score 1 there.
+    """
 
     def __init__(self) -> None:
-        self.frames, self._sums, self._seen = 0, np.zeros((IGNORED, IGNORED)), set[int]()
-        self._used = np.zeros(IGNORED, bool)
+        self.frames, self._sums = 0, dict[int, np.ndarray]()
+        self._absences = np.zeros(MAX_SLOTS)  # Of each identity, and so the sums of an object that is not seen yet.
 
     def add(self, label: np.ndarray, segmentation: np.ndarray) -> None:
-        cells = label.astype(np.int32) * IGNORED + segmentation
-        table = np.bincount(cells[label != IGNORED], minlength=IGNORED**2).reshape(IGNORED, IGNORED)
-        union = table.sum(axis=1, keepdims=True) + table.sum(axis=0) - table
-        self._sums += np.where(union > 0, table / np.maximum(union, 1), 1)  # As in DAVIS, rightly absent scores 1.
-        self._seen.update(objects_in(label).tolist())
-        self._used |= table.any(axis=0)
+        table = Overlaps.of(label, segmentation).scored()
+        present, is_absent = set(table.true.tolist()), np.bincount(table.found, minlength=MAX_SLOTS) == 0
+        self._sums |= {number: self._absences.copy() for number in present - self._sums.keys()}
+        for number in self._sums.keys() - present:
+            self._sums[number] += is_absent
+        for number, identity, iou in zip(table.true.tolist(), table.found, table.iou(), strict=True):
+            self._sums[number][identity] += iou
+        self._absences += is_absent
         self.frames += 1
 
     def of_same_values(self, objects: np.ndarray) -> list[float]:
         """Returns DAVIS's J for each object: its mean IoU with the identity of the same value."""
-        return (self._sums[objects, objects] / self.frames).tolist() if self.frames else []
+        return [self._sums.get(x, self._absences)[x] / self.frames for x in objects.tolist() if self.frames]
 
     def of_best_identities(self) -> list[float]:
         """Returns for each object its mean IoU with the one identity that fits it best over the whole clip."""
-        return [float(self._sums[value, self._used].max()) / self.frames for value in sorted(self._seen)]
+        used = self._absences < self.frames
+        return [sums[used].max() / self.frames for number, sums in sorted(self._sums.items()) if number != BACKGROUND]
 
 
 def score_clips(
@@ -56,8 +59,8 @@ def score_clips(
         if prompted:
             if "label" not in first:
                 raise UserError(f"{name}: its first frame has no label to follow. Put label PNGs in masks/.")
-            mask = first["label"]
-            _first_mask.check(model, mask.shape, len(objects_in(mask)), first["image"], f"The first label of {name}")
+            objects, mask = labels.objects_in(first["label"]), labels.narrowed(first["label"])
+            _first_mask.check(model, mask.shape, len(objects), first["image"], f"The first label of {name}")
         examples, fed = itertools.tee(itertools.chain([first], frames))
         pairs = zip(examples, follow(model, (example["image"] for example in fed), mask), strict=True)
         inner = (pair for pair, _ in itertools.pairwise(itertools.islice(pairs, 1, None)))
@@ -65,7 +68,7 @@ def score_clips(
             groups.append(count_groups(result))
             if "label" in example:
                 overlaps.add(example["label"], result.segmentation)
-        by_object += overlaps.of_best_identities() if mask is None else overlaps.of_same_values(objects_in(mask))
+        by_object += overlaps.of_best_identities() if mask is None else overlaps.of_same_values(objects)
         labelled.append(overlaps.frames > 0)
     if not by_object:
         raise UserError("--data: no labelled objects to score. Put a label PNG for each frame in masks/.")

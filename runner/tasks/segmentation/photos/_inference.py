@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from objectwise.data import resizing
-from objectwise.data.example import BACKGROUND, IGNORED, Example
+from objectwise.data.example import BACKGROUND, MAX_SLOTS, Example
 from objectwise.models import PhotoModel
 from objectwise.models.core.base import Tensors, graph_function
 from objectwise.runner.tasks.segmentation.results import SegmentationResult
@@ -54,7 +54,7 @@ def colour(image: np.ndarray) -> np.ndarray:
 def _result(image: np.ndarray, outputs: Example, background_slot: int | None) -> SegmentationResult:
     vectors, scores = outputs["slots"], outputs["scores"]
     if "identities" in outputs:  # A result looks them up by the values of its segmentation.
-        identities, slots = outputs["identities"], np.zeros(IGNORED, int)
+        identities, slots = outputs["identities"], np.zeros(MAX_SLOTS, int)
         slots[identities[identities > 0]] = np.flatnonzero(identities)
         vectors, scores = vectors[slots], scores[slots]
     background = None if background_slot is None else np.arange(len(scores)) == background_slot
@@ -86,7 +86,3 @@ def follow(
 
 def count_groups(result: SegmentationResult) -> int:
     return len(result.objects) + len(result.background)
-
-
-def objects_in(label: np.ndarray) -> np.ndarray:
-    return np.setdiff1d(np.flatnonzero(np.bincount(label.ravel())), (BACKGROUND, IGNORED))

@@ -10,7 +10,7 @@ import numpy as np
 from absl import logging
 from PIL import Image
 
-from objectwise.data import resizing
+from objectwise.data import labels, resizing
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Item, Source
 from objectwise.data.readers import folders, images, sources, video
@@ -55,8 +55,9 @@ class Photos(Task[PhotoModel, PhotoConfig]):
         return side, side, 3
 
     def model_inputs(self, example: Example, config: PhotoConfig) -> Example:
-        inputs = {key: example[key] for key in self.input_keys if key in example}
-        inputs["image"] = _inference.colour(example["image"])
+        inputs = {"image": _inference.colour(example["image"])}
+        if "label" in self.input_keys and "label" in example:
+            inputs["label"] = labels.narrowed(example["label"])
         return _feature_cache(config)(inputs) | {"image": resizing.fit(example["image"], _THUMBNAIL)}
 
     def review(self, model: PhotoModel, examples: Sequence[Example], config: PhotoConfig) -> Review:
@@ -72,7 +73,7 @@ class Photos(Task[PhotoModel, PhotoConfig]):
             result = _inference.segment(model, example["image"])
             groups.append(_inference.count_groups(result))
             if "label" in example:
-                scores.add(example["label"], result.segmentation)
+                scores.add_result(example["label"], result)
         if not scores.labelled:
             logging.warning("No labels were found. Put label PNGs in masks/, or COCO's JSON beside the images.")
         counts = {"examples": len(groups), "labelled_examples": scores.labelled}
