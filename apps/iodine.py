@@ -3,17 +3,20 @@
 from typing import TYPE_CHECKING, Any
 
 from objectwise.apps.commands import analysis, follow
-from objectwise.runner import App, ImageConfig, Kind, ModelConfig, Preset, VideoConfig, cli
+from objectwise.runner import App, Kind, ModelConfig, Preset, SegmentationConfig, VideoConfig, cli
 
 if TYPE_CHECKING:
     from objectwise.models import Model
 
 
-class PublishedConfig(ModelConfig, ImageConfig, model="objectwise.models:Iodine"):
-    inference_fields = (*ImageConfig.inference_fields, "num_slots", "min_slots", "restarts", "slot_cost", "iterations")
+class PublishedConfig(ModelConfig, SegmentationConfig, model="objectwise.models:Iodine"):
+    inference_fields = (
+        *SegmentationConfig.inference_fields,
+        *("num_slots", "min_slots", "restarts", "slot_cost", "iterations"),
+    )
 
 
-class AnchoredConfig(ModelConfig, ImageConfig, model="objectwise.models:AnchoredIodine"):
+class AnchoredConfig(ModelConfig, SegmentationConfig, model="objectwise.models:AnchoredIodine"):
     iterations: int = 5
     latent_size: int = 32
     pixel_distribution: str = "logistic"

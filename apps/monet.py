@@ -3,16 +3,16 @@
 from typing import Any
 
 from objectwise.apps.commands import analysis
-from objectwise.runner import App, ImageConfig, Kind, ModelConfig, Preset, cli
+from objectwise.runner import App, Kind, ModelConfig, Preset, SegmentationConfig, cli
 
 _OF_SEARCH = ("min_slots", "restarts", "slot_cost")  # MONet's inference has no random start to search over.
 
 
-class PublishedConfig(ModelConfig, ImageConfig, model="objectwise.models:Monet", without=_OF_SEARCH):
-    inference_fields = (*ImageConfig.inference_fields, "num_slots")
+class PublishedConfig(ModelConfig, SegmentationConfig, model="objectwise.models:Monet", without=_OF_SEARCH):
+    inference_fields = (*SegmentationConfig.inference_fields, "num_slots")
 
 
-class AnchoredConfig(ModelConfig, ImageConfig, model="objectwise.models:AnchoredMonet", without=_OF_SEARCH):
+class AnchoredConfig(ModelConfig, SegmentationConfig, model="objectwise.models:AnchoredMonet", without=_OF_SEARCH):
     inference_fields = PublishedConfig.inference_fields
 
 

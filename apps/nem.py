@@ -3,14 +3,17 @@
 from typing import TYPE_CHECKING, Any
 
 from objectwise.apps.commands import analysis, roll_out, stills
-from objectwise.runner import App, ImageConfig, Kind, ModelConfig, Preset, Stage, VideoConfig, cli, setting
+from objectwise.runner import App, Kind, ModelConfig, Preset, SegmentationConfig, Stage, VideoConfig, cli, setting
 
 if TYPE_CHECKING:
     from objectwise.models import Model
 
 
-class NemConfig(ModelConfig, ImageConfig, model="objectwise.models:NeuralEm"):
-    inference_fields = (*ImageConfig.inference_fields, "num_slots", "min_slots", "restarts", "slot_cost", "iterations")
+class NemConfig(ModelConfig, SegmentationConfig, model="objectwise.models:NeuralEm"):
+    inference_fields = (
+        *SegmentationConfig.inference_fields,
+        *("num_slots", "min_slots", "restarts", "slot_cost", "iterations"),
+    )
 
     def _expects_dark_ground(self) -> bool:
         return True

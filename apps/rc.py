@@ -4,12 +4,12 @@ import math
 from typing import Any
 
 from objectwise.apps.commands import analysis
-from objectwise.runner import App, ImageConfig, Kind, ModelConfig, Preset, cli
+from objectwise.runner import App, Kind, ModelConfig, Preset, SegmentationConfig, cli
 
 
-class RcConfig(ModelConfig, ImageConfig, model="objectwise.models:ReconstructionClustering"):
+class RcConfig(ModelConfig, SegmentationConfig, model="objectwise.models:ReconstructionClustering"):
     inference_fields = (
-        *ImageConfig.inference_fields,
+        *SegmentationConfig.inference_fields,
         *("num_slots", "min_slots", "restarts", "slot_cost", "iterations", "assignment"),
     )
 

@@ -3,17 +3,20 @@
 from typing import Any
 
 from objectwise.apps.commands import analysis
-from objectwise.runner import App, ImageConfig, Kind, ModelConfig, Preset, cli
+from objectwise.runner import App, Kind, ModelConfig, Preset, SegmentationConfig, cli
 
 
-class AnchoredConfig(ModelConfig, ImageConfig, model="objectwise.models:AnchoredSlotAutoencoder"):
-    inference_fields = (*ImageConfig.inference_fields, "num_slots", "min_slots", "restarts", "slot_cost", "iterations")
+class AnchoredConfig(ModelConfig, SegmentationConfig, model="objectwise.models:AnchoredSlotAutoencoder"):
+    inference_fields = (
+        *SegmentationConfig.inference_fields,
+        *("num_slots", "min_slots", "restarts", "slot_cost", "iterations"),
+    )
 
 
 class PublishedConfig(
-    ModelConfig, ImageConfig, model="objectwise.models:SlotAutoencoder", without=("min_slots", "slot_cost")
+    ModelConfig, SegmentationConfig, model="objectwise.models:SlotAutoencoder", without=("min_slots", "slot_cost")
 ):
-    inference_fields = (*ImageConfig.inference_fields, "num_slots", "restarts", "iterations")
+    inference_fields = (*SegmentationConfig.inference_fields, "num_slots", "restarts", "iterations")
 
 
 def _laptop(**settings: Any) -> AnchoredConfig:

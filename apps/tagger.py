@@ -4,7 +4,7 @@ import functools
 from typing import TYPE_CHECKING, Any
 
 from objectwise.apps.commands import analysis, denoise
-from objectwise.runner import App, ImageConfig, Kind, ModelConfig, Preset, Stage, cli, setting
+from objectwise.runner import App, Kind, ModelConfig, Preset, SegmentationConfig, Stage, cli, setting
 from objectwise.runner.tasks.segmentation.settings import ClassConfig
 
 if TYPE_CHECKING:
@@ -15,11 +15,16 @@ _OF_CLASSES = ("num_classes",)  # `class_names` gives it.
 _OF_HEAD = ("head", "head_widths", "class_weight")
 
 
-class TaggerConfig(ModelConfig, ImageConfig, model="objectwise.models:Tagger", without=(*_OF_CLASSES, *_OF_HEAD)):
+class TaggerConfig(
+    ModelConfig, SegmentationConfig, model="objectwise.models:Tagger", without=(*_OF_CLASSES, *_OF_HEAD)
+):
     train_iterations: int = 3
     widths: str = "3000,2000,1000"
 
-    inference_fields = (*ImageConfig.inference_fields, "num_slots", "min_slots", "restarts", "slot_cost", "iterations")
+    inference_fields = (
+        *SegmentationConfig.inference_fields,
+        *("num_slots", "min_slots", "restarts", "slot_cost", "iterations"),
+    )
 
     def _expects_dark_ground(self) -> bool:
         return self.start == "spots"

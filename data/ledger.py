@@ -176,7 +176,10 @@ def digest(path: Path) -> str:
 
 def _is_saved_picture(path: Path) -> bool:
     """`Result.save` never replaces a file in a folder, so it keeps no ledger there. Its names tell."""
-    return path.name.endswith((".plot.png", ".mask.png")) and path.with_suffix("").with_suffix(".json").exists()
+    return (
+        path.name.endswith((".plot.png", ".mask.png", ".mask.tif"))
+        and path.with_suffix("").with_suffix(".json").exists()
+    )
 
 
 def _line(entry: Entry) -> bytes:

@@ -7,7 +7,7 @@ from objectwise.runner.app import App, Command, Kind, Preset
 from objectwise.runner.config import Config, Stage, setting
 from objectwise.runner.model_config import ModelConfig
 from objectwise.runner.tasks.density.settings import DensityConfig
-from objectwise.runner.tasks.settings import ImageConfig, VideoConfig
+from objectwise.runner.tasks.settings import ImageConfig, SegmentationConfig, VideoConfig
 
 __all__ = [
     "App",
@@ -18,6 +18,7 @@ __all__ = [
     "Kind",
     "ModelConfig",
     "Preset",
+    "SegmentationConfig",
     "Stage",
     "VideoConfig",
     "setting",

@@ -22,6 +22,7 @@ from objectwise.runner import app_help, records, settings_help, train_command
 from objectwise.runner.app import App
 from objectwise.runner.commands import COMMANDS
 from objectwise.runner.errors import RunError, lack_of_room
+from objectwise.runner.tasks.settings import MaskConfig
 
 
 class Parser(argparse_flags.ArgumentParser):
@@ -90,6 +91,10 @@ def parse(app: App, arguments: Sequence[str]) -> argparse.Namespace:
         if argument.startswith("--") and not argument.startswith(("--config.", "--noconfig.")):
             fields = {f"--config.{field}" for preset in app.presets.values() for field in vars(preset)}
             raise unknown_name("flag", argument.partition("=")[0], {*flags.parser._option_string_actions, *fields})
+    if getattr(flags, "export", None):
+        if not any(isinstance(preset, MaskConfig) for preset in app.presets.values()):
+            raise UserError(f"--export: writes outlines, which {app.name} does not find. Leave it out.")
+        flags.overrides.append(f"--config.export={','.join(flags.export)}")
     return flags
 
 

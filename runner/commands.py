@@ -14,6 +14,7 @@ from objectwise.data.errors import UserError
 from objectwise.runner import overrides
 from objectwise.runner.app import App, Command
 from objectwise.runner.startup import expect_one_call, start_tensorflow
+from objectwise.runner.tasks.settings import MaskConfig
 
 
 def path_flag(text: str) -> Path:
@@ -122,11 +123,14 @@ def _export(app: App, flags: argparse.Namespace) -> None:
     print(saved_model.write(model, {**snapshot.record, "config": dataclasses.asdict(config)}, flags.output))
 
 
-def add_predict_flags(parser: argparse.ArgumentParser) -> None:
+def add_predict_flags(parser: argparse.ArgumentParser, exports: bool = True) -> None:
     add_model_flag(parser)
     inputs = "a file or a folder; repeatable"
     parser.add_argument("--input", type=path_flag, action=_Inputs, nargs="+", required=True, help=inputs)
     parser.add_argument("--output", type=path_flag, required=True, help="a folder for the results and report.html")
+    if exports:
+        formats = "also write the outlines in this format; repeatable"
+        parser.add_argument("--export", action="append", choices=MaskConfig.export_formats, help=formats)
 
 
 def _predict(app: App, flags: argparse.Namespace) -> None:

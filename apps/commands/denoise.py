@@ -8,7 +8,7 @@ from objectwise.runner.startup import start_tensorflow
 
 
 def _flags(parser: argparse.ArgumentParser) -> None:
-    commands.add_predict_flags(parser)
+    commands.add_predict_flags(parser, exports=False)
     parser.add_argument("--remove", type=commands.integer_flag(0), metavar="SLOT", help="leave this slot's group out")
 
 

@@ -20,7 +20,7 @@ def _box(text: str) -> tuple[float, ...]:
 
 
 def _flags(parser: argparse.ArgumentParser) -> None:
-    commands.add_predict_flags(parser)
+    commands.add_predict_flags(parser, exports=False)
     add = parser.add_mutually_exclusive_group().add_argument
     add(
         "--box",

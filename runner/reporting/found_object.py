@@ -36,6 +36,12 @@ class FoundObject:
         return slice(top, bottom), slice(left, right)
 
     @property
+    def touches_edge(self) -> bool:
+        """Whether its mask has a pixel in the picture's first or last row or column."""
+        spans = zip(self.window, self._picture_size, strict=False)
+        return any(span.start == 0 or span.stop == length for span, length in spans)
+
+    @property
     def mask(self) -> np.ndarray | None:
         """Booleans [H,W], or None from a model that finds only boxes. In a crowd, `cropped_mask` is far cheaper."""
         if self.cropped_mask is None:

@@ -1,25 +1,28 @@
-"""Writes the files that describe objects, a result at a time: `objects.jsonl`, `objects.csv` and `coco.json`."""
+"""Writes the files that describe objects, a result at a time: `objects.jsonl`, the tables, `coco.json` and exports."""
 
 import contextlib
 import itertools
 import json
 import re
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import IO, Any
 
 import numpy as np
 
-from objectwise.data.csv_writing import csv_bytes
 from objectwise.data.example import Item
 from objectwise.data.readers.video import Video
-from objectwise.runner.reporting import _coco, overlays, report
+from objectwise.runner.reporting import _coco, report
+from objectwise.runner.reporting._sizes import Sizes
+from objectwise.runner.reporting._tables import GrowingTable
 from objectwise.runner.reporting.outputs import Outputs
 from objectwise.runner.reporting.results import ObjectsResult
 
-NAMES = ("objects.jsonl", "objects.csv", "coco.json", "overlays")
-_COLUMNS = ("identity", "x", "y", "width", "height", "area", "score")
+NAMES = ("objects.jsonl", "objects.csv", "counts.csv", "coco.json", "overlays")
+LISTED = "objects.jsonl, objects.csv, counts.csv and coco.json"
+# For each of `MaskConfig.export_formats`, the suffix of a picture's file in the folder of that name, and its content.
+_EXPORTS = {"imagej": (".zip", ObjectsResult._roi_set)}
 _PAGE = re.compile(r"(.+), page (\d+)")
 
 
@@ -28,18 +31,25 @@ class ObjectFiles:
 
     Attributes:
         images: COCO's entry for each still and frame so far. Its `id` is its position until all names are known.
+        sizes: of all objects so far.
     """
 
-    def __init__(self, outputs: Outputs, where: Sequence[str], annotations: IO[str]) -> None:
-        self.outputs, self.images = outputs, list[_coco.Entry]()
-        self._where, self._annotations, self._numbers = where, annotations, dict[int, int]()
-        outputs.write("objects.csv", csv_bytes([(*where, *_COLUMNS)]))
+    def __init__(
+        self, outputs: Outputs, where: Sequence[str], exports: Sequence[str], temporary_file: Callable[[], IO[str]]
+    ) -> None:
+        self.outputs, self.images, self.sizes = outputs, list[_coco.Entry](), Sizes()
+        self._exports, self._annotations, self._numbers = exports, temporary_file(), dict[int, int]()
+        self._objects, self._counts = GrowingTable(temporary_file(), where), GrowingTable(temporary_file(), where)
+        # The headings, in case no input can be read.
+        self._objects.add({}, ObjectsResult(image=np.zeros(0), objects=[])._columns())
+        self._counts.add({}, {"count": []})
 
     def add_frame(self, result: ObjectsResult, video: Video, index: int, paths: Mapping[str, str]) -> None:
         """`paths` are those of its pictures."""
         file = (
             {"file_name": video.frame_files[index]} if video.frame_files else {"file_name": video.name, "frame": index}
         )
+        paths = {**paths, **self._export(result, f"{video.stem}/{index:06}")}
         self._add(result, {"video": video.name, "frame": index}, paths, file)
 
     def add_still(self, result: ObjectsResult, item: Item, paths: Mapping[str, str] = {}) -> None:
@@ -47,6 +57,7 @@ class ObjectFiles:
         paths = {**paths, "overlay": self.outputs.save_picture(f"overlays/{item.stem}.png", result.plot(), item)}
         if not paths["overlay"]:
             return
+        paths |= self._export(result, item.stem)
         page, stem = _PAGE.fullmatch(item.name), PurePosixPath(item.name).stem
         if not page and stem.isdecimal() and len(stem) < 16:
             self._numbers.setdefault(int(stem), len(self.images))
@@ -54,22 +65,37 @@ class ObjectFiles:
         self._add(result, {"image": item.name}, paths, file)
         self.outputs.doubt(item.name, result.warnings)
         if self.outputs.has_room:
-            pictures = {"image": overlays.resized(result.image), "objects": np.asarray(result._preview())}
-            links = {f"full-size {role}": path for role, path in paths.items()}
-            self.outputs.figures.append(report.Figure(f"{item.name}: {result._summary()}", pictures, links))
+            links = {role if role in _EXPORTS else f"full-size {role}": path for role, path in paths.items()}
+            self.outputs.figures.append(report.Figure(f"{item.name}: {result._summary()}", result._figure(), links))
+
+    def _export(self, result: ObjectsResult, stem: str) -> dict[str, str]:
+        """Returns the name of each format's file."""
+        names = {}
+        for name in self._exports:
+            suffix, content = _EXPORTS[name]
+            with self.outputs.files.writing(f"{name}/{stem}{suffix}") as new:
+                new.path.write_bytes(content(result))
+            names[name] = new.name
+        return names
 
     def _add(
         self, result: ObjectsResult, where: Mapping[str, Any], paths: Mapping[str, str], file: _coco.Entry
     ) -> None:
         self.outputs.write_row("objects.jsonl", {**where, **paths, **result.to_dict()})
-        place = [where.get(column, "") for column in self._where]
-        measures = ((x.identity, *(round(y, 2) for y in (*x.box, x.area)), round(x.score, 4)) for x in result.objects)
-        self.outputs.write("objects.csv", csv_bytes([(*place, *row) for row in measures]))
+        self._objects.add(where, columns := result._columns())
+        self._counts.add(where, {"count": [result.count]} | ({"model": [result.model]} if result.model else {}))
+        self.sizes.add(columns)
         position = len(self.images)
         self._annotations.writelines(f"{json.dumps(x)}\n" for x in _coco.annotations(result.objects, position))
         self.images.append(_coco.image(result.image, position, "") | file)
 
-    def write_coco(self) -> None:
+    def finish(self) -> None:
+        for name, table in (("objects.csv", self._objects), ("counts.csv", self._counts)):
+            for content in table.content():
+                self.outputs.write(name, content)
+        self._write_coco()
+
+    def _write_coco(self) -> None:
         ids = self._image_ids()
         self.outputs.write("coco.json", b'{"annotations": [')
         self._annotations.seek(0)
@@ -91,8 +117,19 @@ class ObjectFiles:
 
 
 @contextlib.contextmanager
-def object_files(outputs: Outputs, *where: str) -> Iterator[ObjectFiles]:
-    """`outputs` must have the `NAMES`, and `where` are the first columns: `image`, `video` and `frame`, or all."""
-    with tempfile.TemporaryFile("w+", dir=outputs.folder) as annotations:  # So that they need not wait in memory.
-        yield (written := ObjectFiles(outputs, where, annotations))
-        written.write_coco()
+def object_files(outputs: Outputs, *where: str, exports: Sequence[str] = ()) -> Iterator[ObjectFiles]:
+    """Writes the files, and begins the report with the objects' sizes.
+
+    Args:
+        outputs: must have the `NAMES`, and the `exports`.
+        *where: the first columns: `image`, `video` and `frame`, or all.
+        exports: further formats.
+    """
+    with contextlib.ExitStack() as opened:
+
+        def temporary_file() -> IO[str]:  # So that rows need not wait in memory.
+            return opened.enter_context(tempfile.TemporaryFile("w+", dir=outputs.folder))
+
+        yield (written := ObjectFiles(outputs, where, exports, temporary_file))
+        written.finish()
+    outputs.sections[:0] = written.sizes.sections()

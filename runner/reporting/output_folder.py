@@ -94,8 +94,7 @@ class OutputFolder:
     def write_picture(self, name: str, picture: Image.Image | np.ndarray) -> str:
         """Writes a PNG, or a TIFF of 32-bit labels, and returns the name that it got."""
         with self.writing(name) as new:
-            picture = Image.fromarray(picture) if isinstance(picture, np.ndarray) else picture
-            new.path.write_bytes(picture_files.encoded(picture))
+            picture_files.write(Image.fromarray(picture) if isinstance(picture, np.ndarray) else picture, new.path)
         return new.name
 
     def write_report(self, title: str, sections: Sequence[report.Section], failures: Sequence[str] = ()) -> None:

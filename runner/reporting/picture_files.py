@@ -1,6 +1,7 @@
 """Encodes the pictures and masks that are written."""
 
 import io
+from pathlib import Path
 
 from PIL import Image
 
@@ -13,12 +14,15 @@ def suffix_of(picture: Image.Image) -> str:
 
 
 def encoded(picture: Image.Image, file_format: str = "") -> bytes:
-    """Returns a file's content. Without a format, it is that of `suffix_of`."""
-    content = io.BytesIO()
-    if file_format:
-        picture.save(content, file_format)
-    elif suffix_of(picture) == ".tif":
-        picture.save(content, "TIFF", compression="tiff_adobe_deflate")
-    else:
-        picture.save(content, "PNG", compress_level=1 if picture.width * picture.height > _QUICK_FROM else 6)
+    write(picture, content := io.BytesIO(), file_format)
     return content.getvalue()
+
+
+def write(picture: Image.Image, file: Path | io.BytesIO, file_format: str = "") -> None:
+    """Without a format, it is that of `suffix_of`."""
+    if file_format:
+        picture.save(file, file_format)
+    elif suffix_of(picture) == ".tif":
+        picture.save(file, "TIFF", compression="tiff_adobe_deflate")
+    else:
+        picture.save(file, "PNG", compress_level=1 if picture.width * picture.height > _QUICK_FROM else 6)

@@ -4,19 +4,21 @@ import abc
 import dataclasses
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
+from objectwise.data.csv_writing import csv_bytes
 from objectwise.data.errors import UserError
 from objectwise.runner.reporting import _coco, overlays, saving
 from objectwise.runner.reporting.found_object import FoundObject
 from objectwise.runner.reporting.picture_files import encoded, suffix_of
 from objectwise.runner.reporting.predicting import rounded
 
+_BOX_COLUMNS = ("x", "y", "width", "height")
 _PICTURE_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP", ".bmp": "BMP", ".tif": "TIFF"}
 
 
@@ -43,6 +45,8 @@ class Result(abc.ABC):
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Writes `plot` to a picture's path or `to_dict` to a `.json` path. A folder gets both, and any mask.
 
+        A result with objects also writes its `table` to a `.csv` path, and ImageJ's ROI set to a `.zip` path.
+
         In a folder, the files are named after the input, and numbered if another result has that name. A path that
         `save` did not write, or that has changed since, is kept: the result goes beside it, with a warning.
 
@@ -51,15 +55,22 @@ class Result(abc.ABC):
         """
         path = Path(path).expanduser()
         is_folder = path.is_dir() or not path.suffix
-        if not (is_folder or path.suffix.lower() in (*_PICTURE_FORMATS, ".json")):
-            raise UserError(f"{path}: give a folder, or a name that ends in .json or {', '.join(_PICTURE_FORMATS)}.")
+        writers = self._file_writers()
+        if not (is_folder or path.suffix.lower() in (*writers, *_PICTURE_FORMATS)):
+            raise UserError(
+                f"{path}: give a folder, or a name that ends in {', '.join([*writers, *_PICTURE_FORMATS])}."
+            )
         if is_folder:  # The input's own suffix stays, so that a.jpg and a.png differ.
             pictures = {f".{role}{suffix_of(x)}": encoded(x) for role, x in self._pictures().items()}
             saving.save_in(path, self.name, {".json": self._json()} | pictures)
             return path
-        if path.suffix.lower() == ".json":
-            return saving.save_as(path, self._json())
+        if path.suffix.lower() in writers:
+            return saving.save_as(path, writers[path.suffix.lower()]())
         return saving.save_as(path, encoded(self.plot(), _PICTURE_FORMATS[path.suffix.lower()]))
+
+    def _file_writers(self) -> dict[str, Callable[[], bytes]]:
+        """By suffix, the files other than pictures that `save` writes."""
+        return {".json": self._json}
 
     def _json(self) -> bytes:
         return json.dumps({"name": self.name} | self.to_dict(), indent=2).encode() + b"\n"
@@ -108,6 +119,12 @@ class ObjectsResult(Result):
         annotations = list(_coco.annotations(self.objects, image_id))
         return _coco.data_set([_coco.image(self.image, image_id, self.name)], annotations)
 
+    def table(self) -> list[dict[str, Any]]:
+        """Returns a row for each object, as in `objects.csv`. `pandas.DataFrame` takes them."""
+        columns = self._columns()
+        rows = zip(*columns.values(), strict=True)
+        return [{"image": self.name} | dict(zip(columns, row, strict=True)) for row in rows]
+
     def plot(self, side: int | None = None) -> Image.Image:
         return overlays.with_boxes(self.image, self.objects, side)
 
@@ -115,6 +132,27 @@ class ObjectsResult(Result):
         height, width = self.image.shape[:2]
         model = {"model": self.model} if self.model else {}
         return model | {"width": width, "height": height, "count": self.count, "objects": self._entries()}
+
+    def _columns(self) -> dict[str, list[Any]]:
+        boxes = {name: [round(x.box[index], 2) for x in self.objects] for index, name in enumerate(_BOX_COLUMNS)}
+        areas, scores = [round(x.area, 2) for x in self.objects], [round(x.score, 4) for x in self.objects]
+        return {"identity": [found.identity for found in self.objects], **boxes, "area": areas, "score": scores}
+
+    def _file_writers(self) -> dict[str, Callable[[], bytes]]:
+        return super()._file_writers() | {".csv": self._csv, ".zip": self._roi_set}
+
+    def _csv(self) -> bytes:
+        columns = self._columns()
+        return csv_bytes([("image", *columns), *((self.name, *row) for row in zip(*columns.values(), strict=True))])
+
+    def _roi_set(self) -> bytes:
+        from objectwise.runner.reporting import _imagej  # Imports scikit-image.
+
+        return _imagej.roi_set(self.objects)
+
+    def _figure(self) -> dict[str, np.ndarray]:
+        """Returns the pictures that a report shows, by caption."""
+        return {"image": overlays.resized(self.image), "objects": np.asarray(self._preview())}
 
     def _entries(self) -> list[dict[str, Any]]:
         return [

@@ -2,13 +2,14 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
-from objectwise.data.errors import UserError
+from objectwise.data.errors import UserError, unknown_name
 from objectwise.runner.config import Config, Stage, setting
 
 if TYPE_CHECKING:
     from objectwise.data.example import Example
+    from objectwise.runner.reporting.found_object import FoundObject
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,6 +27,41 @@ class ImageConfig(Config):
             raise UserError(f"--config.channels must be 1 (grey) or 3 (colour), not {self.channels}.")
         if not self.max_pixels:
             raise UserError("--config.max_pixels must be more than 0.")
+
+
+@dataclasses.dataclass(frozen=True)
+class MaskConfig(Config):
+    """Adds which of the objects that a model outlines are kept, and the further formats that they are written in."""
+
+    min_area: int = setting(0, "Drop objects of fewer pixels than this, counted in your own picture.")
+    max_area: int = setting(0, "Drop objects of more pixels than this, counted in your own picture. 0 is no limit.")
+    drop_edge: bool = setting(False, "Drop objects that touch the picture's edge.")
+    export: str = setting("", "Further formats for `predict` to write, with commas between them. `--export` sets it.")
+
+    inference_fields = (*Config.inference_fields, "min_area", "max_area", "drop_edge", "export")
+    export_formats: ClassVar[tuple[str, ...]] = ("imagej",)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if 0 < self.max_area < self.min_area:
+            raise UserError(
+                f"--config.max_area={self.max_area} is below min_area={self.min_area}. Raise it, or give 0."
+            )
+        for name in self.exports():
+            if name not in self.export_formats:
+                raise unknown_name("--export format", name, self.export_formats)
+
+    def exports(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, self.export.split(","))))
+
+    def keeps(self, found: "FoundObject") -> bool:
+        fits = self.min_area <= found.area <= (self.max_area or found.area)
+        return fits and not (self.drop_edge and found.touches_edge)
+
+
+@dataclasses.dataclass(frozen=True)
+class SegmentationConfig(MaskConfig, ImageConfig):
+    """The settings of a model that splits images at a size of its own."""
 
 
 @dataclasses.dataclass(frozen=True)

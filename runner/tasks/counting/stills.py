@@ -52,5 +52,5 @@ class Counting(ImageInputs[CanvasConfig], CanvasTask[CanvasConfig]):
             for item, result in self.results(model, outputs.readable(source), config):
                 written.add_still(result, item)
             shown = f"Shown: {len(outputs.figures)} of {len(written.images)}."
-            outputs.describe_figures("Images", f"{shown} objects.jsonl, objects.csv and coco.json hold all.")
+            outputs.describe_figures("Images", f"{shown} {object_files.LISTED} hold all.")
         return outputs.failures

@@ -119,7 +119,7 @@ class NamedSegmentation(ClassInputs, Task[SegmentationModel, ClassConfig]):
             if (label := result.example.get("label")) is not None:
                 everywhere.add(np.where(label == IGNORED, IGNORED, label + 1), result.segmentation)
 
-        found = task.assess(model, examples, drawn, add, each_object=not drawn)
+        found = task.assess(model, examples, drawn, add, each_object=not drawn, config=config)
         whole = {f"{key}_with_background": x for key, x in everywhere.result().items() if key == "ami"}
         counts = {"examples_with_classes": len(errors.missed)}
         return found._replace(scores=errors.result() | whole | found.scores, counts=found.counts | counts)
@@ -135,7 +135,7 @@ class NamedSegmentation(ClassInputs, Task[SegmentationModel, ClassConfig]):
     def results(
         self, model: SegmentationModel, tagged: Iterable[tuple[Tag, Example]], config: ClassConfig
     ) -> Iterator[tuple[Tag, SegmentationResult]]:
-        return predictions.results(model, tagged, config.names())
+        return predictions.results(model, tagged, config, config.names())
 
     def predict(
         self, model: SegmentationModel, path: Paths, output: Path, config: ClassConfig, title: str

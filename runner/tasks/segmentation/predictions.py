@@ -9,14 +9,16 @@ import numpy as np
 
 from objectwise.data.example import Example
 from objectwise.models import Model, SegmentationModel
+from objectwise.runner.config import Config
 from objectwise.runner.reporting import predicting
 from objectwise.runner.reporting.predicting import Paths
 from objectwise.runner.tasks.base import Tag
 from objectwise.runner.tasks.image_inputs import open_images
 from objectwise.runner.tasks.segmentation import _doubts, writers
+from objectwise.runner.tasks.segmentation.finishing import filtered, finished
 from objectwise.runner.tasks.segmentation.inference import Segmented, segment
 from objectwise.runner.tasks.segmentation.results import SegmentationResult
-from objectwise.runner.tasks.settings import ImageConfig
+from objectwise.runner.tasks.settings import ImageConfig, MaskConfig
 
 
 def write(
@@ -28,14 +30,22 @@ def write(
     class_names: Sequence[str] = (),
 ) -> list[str]:
     """Returns one message for each image that could not be done."""
-    split = functools.partial(results, model, class_names=class_names)
-    return writers.write(path, output, title, stills=writers.Stills(open_images(path, config), split))
+    split = functools.partial(results, model, config=config, class_names=class_names)
+    return writers.write(path, output, title, config, stills=writers.Stills(open_images(path, config), split))
 
 
 def results(
-    model: SegmentationModel, tagged: Iterable[tuple[Tag, Example]], class_names: Sequence[str] = ()
+    model: SegmentationModel, tagged: Iterable[tuple[Tag, Example]], config: Config, class_names: Sequence[str] = ()
 ) -> Iterator[tuple[Tag, SegmentationResult]]:
-    return ((tag, as_result(found, model, class_names)) for tag, found in segment(model, tagged))
+    for tag, found in segment(model, tagged):
+        yield tag, finished(as_result(found, model, class_names), found.example, config)
+
+
+def kept(found: Segmented, model: Model, config: Config | None) -> Segmented:
+    """Returns what is to be scored: the segmentation of `results`, which is the model's unless objects are dropped."""
+    if isinstance(config, MaskConfig) and (config.min_area or config.max_area or config.drop_edge):
+        return found._replace(segmentation=filtered(measured(found, model), config).segmentation)
+    return found
 
 
 def as_result(found: Segmented, model: Model, class_names: Sequence[str] = ()) -> SegmentationResult:

@@ -1,7 +1,7 @@
 """The results of splitting, and of naming, one image or frame."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from PIL import Image
 from scipy import ndimage
 
 from objectwise.data.example import BACKGROUND, MAX_SLOTS, border_of
-from objectwise.runner.reporting import overlays
+from objectwise.runner.reporting import measurements, overlays
 from objectwise.runner.reporting.drawn_result import DrawnResult
 from objectwise.runner.reporting.found_object import FoundObject
 from objectwise.runner.reporting.predicting import rounded
@@ -27,6 +27,8 @@ class SegmentationResult(ObjectsResult):
         background: the slots that are not objects, in the same form as `objects`.
         log_likelihood, reconstruction: from a model that has them. The reconstruction is at the model's size.
         classes: the probability of each class, from a model that names images.
+        values: the file's channels in its own units [H,W,C], where those are not the `image`.
+        pixel_size: a pixel's height and width in micrometres, if that is known.
     """
 
     segmentation: np.ndarray
@@ -34,6 +36,9 @@ class SegmentationResult(ObjectsResult):
     log_likelihood: float | None = None
     reconstruction: np.ndarray | None = None
     classes: dict[str, float] = dataclasses.field(default_factory=dict)
+    values: np.ndarray | None = None
+    pixel_size: tuple[float, ...] | None = None
+    _has_slots: bool = True  # Otherwise its identities mean nothing but an order.
 
     @classmethod
     def from_labels(
@@ -55,7 +60,8 @@ class SegmentationResult(ObjectsResult):
         """
         vectors = np.zeros((len(scores), 0), np.float32) if vectors is None else vectors
         vectors, scores = np.pad(vectors, ((1, 0), (0, 0))), np.append(1.0, scores)
-        return cls.from_slots(image, segmentation, vectors, scores, np.arange(len(scores)) == BACKGROUND, **fields)
+        background = np.arange(len(scores)) == BACKGROUND
+        return cls.from_slots(image, segmentation, vectors, scores, background, _has_slots=False, **fields)
 
     @classmethod
     def from_slots(
@@ -82,11 +88,9 @@ class SegmentationResult(ObjectsResult):
         if background is None:
             background = np.arange(len(vectors)) == np.bincount(border_of(segmentation)).argmax()
         objects, backdrops = list[FoundObject](), list[FoundObject]()
-        for slot, (rows, columns) in _windows(segmentation):
-            mask = segmentation[rows, columns] == slot
-            box, area = (columns.start, rows.start, *mask.shape[::-1]), int(np.count_nonzero(mask))
+        for slot, window in _windows(segmentation):
             score, label = 1.0 if scores is None else float(scores[slot]), labels[slot] if labels else None
-            found = FoundObject(slot, box, area, score, vectors[slot], label, mask, segmentation.shape)
+            found = _cut_out(segmentation, slot, window, score, vectors[slot], label)
             (backdrops if background[slot] else objects).append(found)
         return cls(image=image, objects=objects, segmentation=segmentation, background=backdrops, **fields)
 
@@ -101,12 +105,41 @@ class SegmentationResult(ObjectsResult):
         objects, background = renamed(self.objects), renamed(self.background)
         return dataclasses.replace(self, segmentation=segmentation, objects=objects, background=background)
 
+    def keeping(self, wanted: Callable[[FoundObject], bool]) -> "SegmentationResult":
+        """Returns the result with only some objects. The others' pixels become background.
+
+        Slots keep their identities. The objects of a model without slots are numbered anew from 1.
+        """
+        kept = list(filter(wanted, self.objects))
+        if len(kept) == self.count:
+            return self
+        if self.background:
+            ground = self.background[0]
+        else:
+            unused = min(set(range(self.count + 1)) - {found.identity for found in self.objects})
+            ground = FoundObject(unused, (), 0, 1.0, np.zeros_like(self.objects[0].vector))
+        if not self._has_slots:
+            kept = [dataclasses.replace(found, identity=number) for number, found in enumerate(kept, 1)]
+        segmentation = np.full_like(self.segmentation, ground.identity)
+        for found in (*kept, *self.background[1:]):
+            segmentation[found.window][found.cropped_mask] = found.identity
+        window = _window_of(segmentation == ground.identity)
+        assert window
+        ground = _cut_out(segmentation, ground.identity, window, ground.score, ground.vector, ground.label)
+        background = [ground, *self.background[1:]]
+        return dataclasses.replace(self, segmentation=segmentation, objects=kept, background=background)
+
     def plot(self, side: int | None = None) -> Image.Image:
         return overlays.with_masks(self.image, self.segmentation, self.objects, side)
 
     def to_dict(self) -> dict[str, Any]:
         likelihood = {} if self.log_likelihood is None else {"log_likelihood": self.log_likelihood}
         return likelihood | super().to_dict() | ({"classes": self.classes} if self.classes else {})
+
+    def _columns(self) -> dict[str, list[Any]]:
+        values = self.image if self.values is None else self.values
+        measured = measurements.measure(self.segmentation, self.objects, values, self.pixel_size)
+        return super()._columns() | {name: _significant(column) for name, column in measured.items()}
 
     def _entries(self) -> list[dict[str, Any]]:
         return [
@@ -144,12 +177,32 @@ class ClassResult(DrawnResult):
 
 def _windows(segmentation: np.ndarray) -> Iterator[tuple[int, tuple[slice, slice]]]:
     """Yields each value that has pixels, in order, with the rows and columns of its box."""
-    zero = segmentation == 0  # SciPy leaves it out.
-    rows, columns = np.flatnonzero(zero.any(axis=1)).tolist(), np.flatnonzero(zero.any(axis=0)).tolist()
-    del zero
-    if rows:
-        yield 0, (slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1))
+    if window := _window_of(segmentation == 0):  # SciPy leaves it out.
+        yield 0, window
     yield from ((value, window) for value, window in enumerate(ndimage.find_objects(segmentation), 1) if window)
+
+
+def _window_of(mask: np.ndarray) -> tuple[slice, slice] | None:
+    rows, columns = np.flatnonzero(mask.any(axis=1)).tolist(), np.flatnonzero(mask.any(axis=0)).tolist()
+    return (slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)) if rows else None
+
+
+def _cut_out(
+    segmentation: np.ndarray,
+    identity: int,
+    window: tuple[slice, slice],
+    score: float,
+    vector: np.ndarray,
+    label: str | None,
+) -> FoundObject:
+    mask = segmentation[window] == identity
+    box, area = (window[1].start, window[0].start, *mask.shape[::-1]), int(np.count_nonzero(mask))
+    return FoundObject(identity, box, area, score, vector, label, mask, segmentation.shape)
+
+
+def _significant(column: np.ndarray) -> list[Any]:
+    """Keeps seven digits, since a file's units may be of any size."""
+    return column.tolist() if column.dtype == bool else [float(f"{value:.7g}") for value in column.tolist()]
 
 
 def likeliest(classes: Mapping[str, float]) -> str:

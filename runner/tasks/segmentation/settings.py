@@ -1,4 +1,4 @@
-"""The settings of naming objects. Splitting them needs only `ImageConfig`."""
+"""The settings of naming objects. Splitting them needs only `SegmentationConfig`."""
 
 import dataclasses
 import functools

@@ -44,11 +44,13 @@ def assess(
     num_drawn: int = 0,
     also: Callable[[Segmented], None] | None = None,
     each_object: bool = False,
+    config: ImageConfig | None = None,
 ) -> Assessment:
     """With `each_object`, the scores include those that match objects one by one."""
     scores, collapse, tiles = Scores(), CollapseCheck(model), []
     count, log_likelihood = 0, 0.0
-    for index, result in segment(model, enumerate(examples)):
+    for index, found in segment(model, enumerate(examples)):
+        result = predictions.kept(found, model, config)
         count, log_likelihood = index + 1, log_likelihood + float(result.outputs["log_likelihood"])
         collapse.add(result.outputs["masks"], result.outputs["slots"], result.example["image"])
         if "label" in result.example and each_object:
@@ -71,12 +73,12 @@ class Segmentation(ImageInputs[ImageConfig], Task[SegmentationModel, ImageConfig
         return Review(assessment.scores, drawing.sheet(assessment.tiles), assessment.warnings)
 
     def evaluate(self, model: SegmentationModel, source: Source, config: ImageConfig) -> dict[str, Any]:
-        return assess(model, loaded(source, "images"), each_object=True).reported()
+        return assess(model, loaded(source, "images"), each_object=True, config=config).reported()
 
     def results(
         self, model: SegmentationModel, tagged: Iterable[tuple[Tag, Example]], config: ImageConfig
     ) -> Iterator[tuple[Tag, SegmentationResult]]:
-        return predictions.results(model, tagged)
+        return predictions.results(model, tagged, config)
 
     def predict(
         self, model: SegmentationModel, path: Paths, output: Path, config: ImageConfig, title: str

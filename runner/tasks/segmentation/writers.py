@@ -1,5 +1,6 @@
 """Writes what `predict` finds with any segmentation model, from its results: in stills, in video, or in both."""
 
+import collections
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -11,13 +12,16 @@ from objectwise.data import video_writing
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Item, Source
 from objectwise.data.readers import folders, video
+from objectwise.runner.config import Config
 from objectwise.runner.reporting import object_files, overlays, predicting, report
 from objectwise.runner.reporting.object_files import ObjectFiles
 from objectwise.runner.reporting.outputs import Outputs
 from objectwise.runner.reporting.picture_files import suffix_of
 from objectwise.runner.reporting.predicting import Paths
 from objectwise.runner.tasks.segmentation import pictures
+from objectwise.runner.tasks.segmentation.finishing import in_units_of
 from objectwise.runner.tasks.segmentation.results import SegmentationResult
+from objectwise.runner.tasks.settings import MaskConfig
 
 _FRAMES_SHOWN = 8
 
@@ -34,16 +38,17 @@ class Videos(NamedTuple):
 
 
 def write(
-    paths: Paths, output: Path, title: str, stills: Stills | None = None, videos: Videos | None = None
+    paths: Paths, output: Path, title: str, config: Config, stills: Stills | None = None, videos: Videos | None = None
 ) -> list[str]:
     """Returns one message for each image that could not be done, and each video that broke off."""
     for path in predicting.each_of(paths):
         _spare_the_labels(path, output)
     inputs = [*predicting.input_paths(paths), *predicting.input_paths(videos.first_mask if videos else None)]
     columns = ["image"] * bool(stills) + ["video", "frame"] * bool(videos)
+    exports = config.exports() if isinstance(config, MaskConfig) else []
     with (
-        Outputs(output, title, ("masks", *object_files.NAMES), inputs) as outputs,
-        object_files.object_files(outputs, *columns) as written,
+        Outputs(output, title, ("masks", *object_files.NAMES, *exports), inputs) as outputs,
+        object_files.object_files(outputs, *columns, exports=exports) as written,
     ):
         if stills:
             _write_stills(stills, written)
@@ -61,21 +66,37 @@ def _spare_the_labels(path: Path, output: Path) -> None:
 def _write_stills(stills: Stills, written: ObjectFiles) -> None:
     outputs = written.outputs
     for item, result in stills.split(outputs.readable(stills.source)):
-        picture = pictures.mask_picture(result.segmentation)
-        if mask := outputs.save_picture(f"masks/{item.stem}{suffix_of(picture)}", picture, item):
+        if mask := _save_mask(result, item, outputs):
             written.add_still(result, item, {"mask": mask})
-    shown = f"Shown: {len(outputs.figures)} of {len(written.images)}. Each number is an object's slot."
-    outputs.describe_figures("Images", f"{shown} masks/, objects.jsonl, objects.csv and coco.json hold all.")
+    shown = f"Shown: {len(outputs.figures)} of {len(written.images)}. A number on an object is its identity."
+    outputs.describe_figures("Images", f"{shown} masks/, {object_files.LISTED} hold all.")
+
+
+def _save_mask(result: SegmentationResult, item: Item, outputs: Outputs) -> str:
+    picture = pictures.mask_picture(result.segmentation)
+    return outputs.save_picture(f"masks/{item.stem}{suffix_of(picture)}", picture, item)
 
 
 def _write_videos(videos: Videos, written: ObjectFiles) -> None:
     outputs = written.outputs
     for one in videos.videos:
-        results = outputs.until_broken(videos.split(frame["image"] for frame in one.frames()), one.name)
+        results = outputs.until_broken(_split_video(videos, one), one.name)
         if (first := next(results, None)) is not None:
             _write_video(outputs.doubting(one.name, itertools.chain([first], results)), one, written)
-    summary = "Each slot keeps one colour. masks/, objects.jsonl, objects.csv and coco.json hold every frame."
+    summary = f"Each slot keeps one colour. masks/, {object_files.LISTED} hold every frame."
     outputs.describe_figures("Videos", summary)
+
+
+def _split_video(videos: Videos, one: video.Video) -> Iterator[SegmentationResult]:
+    waiting = collections.deque[Example]()
+
+    def images() -> Iterator[np.ndarray]:
+        for frame in one.frames():
+            waiting.append(frame)
+            yield frame["image"]
+
+    for result in videos.split(images()):
+        yield in_units_of(waiting.popleft(), result)
 
 
 def _write_video(results: Iterable[SegmentationResult], one: video.Video, written: ObjectFiles) -> None:

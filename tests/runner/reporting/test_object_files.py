@@ -4,6 +4,7 @@ import csv
 import json
 import re
 import urllib.parse
+import zipfile
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from PIL import Image
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
+import objectwise
 from objectwise.apps import rc
 from objectwise.runner.tasks.segmentation.collapse import CollapseCheck
 from objectwise.runner.tasks.segmentation.results import SegmentationResult
@@ -58,6 +60,22 @@ def test_the_report_links_to_the_overlays_and_repeats_the_terminals_warning(pred
     links = [urllib.parse.unquote(link) for link in re.findall(r'href="(overlays/[^"#]+)"', report)]
     assert [(out / link).is_file() for link in links] == [True] * 3
     assert all("blank.png: No object was found" in text for text in (report, stderr))
+
+
+def test_predict_evaluate_and_python_drop_the_same_objects(tmp_path):
+    (scene,) = scenes("shapes", 1)
+    save_image(tmp_path / "in/images/a.png", scene["image"])
+    everything = objectwise.load("rc_shapes", restarts=1)(scene["image"])
+    limit = max(found.area for found in everything.objects)
+    kept = objectwise.load("rc_shapes", restarts=1, min_area=limit)(scene["image"])
+    assert 0 < kept.count < everything.count
+    flags = ("--model=rc_shapes", "--config.restarts=1", f"--config.min_area={limit}")
+    out = tmp_path / "out"
+    assert run(rc.APP, "predict", *flags, f"--input={tmp_path / 'in'}", f"--output={out}", "--export=imagej").code == 0
+    np.testing.assert_array_equal(Image.open(out / "masks/a.png"), kept.segmentation)
+    assert len(zipfile.ZipFile(out / "imagej/a.zip").namelist()) == kept.count
+    save_image(tmp_path / "in/masks/a.png", kept.segmentation)
+    assert json.loads(run(rc.APP, "evaluate", *flags, f"--data={tmp_path / 'in'}").stdout)["ari"] == 1
 
 
 def test_a_plot_leaves_the_background_alone_wherever_its_slot_is():

@@ -10,6 +10,8 @@ from objectwise.data import labels
 from objectwise.data.errors import UserError
 from objectwise.data.example import BACKGROUND, MAX_SLOTS, Example
 from objectwise.metrics.overlaps import Overlaps
+from objectwise.runner.config import Config
+from objectwise.runner.tasks.segmentation.finishing import filtered
 from objectwise.runner.tasks.segmentation.photos import _first_mask
 from objectwise.runner.tasks.segmentation.photos._inference import VideoPhotoModel, count_groups, follow
 
@@ -46,7 +48,7 @@ class ClipOverlaps:
 
 
 def score_clips(
-    model: VideoPhotoModel, clips: Iterable[tuple[str, Iterable[Example]]], prompted: bool
+    model: VideoPhotoModel, clips: Iterable[tuple[str, Iterable[Example]]], prompted: bool, config: Config | None = None
 ) -> dict[str, Any]:
     """Returns what `evaluate` prints for named clips.
 
@@ -62,7 +64,8 @@ def score_clips(
             objects, mask = labels.objects_in(first["label"]), labels.narrowed(first["label"])
             _first_mask.check(model, mask.shape, len(objects), first["image"], f"The first label of {name}")
         examples, fed = itertools.tee(itertools.chain([first], frames))
-        pairs = zip(examples, follow(model, (example["image"] for example in fed), mask), strict=True)
+        results = (filtered(x, config) for x in follow(model, (example["image"] for example in fed), mask))
+        pairs = zip(examples, results, strict=True)
         inner = (pair for pair, _ in itertools.pairwise(itertools.islice(pairs, 1, None)))
         for example, result in inner if prompted else pairs:
             groups.append(count_groups(result))

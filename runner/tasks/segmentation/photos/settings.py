@@ -5,11 +5,12 @@ from typing import ClassVar
 
 from objectwise.data.errors import unknown_name
 from objectwise.data.reading import Reading
-from objectwise.runner.config import Config, setting
+from objectwise.runner.config import setting
+from objectwise.runner.tasks.settings import MaskConfig
 
 
 @dataclasses.dataclass(frozen=True)
-class PhotoConfig(Config):
+class PhotoConfig(MaskConfig):
     """Adds how a `PhotoModel` is scored."""
 
     protocol: str = setting(
@@ -22,7 +23,7 @@ class PhotoConfig(Config):
     backbone: ClassVar[str]
     patches: ClassVar[int]
 
-    inference_fields = (*Config.inference_fields, "num_slots", "backbone", "protocol")
+    inference_fields = (*MaskConfig.inference_fields, "num_slots", "backbone", "protocol")
     protocols: ClassVar[tuple[str, ...]] = ("whole", "published")
 
     def __post_init__(self) -> None:

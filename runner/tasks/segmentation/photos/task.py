@@ -22,6 +22,7 @@ from objectwise.runner.reporting.progress import progress_bar
 from objectwise.runner.tasks.base import Review, Tag, Task, loaded
 from objectwise.runner.tasks.image_inputs import open_images
 from objectwise.runner.tasks.segmentation import pictures, writers
+from objectwise.runner.tasks.segmentation.finishing import filtered, finished
 from objectwise.runner.tasks.segmentation.photos import _first_mask, _inference
 from objectwise.runner.tasks.segmentation.photos._clip_scores import score_clips
 from objectwise.runner.tasks.segmentation.photos._features import FeatureCache
@@ -70,7 +71,7 @@ class Photos(Task[PhotoModel, PhotoConfig]):
         scores, groups = Scores(empty_images_count=config.protocol == "published"), []
         for loaded_example in loaded(source, "images"):
             example = _centre_square(loaded_example) if config.protocol == "published" else loaded_example
-            result = _inference.segment(model, example["image"])
+            result = finished(_inference.segment(model, example["image"]), example, config)
             groups.append(_inference.count_groups(result))
             if "label" in example:
                 scores.add_result(example["label"], result)
@@ -82,11 +83,11 @@ class Photos(Task[PhotoModel, PhotoConfig]):
     def results(
         self, model: PhotoModel, tagged: Iterable[tuple[Tag, Example]], config: PhotoConfig
     ) -> Iterator[tuple[Tag, SegmentationResult]]:
-        return ((tag, _inference.segment(model, example["image"])) for tag, example in tagged)
+        return ((tag, finished(_inference.segment(model, x["image"]), x, config)) for tag, x in tagged)
 
     def predict(self, model: PhotoModel, path: Paths, output: Path, config: PhotoConfig, title: str) -> list[str]:
         stills = writers.Stills(open_images(path, config), lambda items: self.results(model, items, config))
-        return writers.write(path, output, title, stills)
+        return writers.write(path, output, title, config, stills)
 
 
 class PhotosAndVideo(Photos):
@@ -109,13 +110,14 @@ class PhotosAndVideo(Photos):
             raise UserError(f"--config.protocol={config.protocol} scores your own video. Give --data, and no data set.")
         items = progress_bar(source(), desc="evaluating", unit=" videos", delay=2)
         clips = ((item.name, cast(Iterable[Example], item.load())) for item in items)
-        return score_clips(cast(_inference.VideoPhotoModel, model), clips, prompted=config.protocol == "first_mask")
+        return score_clips(cast(_inference.VideoPhotoModel, model), clips, config.protocol == "first_mask", config)
 
     def track(
         self, model: PhotoModel, frames: Iterable[np.ndarray], config: PhotoConfig, boxes: Sequence[Sighting] = ()
     ) -> Iterator[SegmentationResult]:
         video_model, mask = cast(_inference.VideoPhotoModel, model), cast(FollowingConfig, config).mask
-        return _first_mask.follow(video_model, frames, Path(mask)) if mask else _inference.follow(video_model, frames)
+        found = _first_mask.follow(video_model, frames, Path(mask)) if mask else _inference.follow(video_model, frames)
+        return (filtered(result, config) for result in found)
 
     def predict(self, model: PhotoModel, path: Paths, output: Path, config: PhotoConfig, title: str) -> list[str]:
         assert isinstance(config, FollowingConfig)
@@ -129,6 +131,7 @@ class PhotosAndVideo(Photos):
             path,
             output,
             title,
+            config,
             writers.Stills(stills, lambda items: self.results(model, items, config)) if stills else None,
             writers.Videos(videos, lambda frames: self.track(model, frames, config), mask) if videos else None,
         )

@@ -15,6 +15,7 @@ from objectwise.runner.reporting.predicting import Paths
 from objectwise.runner.tasks.base import Review, Task, loaded
 from objectwise.runner.tasks.segmentation import pictures
 from objectwise.runner.tasks.segmentation.collapse import CollapseCheck
+from objectwise.runner.tasks.segmentation.predictions import kept
 from objectwise.runner.tasks.segmentation.results import SegmentationResult
 from objectwise.runner.tasks.segmentation.scores import Scores
 from objectwise.runner.tasks.segmentation.task import Assessment
@@ -24,13 +25,17 @@ from objectwise.runner.tasks.settings import VideoConfig
 from objectwise.runner.tasks.video_inputs import VideoInputs
 
 
-def assess(model: VideoSegmentationModel, clips: Iterable[Example], length: int) -> Assessment:
+def assess(
+    model: VideoSegmentationModel, clips: Iterable[Example], length: int, config: VideoConfig | None = None
+) -> Assessment:
     """Scores the first `length` frames of each clip as one image, so that a slot which changes object loses."""
     whole, last, collapse, log_likelihoods = Scores(), Scores(), CollapseCheck(), []
     tiles: list[dict[str, np.ndarray]] = []
     errors = collections.defaultdict(list)
     for clip in clips:
-        results = list(follow(model, ({"image": frame} for frame in clip["frames"][:length])))
+        results = [
+            kept(x, model, config) for x in follow(model, ({"image": frame} for frame in clip["frames"][:length]))
+        ]
         log_likelihoods.append(np.mean([result.outputs["log_likelihood"] for result in results]))
         collapse.add(results[-1].outputs["masks"], results[-1].outputs["slots"])
         if "label" in clip:
@@ -53,7 +58,7 @@ class VideoSegmentation(VideoInputs[VideoConfig], Task[VideoSegmentationModel, V
         return Review(assessment.scores, drawing.sheet(assessment.tiles), assessment.warnings)
 
     def evaluate(self, model: VideoSegmentationModel, source: Source, config: VideoConfig) -> dict[str, Any]:
-        return assess(model, loaded(source, "clips"), config.test_frames).reported()
+        return assess(model, loaded(source, "clips"), config.test_frames, config).reported()
 
     def track(
         self,
@@ -62,7 +67,7 @@ class VideoSegmentation(VideoInputs[VideoConfig], Task[VideoSegmentationModel, V
         config: VideoConfig,
         boxes: Sequence[Sighting] = (),
     ) -> Iterator[SegmentationResult]:
-        return predictions.results(model, frames)
+        return predictions.results(model, frames, config)
 
     def predict(
         self, model: VideoSegmentationModel, path: Paths, output: Path, config: VideoConfig, title: str
