@@ -20,7 +20,10 @@ from objectwise.runner import Config
 from objectwise.runner.tasks.base import Task
 from objectwise.runner.tasks.image_inputs import open_images
 
-_IMAGE_KINDS = "Give a path, a PIL image, an array [H,W] or [H,W,C] with 1 to 4 channels last, or a list of those."
+_IMAGE_KINDS = (
+    "Give a path, a PIL image, an array [H,W] or [H,W,C] with its channels last, or a list of those. "
+    "For more than 4 channels, load with channel=NUMBER."
+)
 
 
 def items(inputs: Any, task: Task, config: Config) -> tuple[Iterator[Item], bool]:
@@ -65,7 +68,7 @@ def _depth(value: Any) -> int:
 
 def _example(value: Any, key: str, where: str, reading: Reading) -> Example:
     if key == "image":
-        return {"image": pixels(value, where, reading)}
+        return image_example(value, where, reading)
     if key == "words":
         return {"words": ASTRONOMERS.encode(str(value), where), "where": np.array(where)}
     numbers = np.asarray(value)
@@ -80,25 +83,31 @@ def _example(value: Any, key: str, where: str, reading: Reading) -> Example:
     return {"points": numbers.astype(np.float64), "presence": np.ones(len(numbers), np.float32)}
 
 
-def pixels(value: Any, where: str, reading: Reading) -> np.ndarray:
-    """Returns uint8 [H,W,1 or 3] of its own, since a camera may fill its buffer again."""
+def image_example(value: Any, where: str, reading: Reading) -> Example:
+    """Returns arrays of its own, since a camera may fill its buffer again."""
     if isinstance(value, str | os.PathLike):
-        return images.read_image(Path(value).expanduser(), reading)
+        return next(images.read_frames(Path(value).expanduser(), reading))
     if isinstance(value, Image.Image):
         images.check_size(value.size, where)
         mode = "RGBA" if value.has_transparency_data else "L" if value.mode in ("1", "L") else "RGB"
         upright = ImageOps.exif_transpose(value)
-        return images.from_array(np.array(upright if value.mode[0] in "IF" else upright.convert(mode)), where, reading)
+        array = np.array(upright if value.mode[0] in "IF" else upright.convert(mode))
+        return images.example_from_array(array, where, reading)
     array = np.array(value)
-    if array.dtype.kind not in "biuf" or array.ndim not in (2, 3) or not array.size or array.shape[2:] > (4,):
+    is_image = array.ndim in (2, 3) and array.size and images.has_channels_last(array.shape, reading)
+    if array.dtype.kind not in "biuf" or not is_image:
         kind = f"{array.dtype} of shape {array.shape}" if array.ndim else f"a {type(value).__name__}"
         raise UserError(f"{where}: is {kind}, not an image. {_IMAGE_KINDS}")
     images.check_size(array.shape, where)
-    if array.dtype.kind == "f" and not reading.white_level and (array.min() < -1e-3 or array.max() > 1 + 1e-3):
+    if array.dtype.kind == "f" and not reading.white_level and not reading.full_depth:
+        _check_shares(images.chosen(array, where, reading), where)
+        reading = dataclasses.replace(reading, white_level=1.0)  # A file's faint floats would be stretched.
+    return images.example_from_array(array, where, reading)
+
+
+def _check_shares(array: np.ndarray, where: str) -> None:
+    if array.min() < -1e-3 or array.max() > 1 + 1e-3:
         raise UserError(
             f"{where}: has floats from {array.min():g} to {array.max():g}, but floats must be from 0 to 1. If they are "
             "out of 255, divide by 255 or convert them to uint8. For another scale, load with white_level=VALUE."
         )
-    if array.dtype.kind == "f" and not reading.white_level:  # A file's faint floats would be stretched.
-        reading = dataclasses.replace(reading, white_level=1.0)
-    return images.from_array(array, where, reading)

@@ -43,7 +43,7 @@ def opened(
 def _frames(given: Iterable[Any], config: Config) -> Iterator[np.ndarray]:
     size = None
     for index, (value, reading) in enumerate(images.on_one_scale(given, config.reading)):
-        frame = _inputs.pixels(value, f"frame {index}", reading)
+        frame = _inputs.image_example(value, f"frame {index}", reading)["image"]
         if frame.shape[:2] != (size := size or frame.shape[:2]):
             raise UserError(f"frame {index}: is not the size of the first. Give all frames of a video one size.")
         yield frame

@@ -53,6 +53,7 @@ def _load(name: str) -> tuple[App, "Trained"]:
 
 def _source(flags: argparse.Namespace, loaded: Sequence[tuple[App, "Trained"]]) -> "Source":
     """A path is read as video if any model is one of video."""
+    from objectwise.data import catalog
     from objectwise.data.generators import generated
     from objectwise.data.readers import sources
     from objectwise.runner import datasets
@@ -62,7 +63,7 @@ def _source(flags: argparse.Namespace, loaded: Sequence[tuple[App, "Trained"]]) 
         if name not in generated.SETS:
             raise UserError(f"{flags.models[0]}: has no data set of its own. Give one with --data.")
         split = "test" if "test" in generated.SETS[name].splits else next(iter(generated.SETS[name].splits))
-        return sources.from_examples(lambda: generated.generate(name, split, mnist_dir=flags.mnist_dir))
+        return sources.from_examples(lambda: catalog.SETS[name].examples(split, 0, flags.mnist_dir))
     app, (_, config, _) = max(loaded, key=lambda pair: pair[1].model.input_key == "frames")
     return datasets.own_source(app.task_for(config), config, flags.data, training=False)
 

@@ -20,7 +20,7 @@ import objectwise
 from objectwise.data.errors import UserError, unknown_name
 from objectwise.runner import app_help, records, settings_help, train_command
 from objectwise.runner.app import App
-from objectwise.runner.commands import COMMANDS
+from objectwise.runner.commands import COMMANDS, reading_overrides
 from objectwise.runner.errors import RunError, lack_of_room
 from objectwise.runner.tasks.settings import MaskConfig
 
@@ -95,6 +95,7 @@ def parse(app: App, arguments: Sequence[str]) -> argparse.Namespace:
         if not any(isinstance(preset, MaskConfig) for preset in app.presets.values()):
             raise UserError(f"--export: writes outlines, which {app.name} does not find. Leave it out.")
         flags.overrides.append(f"--config.export={','.join(flags.export)}")
+    flags.overrides += reading_overrides(flags)
     return flags
 
 

@@ -1,8 +1,10 @@
 """The commands on a trained model, and shared flags. Each imports TensorFlow only once its flags are found good."""
 
 import argparse
+import contextlib
 import dataclasses
 import json
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,7 @@ from absl import logging
 
 from objectwise.data import files
 from objectwise.data.errors import UserError
+from objectwise.data.reading import Reading
 from objectwise.runner import overrides
 from objectwise.runner.app import App, Command
 from objectwise.runner.startup import expect_one_call, start_tensorflow
@@ -69,6 +72,32 @@ def add_data_flags(parser: argparse.ArgumentParser) -> None:
         "--data", type=path_flag, action=OnlyOnce, help="your own files, in place of the preset's data set"
     )
     parser.add_argument("--mnist_dir", type=path_flag, help="MNIST's IDX files, for data sets built from digits")
+    add_channel_flag(parser)
+
+
+def add_channel_flag(parser: argparse.ArgumentParser) -> None:
+    meaning = "use only this channel of each image: a number from 1, as in ImageJ, or red, green or blue"
+    parser.add_argument("--channel", type=_channel_flag, help=meaning)
+
+
+def _channel_flag(text: str) -> str:
+    try:
+        return Reading(channel=text).channel
+    except UserError as error:
+        raise argparse.ArgumentTypeError("must be a number from 1, or red, green, blue or all") from error
+
+
+def _length_flag(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError("must be a number of micrometres above 0, such as 0.65")
+
+
+def reading_overrides(flags: argparse.Namespace) -> list[str]:
+    """Returns the `--config.FIELD` flags that `--channel` and `--pixel_size` are short for."""
+    given = {name: getattr(flags, name, None) for name in ("channel", "pixel_size")}
+    return [f"--config.{name}={value}" for name, value in given.items() if value is not None]
 
 
 def add_preset_flags(parser: argparse.ArgumentParser) -> None:
@@ -128,6 +157,9 @@ def add_predict_flags(parser: argparse.ArgumentParser, exports: bool = True) -> 
     inputs = "a file or a folder; repeatable"
     parser.add_argument("--input", type=path_flag, action=_Inputs, nargs="+", required=True, help=inputs)
     parser.add_argument("--output", type=path_flag, required=True, help="a folder for the results and report.html")
+    add_channel_flag(parser)
+    meaning = "a pixel's side in micrometres, for measurements; default: a TIFF file's own"
+    parser.add_argument("--pixel_size", type=_length_flag, metavar="MICROMETRES", help=meaning)
     if exports:
         formats = "also write the outlines in this format; repeatable"
         parser.add_argument("--export", action="append", choices=MaskConfig.export_formats, help=formats)

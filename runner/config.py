@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from objectwise.data.example import Example
     from objectwise.models import Model
 
-_READING = ("invert", "black_level", "white_level", "first_box_frame", "box_classes")
+_READING = ("channel", "pixel_size", "invert", "black_level", "white_level", "first_box_frame", "box_classes")
 _Value = TypeVar("_Value", bool, int, float, str)
 
 
@@ -52,6 +52,10 @@ class Config:
     validation_examples: int = setting(256, "The most examples in the validation set.")
     test_examples: int = setting(0, "Score only the first so many examples. 0 is all.")
 
+    channel: str = setting(
+        "", "The one channel of your images to use: a number from 1, `red`, `green` or `blue`. Empty or `all` uses all."
+    )
+    pixel_size: float = setting(0.0, "A pixel's side in micrometres, for measurements. 0 takes a TIFF file's own.")
     invert: bool = setting(False, "Swap dark and light in your images and video.")
     black_level: float = setting(0.0, "The value that becomes black in an image that is not of 8 bits.")
     white_level: float = setting(0.0, "The value that becomes white in such an image. 0 takes both from the data.")
@@ -94,6 +98,7 @@ class Config:
     )
     signed_fields: ClassVar[tuple[str, ...]] = ()  # The numbers that may be negative.
     task_name: ClassVar[str] = ""  # Replaces the app's, where its presets are for several kinds of data.
+    reads_full_depth: ClassVar[bool] = False  # See `Reading.full_depth`.
     slow_to_score: ClassVar[bool] = False  # Whether `test_examples` limits the user's data too.
 
     def __post_init__(self) -> None:
@@ -118,7 +123,8 @@ class Config:
     @property
     def reading(self) -> Reading:
         """What every reader of a user's files is given."""
-        return Reading(**{x: getattr(self, x) for x in _READING}, expects_dark_ground=self._expects_dark_ground())
+        settings = {name: getattr(self, name) for name in _READING}
+        return Reading(**settings, expects_dark_ground=self._expects_dark_ground(), full_depth=self.reads_full_depth)
 
     def _expects_dark_ground(self) -> bool:
         """Whether the model looks for bright objects on black."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from objectwise.data.errors import UserError
-from objectwise.data.example import WHITES, border_of
+from objectwise.data.example import WHITES, Example, border_of
 from objectwise.data.reading import Reading
 
 _FAINTEST = 0.01  # Floats that all stay below it are in some unit of their own, not shares of white.
@@ -28,13 +28,15 @@ def levels_of(pictures: Iterable[np.ndarray], where: str | Path, reading: Readin
             return Levels(0, 255 if picture.dtype == np.uint8 else 1)
         if reading.white_level:
             return Levels(reading.black_level, reading.white_level)
-        if bits:
+        if bits and not reading.full_depth:
             return Levels(0, 2**bits - 1)
         if floats := picture.dtype.kind == "f":
             whole = whole and bool((picture == np.floor(picture)).all())
         if picture.size and np.isfinite(picture).all():  # Any other is refused when it is read.
-            lowest, highest = _range(picture, whole)
+            lowest, highest = _range(picture, whole and not reading.full_depth)
             low, high = min(low, lowest), max(high, highest)
+    if reading.full_depth and high > low:
+        return Levels(low, high)
     if high < low or low == high == 0 or (floats and low >= -_ROUNDING and _FAINTEST <= high <= 1 + _ROUNDING):
         return Levels(0, 1)
     if whole and low >= 0 and high <= WHITES[-1]:
@@ -81,7 +83,50 @@ def split_alpha(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
     return (pixels[..., :-1], pixels[..., -1:]) if pixels.shape[-1] in (2, 4) else (pixels, None)
 
 
-def to_bytes(pixels: np.ndarray, levels: Levels, where: str | Path, reading: Reading) -> np.ndarray:
+def chosen(pixels: np.ndarray, where: str | Path, reading: Reading, cure: str = "") -> np.ndarray:
+    """Returns the one channel [H,W,1] that the settings choose, or else all. Opacity counts as a channel."""
+    pixels, number = np.atleast_3d(pixels), reading.channel_number
+    if number > (count := pixels.shape[-1]):
+        has, cure = ("1 channel", cure or "Give --channel=1") if count == 1 else (f"{count} channels", "")
+        cure = cure or f"Give one from 1 to {count}"
+        raise UserError(f"{where}: has {has}, so --channel={reading.channel} is not there. {cure}.")
+    return pixels[..., number - 1 : number] if number else pixels
+
+
+def colours_of(pixels: np.ndarray, where: str | Path, reading: Reading) -> np.ndarray:
+    """Returns the values [H,W,1 or 3] that decide an array's scale."""
+    return split_alpha(chosen(pixels, where, reading))[0]
+
+
+def array_example(pixels: np.ndarray, levels: Levels, where: str | Path, reading: Reading) -> Example:
+    """Returns the example of [H,W] or [H,W,C]. Unless a channel is chosen, the last of 2 or 4 is the opacity."""
+    values = np.atleast_3d(pixels) if reading.channel_number else split_alpha(pixels)[0]
+    return example(chosen(pixels, where, reading), values, levels, where, reading)
+
+
+def example(shown: np.ndarray, values: np.ndarray, levels: Levels, where: str | Path, reading: Reading) -> Example:
+    """Takes the channels that the model is to see, with any opacity, and all those that are to be measured."""
+    image = np.ascontiguousarray(_to_bytes(shown, levels, where, reading))
+    found = {"image": image}
+    if values.dtype != np.uint8 or not np.array_equal(image, values):
+        found["values"] = values.view(np.uint8) if values.dtype == np.bool_ else values
+    if reading.pixel_size:
+        found["pixel_size"] = np.full(2, reading.pixel_size, np.float64)
+    colours, alpha = split_alpha(shown)
+    if reading.full_depth and colours.itemsize > 1 and (alpha is None or alpha.min() == alpha.max() > 0):
+        found["full_depth"] = _unrounded(colours, levels, reading)
+    return found
+
+
+def _unrounded(colours: np.ndarray, levels: Levels, reading: Reading) -> np.ndarray:
+    if reading.white_level:
+        colours = colours.astype(np.float32).clip(min(levels), max(levels))
+    if reading.invert == (levels.white < levels.black):
+        return colours
+    return -colours if colours.dtype.kind == "f" else ~colours
+
+
+def _to_bytes(pixels: np.ndarray, levels: Levels, where: str | Path, reading: Reading) -> np.ndarray:
     """Returns uint8 [H,W,1 or 3]. Transparent parts are black, whether or not the rest is inverted."""
     if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
         raise UserError(f"{where}: has NaN or infinite pixels. Replace them with numbers.")
@@ -103,7 +148,9 @@ def _scaled(values: np.ndarray, levels: Levels) -> np.ndarray:
     if values.dtype == np.uint8 and levels == (0, 255):
         return values
     exact = values.astype(np.result_type(values.dtype, np.float32))
-    return np.round(((exact - levels.black) * (255 / (levels.white - levels.black))).clip(0, 255)).astype(np.uint8)
+    exact -= levels.black  # In place, as a micrograph's floats may take a gigabyte.
+    exact *= 255 / (levels.white - levels.black)
+    return exact.clip(0, 255, out=exact).round(out=exact).astype(np.uint8)
 
 
 def _border_brightness(colours: np.ndarray) -> float:

@@ -56,8 +56,8 @@ def items(path: Path, labels: bool, reading: Reading = DEFAULT) -> Iterator[Item
             pixels = next(arrays(_IMAGE_KEYS), None)
             if pixels is None:
                 raise UserError(f"{path}: has no array called images, only {keys}. Use np.savez(path, images=...).")
-            _check_images(pixels)
-            colours = (_intensity.split_alpha(image)[0] for image in next(arrays(_IMAGE_KEYS)))
+            _check_images(pixels, reading)
+            colours = (_intensity.colours_of(image, pixels.where, reading) for image in next(arrays(_IMAGE_KEYS)))
             levels = _intensity.levels_of(colours, pixels.where, reading)
             # An array with one number for each image holds classes, not masks.
             masks = next((rows for rows in arrays(_LABEL_KEYS) if len(rows.shape) > 1), None) if labels else None
@@ -71,18 +71,19 @@ def items(path: Path, labels: bool, reading: Reading = DEFAULT) -> Iterator[Item
         raise UserError(f"{path}: a damaged or truncated .npz file ({error}). Save it again.") from error
 
 
-def _check_images(pixels: _Rows) -> None:
+def _check_images(pixels: _Rows, reading: Reading) -> None:
     shape = pixels.shape
     if pixels.dtype.kind in "buif":
-        if not (len(shape) == 3 or (len(shape) == 4 and shape[3] <= 4)) or 0 in shape:
-            raise UserError(f"{pixels.where}: has shape {shape}. Save images as [N,H,W] or [N,H,W,C], with C up to 4.")
+        if len(shape) not in (3, 4) or not images.has_channels_last(shape[1:], reading) or 0 in shape:
+            cure = "Save images as [N,H,W] or [N,H,W,C]. With more than 4 channels, give --channel."
+            raise UserError(f"{pixels.where}: has shape {shape}. {cure}")
         images.check_size(shape[1:3], pixels.where)
 
 
 def _load(
     image: np.ndarray, label: np.ndarray | None, where: str, levels: _intensity.Levels, reading: Reading
 ) -> Example:
-    example = {"image": _intensity.to_bytes(image, levels, where, reading)}
+    example = _intensity.array_example(image, levels, where, reading)
     if label is not None:
         example["label"] = images.label_from_array(label.reshape(image.shape[:2]), where)
     return example

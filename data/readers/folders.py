@@ -151,14 +151,14 @@ def frames(
     for name, scaled in zip(names, readings, strict=True):
         label_path = labels.file(name) if labels else None
         pages = images.read_label_values(label_path) if label_path else iter(())
-        for index, image in enumerate(images.read_frames(root / name, scaled)):
+        for index, example in enumerate(images.read_frames(root / name, scaled)):
             if label_path is None:
-                yield {"image": image}
+                yield example
             elif (values := next(pages, None)) is None:
                 raise UserError(f"{label_path}: has {index} pages, but {name} has more. Give each page a label.")
             else:
                 label = (numbering if same_objects else _labels.Numbering())(values, label_path)
-                yield _checked({"image": image, "label": label}, f"{label_path}: the mask", name)
+                yield _checked(example | {"label": label}, f"{label_path}: the mask", name)
 
 
 def _checked(example: Example, mask: str, name: str) -> Example:

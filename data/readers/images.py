@@ -16,8 +16,9 @@ import tifffile
 from PIL import ExifTags, Image
 
 from objectwise.data.errors import UserError
-from objectwise.data.example import MAX_PIXELS
+from objectwise.data.example import MAX_PIXELS, Example
 from objectwise.data.readers import _intensity, _labels, _tiff
+from objectwise.data.readers._intensity import chosen as chosen
 from objectwise.data.reading import DEFAULT, Reading
 
 pillow_heif.register_heif_opener()
@@ -114,23 +115,28 @@ def check_size(size: tuple[int, ...], where: str | Path) -> None:
         raise UserError(f"{where}: {_TOO_LARGE}")
 
 
+def has_channels_last(shape: tuple[int, ...], reading: Reading) -> bool:
+    """Whether [H,W] or [H,W,C] can be read. More channels than rows would mean that they come first."""
+    return shape[2:] <= (max(4, shape[0]) if reading.channel_number else 4,)
+
+
 def read_image(path: Path, reading: Reading = DEFAULT) -> np.ndarray:
     """Returns upright uint8 pixels [H,W,1 or 3], with transparent parts black. Of many frames, it is the first."""
-    return next(read_frames(path, reading))
+    return next(read_frames(path, reading))["image"]
 
 
-def read_frames(path: Path, reading: Reading = DEFAULT) -> Iterator[np.ndarray]:
-    """Yields each page of a TIFF file or frame of an animation as `read_image` would."""
+def read_frames(path: Path, reading: Reading = DEFAULT) -> Iterator[Example]:
+    """Yields an example for each page of a TIFF file or frame of an animation. Its `image` is as in `read_image`."""
     with _naming_faults(path):
         if _is_tiff(path):
             with _opened_stack(path) as stack:
-                yield from map(np.ascontiguousarray, stack.pictures(reading))
+                yield from stack.examples(reading)
             return
         with _opened(path) as picture:
-            yield from_array(_unscaled(picture, path), path, reading)
+            yield example_from_array(_unscaled(picture, path), path, reading)
             for index in range(1, _animation_length(picture)):
                 picture.seek(index)
-                yield from_array(_unscaled(picture, path), path, reading)
+                yield example_from_array(_unscaled(picture, path), path, reading)
 
 
 def frame_seconds(path: Path) -> list[float]:
@@ -190,8 +196,13 @@ def read_label_values(path: Path) -> Iterator[np.ndarray]:
 
 def from_array(pixels: np.ndarray, where: str | Path, reading: Reading = DEFAULT) -> np.ndarray:
     """Returns uint8 [H,W,1 or 3] from numbers of any type and range, [H,W] or [H,W,1 to 4]."""
-    levels = _intensity.levels_of([_intensity.split_alpha(pixels)[0]], where, reading)
-    return _intensity.to_bytes(pixels, levels, where, reading)
+    return example_from_array(pixels, where, reading)["image"]
+
+
+def example_from_array(pixels: np.ndarray, where: str | Path, reading: Reading = DEFAULT) -> Example:
+    """Returns the example whose `image` is `from_array`'s. If a channel is chosen, there may be any number."""
+    levels = _intensity.levels_of([_intensity.colours_of(pixels, where, reading)], where, reading)
+    return _intensity.array_example(pixels, levels, where, reading)
 
 
 def on_one_scale(frames: Iterable[Any], reading: Reading) -> Iterator[tuple[Any, Reading]]:
@@ -235,9 +246,9 @@ def _deep_colours(frame: Any, reading: Reading) -> np.ndarray | None:
                     colours = None if stack.stated_bits else next(stack.colours(reading))
             else:
                 with _opened(path) as picture:
-                    colours = _intensity.split_alpha(_unscaled(picture, path))[0]
+                    colours = _intensity.colours_of(_unscaled(picture, path), path, reading)
     elif (array := np.asarray(frame)).dtype.kind in "iu" and array.ndim in (2, 3):  # Floats are shares of white.
-        colours = _intensity.split_alpha(array)[0]
+        colours = _intensity.colours_of(array, "A frame", reading)
     return None if colours is None or colours.dtype in (np.uint8, np.bool_) else colours
 
 

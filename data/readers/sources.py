@@ -20,7 +20,7 @@ _KINDS = "an image, a folder of images, an .npz file, IDX files or Multi-Object 
 def open_source(
     path: str | Path, labels: bool = True, training: bool = False, reading: Reading = DEFAULT, with_videos: bool = False
 ) -> Source:
-    """Returns the examples at a path. Each has `image` uint8 [H,W,C], and `label` int32 [H,W] where there is one.
+    """Returns the examples at a path. `data.example` lists their keys.
 
     Args:
         path: an image, a folder of images, an `.npz` file, an IDX or TFRecord file, or a folder of those two.
@@ -99,7 +99,7 @@ def _idx_examples(path: Path, reading: Reading) -> Iterator[Example]:
     empty = True
     for image in idx.records(path, 3):
         empty = False
-        yield {"image": images.from_array(image, path, reading)}
+        yield images.example_from_array(image, path, reading)
     if empty:
         raise UserError(f"{path}: holds no images. Give {_KINDS}.")
 
@@ -110,6 +110,6 @@ def _open_records(paths: list[Path], reading: Reading) -> Callable[[], Iterator[
     def examples() -> Iterator[Example]:
         for path in paths:
             for example in map(multi_object.cropped, multi_object.read(path)):
-                yield example | {"image": images.from_array(example["image"], path, reading)}
+                yield example | images.example_from_array(example["image"], path, reading)
 
     return from_examples(examples)

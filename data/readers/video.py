@@ -142,7 +142,7 @@ def _from_file(root: Path, name: str, stem: str, labels: LabelSearch | None, rea
     file = _ffmpeg.VideoFile(path)
 
     def frames() -> Iterator[Example]:
-        return ({"image": images.from_array(pixels, path, reading)} for pixels in file.frames())
+        return (images.example_from_array(pixels, path, reading) for pixels in file.frames())
 
     return Video(name, stem, frames, file.rate, path, file.length, file.times, file.pixel_aspect)
 

@@ -146,7 +146,8 @@ def test_huge_images_are_refused_from_their_header(side, tmp_path):
 def test_npz(convert, tmp_path):
     batch = np.stack([CLEAN, CLEAN[::-1]])
     np.savez_compressed(tmp_path / "a.npz", images=convert(batch), masks=batch[..., 0] // 100, labels=[3, 4])
-    np.testing.assert_equal(load_all(tmp_path / "a.npz"), [{"image": x, "label": x[..., 0] // 100} for x in batch])
+    found = [(example["image"], example["label"]) for example in load_all(tmp_path / "a.npz")]
+    np.testing.assert_equal(found, [(x, x[..., 0] // 100) for x in batch])
 
 
 @pytest.mark.parametrize(
