@@ -20,7 +20,7 @@ figcaption a { font-weight: 400; font-size: 13px; margin-left: 0.6em; white-spac
 figure span { display: inline-block; margin-right: 4px; font-size: 12px; color: #555 }
 td, th { padding: 2px 1.5em 2px 0; text-align: left; border-bottom: 1px solid #ddd }
 table { border-collapse: collapse }
-img { display: block; image-rendering: pixelated; max-width: 100% }
+img { display: block; max-width: 100% }
 """
 
 
@@ -73,7 +73,7 @@ def _figure(figure: Figure) -> str:
 
 
 def _data_url(pixels: np.ndarray) -> str:
-    for kind, options in (("png", {}), ("jpeg", {"quality": 90, "subsampling": 0})):
+    for kind, options in (("png", {"compress_level": 3}), ("jpeg", {"quality": 90, "subsampling": 0})):
         Image.fromarray(pixels).save(encoded := io.BytesIO(), kind, **options)
         if encoded.tell() <= _LARGEST_PNG:
             break

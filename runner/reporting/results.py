@@ -152,7 +152,8 @@ class ObjectsResult(Result):
 
     def _figure(self) -> dict[str, np.ndarray]:
         """Returns the pictures that a report shows, by caption."""
-        return {"image": overlays.resized(self.image), "objects": np.asarray(self._preview())}
+        preview = self._preview()
+        return {"image": overlays.resized(self.image, max(preview.size)), "objects": np.asarray(preview)}
 
     def _entries(self) -> list[dict[str, Any]]:
         return [

@@ -130,7 +130,7 @@ class SegmentationResult(ObjectsResult):
         return dataclasses.replace(self, segmentation=segmentation, objects=kept, background=background)
 
     def plot(self, side: int | None = None) -> Image.Image:
-        return overlays.with_masks(self.image, self.segmentation, self.objects, side)
+        return overlays.with_masks(self.image, self.segmentation, self.objects, side, self._has_slots)
 
     def to_dict(self) -> dict[str, Any]:
         likelihood = {} if self.log_likelihood is None else {"log_likelihood": self.log_likelihood}
@@ -154,6 +154,17 @@ class SegmentationResult(ObjectsResult):
             | ({"class": found.label} if self.classes else {})
             for found in sorted([*self.background, *self.objects], key=lambda found: found.identity)
         ]
+
+    def _preview(self) -> Image.Image:
+        return self.plot(overlays.page_side(self.image, self.objects))
+
+    def _figure(self) -> dict[str, np.ndarray]:
+        figure = super()._figure()
+        if not self._has_slots and (window := overlays.detail(self.image, self.objects)):
+            labels = self.segmentation[window]
+            part = self.from_labels(self.image[window], labels, np.ones(labels.max()))
+            figure[f"detail at x={window[1].start}, y={window[0].start}"] = np.asarray(part.plot(overlays.PAGE_SIDE))
+        return figure
 
     def _pictures(self) -> dict[str, Image.Image]:
         return super()._pictures() | {"mask": pictures.mask_picture(self.segmentation)}

@@ -148,3 +148,36 @@ def test_an_imagej_outline_encloses_exactly_its_objects_pixels(seed, tmp_path):
             roi = roifile.ImagejRoi.frombytes(archive.read(f"{found.identity}.roi"))
             inside = sum(Path(ring).contains_points(centres) for ring in roi.coordinates(multi=True)) % 2
             np.testing.assert_array_equal(inside.reshape(labels.shape), found.mask)
+
+
+def test_touching_objects_are_outlined_in_different_colours_and_a_crowd_has_no_numbers(monkeypatch):
+    monkeypatch.setattr(measurements, "_STRIP_PIXELS", 7 * 200)
+    cells = np.random.default_rng(0).permutation(100).reshape(10, 10) + 1
+    plot = np.asarray(result_of(cells.repeat(20, 0).repeat(20, 1)).plot()).astype(int)
+    for lines in (plot, plot.swapaxes(0, 1)):
+        before, after = lines[19:-1:20], lines[20::20]
+        assert (before.max(axis=-1) > 200).all()
+        assert (before != after).any(axis=-1).all()
+    assert plot.reshape(10, 20, 10, 20, 3)[:, 1:-1, :, 1:-1].max() < 50
+
+
+@pytest.mark.parametrize("side", [30, 448])
+@pytest.mark.parametrize("shape", [(1, 300), (150, 200)])
+def test_a_resized_plot_shows_an_object_where_it_is(shape, side):
+    labels = np.zeros(shape, int)
+    labels[:, shape[1] // 2 :] = 1
+    drawn = np.asarray(result_of(labels).plot(side)).any(axis=-1)
+    middle = drawn[len(drawn) // 2]
+    assert drawn.shape[1] == side
+    assert middle[side // 2 + 1 :].all()
+    assert not middle[: side // 2 - 1].any()
+
+
+def test_the_report_gives_the_sizes_and_a_detail_of_a_crowd_too_fine_for_the_page(tmp_path):
+    labels = np.zeros((600, 600), int)
+    labels[::20, ::20] = np.arange(1, 901).reshape(30, 30)
+    predict(tmp_path, a=result_of(labels, pixel_size=(0.5, 0.5)))
+    page = (tmp_path / "report.html").read_text()
+    assert "900 objects. Their median area is 0.25 µm²" in page
+    assert 'alt="areas"' in page
+    assert 'alt="detail at' in page
