@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import cluster, ndimage
+from skimage import filters, segmentation
 
 from objectwise.data.example import border_of
 
@@ -19,6 +20,25 @@ def off_the_ground(image: np.ndarray) -> np.ndarray:
 def connected_components(image: np.ndarray) -> np.ndarray:
     """Groups the pixels that are not the ground by which of them touch along an edge."""
     return ndimage.label(off_the_ground(image))[0]
+
+
+def otsu_watershed(image: np.ndarray) -> np.ndarray:
+    """Thresholds the grey image by Otsu's method, and splits what touches by a watershed of the distance to the ground.
+
+    The ground, which is group 0, is whichever of light and dark has most of the border. Objects are numbered from 1.
+    """
+    grey = ndimage.gaussian_filter(image.mean(axis=-1, dtype=np.float32), 1)
+    is_light = grey > filters.threshold_otsu(grey)
+    inside = ndimage.binary_fill_holes(~is_light if border_of(is_light).mean() > 0.5 else is_light)
+    if inside.all() or not inside.any():
+        return np.zeros(inside.shape, np.int32)
+    depth = ndimage.distance_transform_edt(inside)
+    radius = np.quantile(depth[inside], 0.9)  # Every length follows from it, so that objects may be of any size.
+    depth = ndimage.gaussian_filter(depth, radius / 4)
+    peaks = inside & (depth == ndimage.maximum_filter(depth, 2 * max(2, round(0.7 * radius)) + 1))
+    groups = segmentation.watershed(-depth, ndimage.label(peaks, np.ones((3, 3)))[0], mask=inside)
+    groups[(np.bincount(groups.ravel()) < radius**2 / 2)[groups]] = 0
+    return segmentation.relabel_sequential(groups)[0]
 
 
 def by_color(image: np.ndarray) -> np.ndarray:

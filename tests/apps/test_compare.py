@@ -17,7 +17,8 @@ def test_it_gives_evaluates_scores_and_one_page(capsys, tmp_path):
     data = write_labelled_folder(tmp_path / "data", 3, scale=(1, 2))
     code, out, _ = main(capsys, "--models=rc_shapes,rc_bars", f"--data={data}", f"--output={tmp_path / 'o'}")
     rows = {row["model"]: row for row in csv.DictReader(io.StringIO(out))}
-    assert (code, list(rows)) == (0, ["rc_shapes", "rc_bars", "connected components", "colour alone"])
+    assert code == 0
+    assert list(rows) == ["rc_shapes", "rc_bars", "connected components", "colour alone", "Otsu and watershed"]
     alone = run(rc.APP, "evaluate", "--model=rc_bars", f"--data={data}").json
     assert float(rows["rc_bars"]["ami"]) == pytest.approx(alone["ami"], abs=1e-4)
     assert (tmp_path / "o/scores.csv").read_text() == out

@@ -20,7 +20,11 @@ from objectwise.runner.tasks.segmentation.video.inference import follow
 
 _SHOWN = 16
 _KEYS = ("fg_ari", "ami", "miou")
-_BASELINES = {"connected components": baselines.connected_components, "colour alone": baselines.by_color}
+_BASELINES = {
+    "connected components": baselines.connected_components,
+    "colour alone": baselines.by_color,
+    "Otsu and watershed": baselines.otsu_watershed,
+}
 Split = Iterator[tuple[Example, np.ndarray]]  # Each example with its groups [T,H,W]. A still is a clip of one frame.
 
 
@@ -52,7 +56,7 @@ def write(models: Mapping[str, Model], source: Source, output: OutputFolder) -> 
     output.write("scores.csv", table := csv_writing.csv_bytes(rows))
     drawn = [report.Figure(name, figure) for (name, _), figure in zip(first, figures, strict=True)]
     sections = [
-        report.Section("Scores", "Higher is better, and 1 is the best. The last two rows need no learning.", [], rows),
+        report.Section("Scores", "Higher is better, up to 1. The last three rows need no learning.", [], rows),
         report.Section("Slots", "The last frame of each clip." if video else "The first scenes.", drawn),
     ]
     output.write_report(f"Comparison of {', '.join(models)}", sections)
