@@ -9,6 +9,7 @@ import numpy as np
 
 from objectwise.api import _inputs
 from objectwise.data.errors import UserError
+from objectwise.data.example import Example
 from objectwise.data.readers import images, sequences
 from objectwise.data.readers.annotations import Sighting
 from objectwise.runner import Config
@@ -19,7 +20,7 @@ _CURE = "Give boxes=[(x, y, width, height), ...] in the first frame's pixels."
 
 def opened(
     video: Any, boxes: Any, needs_boxes: bool, config: Config
-) -> tuple[str, Iterator[np.ndarray], Sequence[Sighting]]:
+) -> tuple[str, Iterator[Example], Sequence[Sighting]]:
     """Returns the start of the frames' names, the frames, and the boxes."""
     in_file = isinstance(boxes, str | os.PathLike)
     if not isinstance(video, str | os.PathLike):
@@ -37,14 +38,14 @@ def opened(
         sightings = sequences.find(path, _CURE, reading=config.reading)[0].sightings
     elif needs_boxes:
         sightings = _sightings(boxes)
-    return f"{one.stem}-", (frame["image"] for frame in one.frames()), sightings
+    return f"{one.stem}-", one.frames(), sightings
 
 
-def _frames(given: Iterable[Any], config: Config) -> Iterator[np.ndarray]:
+def _frames(given: Iterable[Any], config: Config) -> Iterator[Example]:
     size = None
     for index, (value, reading) in enumerate(images.on_one_scale(given, config.reading)):
-        frame = _inputs.image_example(value, f"frame {index}", reading)["image"]
-        if frame.shape[:2] != (size := size or frame.shape[:2]):
+        frame = _inputs.image_example(value, f"frame {index}", reading)
+        if frame["image"].shape[:2] != (size := size or frame["image"].shape[:2]):
             raise UserError(f"frame {index}: is not the size of the first. Give all frames of a video one size.")
         yield frame
 

@@ -49,12 +49,14 @@ class Predictor:
             boxes: for a tracker, each object's x, y, width and height in the first frame, or a file of annotations.
         """
         from objectwise.api import _videos
+        from objectwise.runner.tasks.segmentation.finishing import of_frames
 
         _forks.refuse_if_forked()
         if boxes is not None and not self._task.takes_boxes:
             raise UserError(f"{self.name} takes no boxes. Leave them out, or load a tracker such as pursuit_general.")
         name, frames, sightings = _videos.opened(video, boxes, self._task.takes_boxes, self.config)
-        return _named(self._task.track(self.keras_model, frames, self.config, sightings), name)
+        results = of_frames(lambda images: self._task.track(self.keras_model, images, self.config, sightings), frames)
+        return _named(results, name)
 
     def __repr__(self) -> str:
         return f"<Predictor {self.name}: {type(self.keras_model).__name__}>"

@@ -15,11 +15,8 @@ class GrowingTable:
 
     def add(self, shared: Mapping[str, Any], columns: Mapping[str, Sequence[Any]]) -> None:
         """Adds a row for each value of the `columns`, all with the `shared` values."""
-        place = 0
-        for name in columns:  # A new one goes after the column that it follows here.
-            if name not in self._names:
-                self._names.insert(place, name)
-            place = self._names.index(name) + 1
+        # Those in micrometres come last, so that the channels stay together whichever file is first.
+        self._names = sorted(dict.fromkeys([*self._names, *columns]), key=lambda name: "_um" in name)
         self._waiting.write(json.dumps([shared, columns]) + "\n")
 
     def content(self) -> Iterator[bytes]:

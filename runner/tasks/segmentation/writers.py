@@ -1,6 +1,5 @@
 """Writes what `predict` finds with any segmentation model, from its results: in stills, in video, or in both."""
 
-import collections
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -19,7 +18,7 @@ from objectwise.runner.reporting.outputs import Outputs
 from objectwise.runner.reporting.picture_files import suffix_of
 from objectwise.runner.reporting.predicting import Paths
 from objectwise.runner.tasks.segmentation import pictures
-from objectwise.runner.tasks.segmentation.finishing import in_units_of
+from objectwise.runner.tasks.segmentation.finishing import of_frames
 from objectwise.runner.tasks.segmentation.results import SegmentationResult
 from objectwise.runner.tasks.settings import MaskConfig
 
@@ -68,6 +67,7 @@ def _write_stills(stills: Stills, written: ObjectFiles) -> None:
     for item, result in stills.split(outputs.readable(stills.source)):
         if mask := _save_mask(result, item, outputs):
             written.add_still(result, item, {"mask": mask})
+        del result  # A large picture's must not stay in memory while the next is split.
     shown = f"Shown: {len(outputs.figures)} of {len(written.images)}. A number on an object is its identity."
     outputs.describe_figures("Images", f"{shown} masks/, {object_files.LISTED} hold all.")
 
@@ -80,23 +80,11 @@ def _save_mask(result: SegmentationResult, item: Item, outputs: Outputs) -> str:
 def _write_videos(videos: Videos, written: ObjectFiles) -> None:
     outputs = written.outputs
     for one in videos.videos:
-        results = outputs.until_broken(_split_video(videos, one), one.name)
+        results = outputs.until_broken(of_frames(videos.split, one.frames()), one.name)
         if (first := next(results, None)) is not None:
             _write_video(outputs.doubting(one.name, itertools.chain([first], results)), one, written)
     summary = f"Each slot keeps one colour. masks/, {object_files.LISTED} hold every frame."
     outputs.describe_figures("Videos", summary)
-
-
-def _split_video(videos: Videos, one: video.Video) -> Iterator[SegmentationResult]:
-    waiting = collections.deque[Example]()
-
-    def images() -> Iterator[np.ndarray]:
-        for frame in one.frames():
-            waiting.append(frame)
-            yield frame["image"]
-
-    for result in videos.split(images()):
-        yield in_units_of(waiting.popleft(), result)
 
 
 def _write_video(results: Iterable[SegmentationResult], one: video.Video, written: ObjectFiles) -> None:

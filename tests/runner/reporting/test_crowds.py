@@ -112,6 +112,7 @@ def test_files_of_different_kinds_make_one_table(tmp_path):
     predict(tmp_path, **results)
     scaled, stack = rows = rows_of(tmp_path / "objects.csv")
     assert list(scaled)[:8] == ["image", "identity", "x", "y", "width", "height", "area", "score"]
+    assert "intensity_mean_1,intensity_mean_2,area_um2" in ",".join(scaled)
     assert [(row["area_um2"], row["intensity_mean_2"]) for row in rows] == [("1.0", ""), ("", "4000.0")]
     results["stack"].name = "stack.png"
     (expected,) = results["stack"].table()

@@ -9,6 +9,7 @@ import pytest
 from helpers import assert_refused, run, save_image
 from PIL import Image
 
+import objectwise
 from objectwise.apps import affinity
 from objectwise.data import video_writing
 from objectwise.runner.tasks.segmentation.photos import _inference
@@ -96,6 +97,17 @@ def test_the_values_of_a_first_mask_are_the_identities(predict, tmp_path, values
     assert [found["slot"] for found in last["objects"]] == [0, *values]
     np.testing.assert_array_equal(Image.open(tmp_path / "out" / last["mask"]), mask)
     assert [image["file_name"] for image in coco_images(tmp_path)] == ["0.png", "1.png"]
+
+
+def test_a_video_is_measured_in_its_own_units_by_the_command_and_from_python(predict, tmp_path):
+    (tmp_path / "frames").mkdir()
+    for frame, value in enumerate((4000, 3900)):
+        Image.fromarray(np.uint16(value) * (SQUARE[..., 0] > 0)).save(tmp_path / f"frames/{frame}.png")
+    assert predict("--input=frames", "--video", "--pixel_size=0.5").code == 0
+    written = csv.DictReader((tmp_path / "out/objects.csv").read_text().splitlines())
+    tracked = (result.table()[0] for result in objectwise.load("affinity_fast", pixel_size=0.5).track("frames"))
+    for rows in (written, tracked):
+        assert [(float(x["intensity_mean_1"]), float(x["area_um2"])) for x in rows] == [(4000, 16), (3900, 16)]
 
 
 def test_as_in_davis_neither_the_first_nor_the_last_frame_is_scored(monkeypatch):
