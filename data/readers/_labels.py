@@ -44,7 +44,7 @@ class Numbering:
         self._number([code for code in found if code not in self._numbers])
         numbers = np.array([self._numbers[code] for code in found], np.int32)
         label = np.repeat(numbers[np.searchsorted(present, in_runs)], lengths).reshape(codes.shape)
-        _check_edges(label, np.count_nonzero(numbers > BACKGROUND), where)
+        _check_edges(label, int(np.sum(numbers > BACKGROUND)), where)
         return label
 
     def _number(self, codes: list[int]) -> None:

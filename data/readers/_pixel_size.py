@@ -40,7 +40,7 @@ def _from_ome(file: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> list[
 
 def _from_tags(file: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> list[float]:
     page, imagej = series.keyframe, file.imagej_metadata or {}
-    unit = imagej.get("unit") or _TAG_UNITS[page.resolutionunit]
+    unit = imagej.get("unit") or _TAG_UNITS[RESUNIT(page.resolutionunit)]
     sizes = []
     for tag, name in (("YResolution", imagej.get("yunit", unit)), ("XResolution", unit)):
         (pixels, length), micrometres = page.tags[tag].value, _MICROMETRES[str(name).lower()]
