@@ -80,7 +80,7 @@ def test_a_wrong_first_mask_is_refused(clip, tmp_path, mask, cause):
 def test_an_identity_that_changes_object_loses():
     overlaps = ClipOverlaps()
     for found in ([0, 1, 1, 5, 0], [0, 5, 5, 1, 0], [1, 1, 1, 5, 1]):
-        overlaps.add(np.array([0, 1, 1, 2, 255]), np.array(found))
+        overlaps.add(np.array([0, 1, 1, 2, -1]), np.array(found))
     assert overlaps.of_same_values(np.array([1, 2])) == pytest.approx([(1 + 0 + 2 / 3) / 3, 0])
     assert overlaps.of_best_identities() == pytest.approx([(1 + 0 + 2 / 3) / 3, 2 / 3])
 
