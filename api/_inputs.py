@@ -99,7 +99,7 @@ def image_example(value: Any, where: str, reading: Reading) -> Example:
         kind = f"{array.dtype} of shape {array.shape}" if array.ndim else f"a {type(value).__name__}"
         raise UserError(f"{where}: is {kind}, not an image. {_IMAGE_KINDS}")
     images.check_size(array.shape, where)
-    if array.dtype.kind == "f" and not reading.white_level and not reading.full_depth:
+    if array.dtype.kind == "f" and not reading.white_level and not reading.own_range:
         _check_shares(images.chosen(array, where, reading), where)
         reading = dataclasses.replace(reading, white_level=1.0)  # A file's faint floats would be stretched.
     return images.example_from_array(array, where, reading)

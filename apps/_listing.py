@@ -26,6 +26,7 @@ Choose APP by its job, and try the first. `objectwise APP` lists its presets.
 Each command takes --help."""
 _JOBS = {
     "split photographs, real video": ("affinity", "dinosaur"),
+    "count crowds in micrographs": ("tally",),
     "split plain colour scenes": ("slot_attention", "iodine", "monet"),
     "split grey images and video": ("nem", "rc", "tagger"),
     "track from first boxes": ("pursuit", "hart", "mohart"),

@@ -1,5 +1,6 @@
 """TFDS builders for the generated sets. After importing this module, `tfds.load("objectwise_shapes")` works offline."""
 
+import abc
 import contextlib
 import dataclasses
 import hashlib
@@ -17,10 +18,11 @@ import tensorflow as tf
 import tensorflow_datasets as tfds
 from tqdm import tqdm
 
-from objectwise.data import labels
+from objectwise.data import catalog, labels
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example
 from objectwise.data.generators import generated
+from objectwise.data.generators.crowds import scenes as crowds
 from objectwise.data.readers import mnist
 
 
@@ -57,22 +59,18 @@ def _without_tfds_progress() -> Iterator[None]:
         tfds.enable_progress_bar()
 
 
-class SceneBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
-    """Prepares one of `generated.SETS`. The features are those of `scenes`.
-
-    Args:
-        mnist_dir: a folder of IDX files, for the sets that are built from digits. Without it TFDS fetches MNIST.
-    """
+class _Builder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
+    """Prepares one of `catalog.PREPARED`. A subclass gives its `_info` and its `_scenes`."""
 
     VERSION = tfds.core.Version("1.0.0")
-    BUILDER_CONFIGS: tuple[SceneConfig, ...] = (scene_config(), scene_config(splits=(generated.SINGLE_OBJECTS,)))
+    BUILDER_CONFIGS: tuple[SceneConfig, ...] = (scene_config(),)
     code_path = tfds.core.Path(__file__)  # TFDS cannot find it in an editable install.
 
     def __init__(self, *, mnist_dir: str | Path | None = None, config: Any = None, **kwargs: Any) -> None:
         self.set_name, self.mnist_dir = self.name.removeprefix("objectwise_"), mnist_dir
         if isinstance(config, SceneConfig):  # TFDS refuses a second object under a name that it knows.
             config = self.builder_configs.get(config.name, config)
-        if mnist_dir is not None and generated.SETS[self.set_name].needs_digits:
+        if mnist_dir is not None and catalog.SETS[self.set_name].needs_digits:
             # Other digits, such as Fashion-MNIST's, make other scenes.
             config = config if isinstance(config, SceneConfig) else self.builder_configs[config or "scenes"]
             digest = hashlib.sha256(
@@ -81,38 +79,22 @@ class SceneBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
             config = dataclasses.replace(config, name=f"{config.name}_{digest.hexdigest()[:8]}")
         super().__init__(config=config, **kwargs)
 
-    def _info(self) -> tfds.core.DatasetInfo:
-        scenes = generated.SETS[self.set_name]
-        time = (scenes.frames,) if scenes.frames else ()
-        size = (*time, scenes.side, scenes.width or scenes.side)
-        per_object = {
-            "masks": tfds.features.Tensor(shape=size, dtype=np.bool_, encoding="zlib"),
-            "color": tfds.features.Tensor(shape=(scenes.channels,), dtype=np.float32),
-            "shape": np.int32,
-            **{axis: tfds.features.Tensor(shape=time, dtype=np.float32) if time else np.float32 for axis in "xy"},
-        } | dict.fromkeys(scenes.more_factors, np.float32)
-        features = {
-            scenes.input_key: tfds.features.Tensor(shape=(*size, scenes.channels), dtype=np.uint8, encoding="zlib"),
-            "label": tfds.features.Tensor(shape=size, dtype=np.uint8, encoding="zlib"),
-        } | {name: tfds.features.Sequence(feature) for name, feature in per_object.items()}
-        features |= {name: tfds.features.Tensor(shape=x.shape, dtype=x.dtype) for name, x in scenes.whole_scene.items()}
-        return _LocalInfo(
-            builder=self,
-            description=scenes.description,
-            features=tfds.features.FeaturesDict(features),
-            disable_shuffling=True,
-        )
+    @abc.abstractmethod
+    def _scenes(self, split: str) -> Iterator[Example]: ...
+
+    def _described(self, features: dict[str, Any]) -> tfds.core.DatasetInfo:
+        description, connector = catalog.SETS[self.set_name].description, tfds.features.FeaturesDict(features)
+        return _LocalInfo(builder=self, description=description, features=connector, disable_shuffling=True)
 
     def _split_generators(self, dl_manager: tfds.download.DownloadManager) -> dict[str, Iterator[tuple[int, Example]]]:
         on_request = (generated.SINGLE_OBJECTS, "train_")
-        whole_scenes = [split for split in generated.SETS[self.set_name].splits if not split.startswith(on_request)]
+        whole_scenes = [split for split in catalog.SETS[self.set_name].sizes if not split.startswith(on_request)]
         return {split: self._generate_examples(split) for split in self.builder_config.splits or whole_scenes}
 
     def _generate_examples(self, split: str) -> Iterator[tuple[int, Example]]:
-        scenes = generated.generate(self.set_name, split, self.builder_config.seed, self.mnist_dir)
-        size = generated.find_split(self.set_name, split).size
+        size = catalog.find(self.set_name, split).sizes[split]
         count, pause = min(self.builder_config.count or size, size), 0.2 if sys.stderr.isatty() else 10
-        wanted = itertools.islice(scenes, count)
+        wanted = itertools.islice(self._scenes(split), count)
         yield from enumerate(tqdm(wanted, f"preparing {self.set_name}", count, unit=" scenes", mininterval=pause))
 
     def download_and_prepare(self, *, download_config: Any = None, **kwargs: Any) -> None:
@@ -129,6 +111,48 @@ class SceneBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
                         super().download_and_prepare(download_config=offline, **kwargs)
                     return
         self.info.read_from_directory(self.data_dir)
+
+
+class ObjectwiseCrowds(_Builder):
+    def _info(self) -> tfds.core.DatasetInfo:
+        features = {
+            "image": tfds.features.Tensor(shape=(crowds.SIDE, crowds.SIDE, 3), dtype=np.uint8, encoding="zlib"),
+            "label": tfds.features.Tensor(shape=(crowds.SIDE, crowds.SIDE), dtype=np.int32, encoding="zlib"),
+        }
+        return self._described(features)
+
+    def _scenes(self, split: str) -> Iterator[Example]:
+        return crowds.generate(split, self.builder_config.seed)
+
+
+class SceneBuilder(_Builder, skip_registration=True):  # type: ignore[call-arg]
+    """Prepares one of `generated.SETS`. The features are those of `scenes`.
+
+    Args:
+        mnist_dir: a folder of IDX files, for the sets that are built from digits. Without it TFDS fetches MNIST.
+    """
+
+    BUILDER_CONFIGS: tuple[SceneConfig, ...] = (scene_config(), scene_config(splits=(generated.SINGLE_OBJECTS,)))
+
+    def _info(self) -> tfds.core.DatasetInfo:
+        scenes = generated.SETS[self.set_name]
+        time = (scenes.frames,) if scenes.frames else ()
+        size = (*time, scenes.side, scenes.width or scenes.side)
+        per_object = {
+            "masks": tfds.features.Tensor(shape=size, dtype=np.bool_, encoding="zlib"),
+            "color": tfds.features.Tensor(shape=(scenes.channels,), dtype=np.float32),
+            "shape": np.int32,
+            **{axis: tfds.features.Tensor(shape=time, dtype=np.float32) if time else np.float32 for axis in "xy"},
+        } | dict.fromkeys(scenes.more_factors, np.float32)
+        features = {
+            scenes.input_key: tfds.features.Tensor(shape=(*size, scenes.channels), dtype=np.uint8, encoding="zlib"),
+            "label": tfds.features.Tensor(shape=size, dtype=np.uint8, encoding="zlib"),
+        } | {name: tfds.features.Sequence(feature) for name, feature in per_object.items()}
+        features |= {name: tfds.features.Tensor(shape=x.shape, dtype=x.dtype) for name, x in scenes.whole_scene.items()}
+        return self._described(features)
+
+    def _scenes(self, split: str) -> Iterator[Example]:
+        return generated.generate(self.set_name, split, self.builder_config.seed, self.mnist_dir)
 
 
 class ObjectwiseShapes(SceneBuilder):
@@ -223,7 +247,7 @@ def prepared_examples(
     name: str, split: str, keys: tuple[str, ...], seed: int = 0, count: int = 0, mnist_dir: str | Path | None = None
 ) -> Iterator[Example]:
     """Yields some features of a split, in order. It is prepared in TFDS's data folder on first use."""
-    generated.find_split(name, split)
+    catalog.find(name, split)
     builder = tfds.builder_cls(f"objectwise_{name}")(config=scene_config(seed, (split,), count), mnist_dir=mnist_dir)
     builder.download_and_prepare()
     dataset = builder.as_dataset(

@@ -21,6 +21,7 @@ from objectwise.data.generators import (
     placed_digits,
     wanderers,
 )
+from objectwise.data.generators.crowds import scenes as crowds
 from objectwise.data.readers import mnist, public
 
 _OWN_TERMS = "Objectwise generates this data, and it is under its licence, Apache-2.0."
@@ -176,11 +177,15 @@ SETS = {name: _scenes(name, scenes) for name, scenes in generated.SETS.items()} 
         "Four discs whose changing colours say which attract, in 16 frames of 64×64, after Fuchs et al. (2019).",
         {"": forces.clip} | {f"_{x}": functools.partial(forces.clip, randomness=x / 100) for x in forces.RANDOMNESS},
     ),
+    "crowds": DataSet(
+        crowds.DESCRIPTION, _OWN_TERMS, "image", crowds.SIZES, lambda split, seed, _: crowds.generate(split, seed)
+    ),
     "gaussian_mixture": _drawn("Numbers from 20 Gaussians, after Le et al. (2019).", "value", mixture.values, 400_000),
     "astronomers": _drawn(
         "Sentences of the astronomers grammar of Manning and Schütze (1999).", "words", grammar.astronomers, 10_000
     ),
 }
+PREPARED = (*generated.SETS, "crowds")  # Those that are slow enough to have a TFDS builder.
 
 
 def find(name: str, split: str) -> DataSet:

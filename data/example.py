@@ -5,7 +5,6 @@ An example of a user's still has `image`, uint8 [H,W,1 or 3], and may have:
 - `label`: int32 [H,W], with `BACKGROUND`, `IGNORED`, or an object's number from 1.
 - `values`: [H,W,C], every channel of the file in its own units, unless `image` is just that.
 - `pixel_size`: float64 [2], a pixel's height and width in micrometres.
-- `full_depth`: see the function of that name.
 """
 
 import dataclasses
@@ -55,14 +54,6 @@ class FolderSource:
 
 def numbered(index: int, load: Callable[[], Example]) -> Item:
     return Item(f"{index:06}", f"{index:06}", load)
-
-
-def full_depth(example: Example) -> np.ndarray:
-    """Returns what `image` shows, [H,W,1 or 3], with every level of its file if it was read with `Reading.full_depth`.
-
-    The type is the file's. More is lighter, but the unit and the zero may be any, and hot pixels are still there.
-    """
-    return example.get("full_depth", example["image"])
 
 
 def border_of(picture: np.ndarray) -> np.ndarray:

@@ -26,8 +26,7 @@ class Reading:
         box_classes: the classes to keep from a file of boxes, with commas between them, or "all". If it is empty,
             the file's format decides.
         expects_dark_ground: warn of images whose background is light.
-        full_depth: for a model that standardises each image itself. An image of more than 8 bits is stretched over its
-            own range, and its example keeps every level too: see `example.full_depth`.
+        own_range: stretch an image of more than 8 bits over its own range, for a model that ignores brightness.
         published_coco: draw COCO's masks as DINOSAUR's protocol does: leave out crowds, and ignore every overlap.
     """
 
@@ -39,7 +38,7 @@ class Reading:
     first_box_frame: str = ""
     box_classes: str = ""
     expects_dark_ground: bool = False
-    full_depth: bool = False
+    own_range: bool = False
     published_coco: bool = False
     _warned_of: set[str] = dataclasses.field(default_factory=set, init=False, repr=False, compare=False)
 

@@ -7,6 +7,8 @@ from objectwise.layers.capsules.part_encoder import AttentionPooling
 from objectwise.layers.capsules.set_transformer import SetAttentionBlock, SetTransformer
 from objectwise.layers.deconvolution_decoder import DeconvolutionDecoder
 from objectwise.layers.dinov2 import DinoV2
+from objectwise.layers.instances.flow_grouping import FlowGrouping
+from objectwise.layers.instances.flow_network import FlowNetwork
 from objectwise.layers.position_embedding import PositionEmbedding
 from objectwise.layers.segmentation.affinity_grouping import AffinityGrouping
 from objectwise.layers.segmentation.anchored_decoder import AnchoredDecoder
@@ -30,6 +32,8 @@ __all__ = [
     "DeconvolutionDecoder",
     "DenoisingAutoencoder",
     "DinoV2",
+    "FlowGrouping",
+    "FlowNetwork",
     "GaussianAttention",
     "InverseSpatialTransformer",
     "Ladder",

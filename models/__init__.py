@@ -18,6 +18,8 @@ from objectwise.models.density.iwae import ImportanceWeightedAutoencoder
 from objectwise.models.density.pcfg.model import Pcfg
 from objectwise.models.density.shared.discrete import DiscreteModel
 from objectwise.models.density.vrnn import Vrnn
+from objectwise.models.instances.base import InstanceModel
+from objectwise.models.instances.tally import Tally
 from objectwise.models.segmentation.base import SegmentationModel
 from objectwise.models.segmentation.iodine.anchored import AnchoredIodine
 from objectwise.models.segmentation.iodine.published import Iodine
@@ -59,6 +61,7 @@ __all__ = [
     "Hart",
     "ImageDensityModel",
     "ImportanceWeightedAutoencoder",
+    "InstanceModel",
     "Iodine",
     "IodineSequence",
     "LatentModel",
@@ -82,6 +85,7 @@ __all__ = [
     "SpatialMixture",
     "Sqair",
     "Tagger",
+    "Tally",
     "TrackingModel",
     "VideoSegmentationModel",
     "Vrnn",

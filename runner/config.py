@@ -49,6 +49,7 @@ class Config:
     data_seed: int = setting(0, "Seeds generated data.")
     max_objects: int = setting(0, "Skip the TFRecords of `--data` that list more objects: 6 gives CLEVR6. 0 keeps all.")
     train_examples: int = setting(0, "Train on only the first so many examples. 0 is all.")
+    use_labels: bool = setting(True, "Let training read the labels of `--data`. `--nolabels` turns that off.")
     validation_examples: int = setting(256, "The most examples in the validation set.")
     test_examples: int = setting(0, "Score only the first so many examples. 0 is all.")
 
@@ -98,7 +99,7 @@ class Config:
     )
     signed_fields: ClassVar[tuple[str, ...]] = ()  # The numbers that may be negative.
     task_name: ClassVar[str] = ""  # Replaces the app's, where its presets are for several kinds of data.
-    reads_full_depth: ClassVar[bool] = False  # See `Reading.full_depth`.
+    ignores_brightness: ClassVar[bool] = False  # See `Reading.own_range`.
     slow_to_score: ClassVar[bool] = False  # Whether `test_examples` limits the user's data too.
 
     def __post_init__(self) -> None:
@@ -124,7 +125,7 @@ class Config:
     def reading(self) -> Reading:
         """What every reader of a user's files is given."""
         settings = {name: getattr(self, name) for name in _READING}
-        return Reading(**settings, expects_dark_ground=self._expects_dark_ground(), full_depth=self.reads_full_depth)
+        return Reading(**settings, expects_dark_ground=self._expects_dark_ground(), own_range=self.ignores_brightness)
 
     def _expects_dark_ground(self) -> bool:
         """Whether the model looks for bright objects on black."""
@@ -138,6 +139,13 @@ class Config:
     def make_model(self, **keras_arguments: Any) -> "Model":
         """Returns the model, which `ModelConfig` does for you. Import it here, so that `--help` needs no TensorFlow."""
         raise NotImplementedError
+
+    def starts_from(self) -> str:
+        """Returns the MODEL whose weights a new run takes, if any. `--init_from` replaces it by `started_from`."""
+        return ""
+
+    def started_from(self, model: str) -> Self:
+        return self
 
     def stages(self) -> tuple[Stage, ...]:
         """Returns the stages in order. The last runs until `steps`, whatever it says."""

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from absl import logging
@@ -10,10 +10,8 @@ from absl import logging
 from objectwise.data import catalog
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Item, Source
-from objectwise.data.generators import generated
 from objectwise.data.readers import sources
 from objectwise.runner.config import Config, Stage
-from objectwise.runner.reporting.progress import progress_bar
 from objectwise.runner.tasks.base import Task
 from objectwise.runner.training.example_store import ExampleStore
 
@@ -24,10 +22,13 @@ def own_source(task: Task, config: Config, data: Path, training: bool) -> Source
 
 
 def training_source(task: Task, config: Config, stage: Stage, data: Path | None, mnist_dir: Path | None) -> Source:
+    if task.learns_from_labels and not config.use_labels and not (task.labels_are_optional and data):
+        cure = "Give your pictures with --data=PATH" if task.labels_are_optional else "Leave the flag out"
+        raise UserError(f"--nolabels: this preset learns from the labels of its data. {cure}.")
     if data is not None:
         return _capped(own_source(task, config, data, training=True), config.train_examples, data)
     drawn = _named_source(task, stage.dataset, stage.split, config.data_seed, mnist_dir)
-    if stage.dataset not in generated.SETS:  # Only scenes are slow enough to be worth preparing.
+    if stage.dataset not in catalog.PREPARED:  # Only scenes are slow enough to be worth preparing.
         return sources.first(drawn, config.train_examples)
     from objectwise.data import builders  # Imports TFDS.
 
@@ -69,24 +70,9 @@ def spooled(
 ) -> tuple[Config, ExampleStore]:
     """Returns the configuration adapted to some training data, and what the model sees of that data."""
     config = task.adapt(config, source)
-    items = progress_bar(source(), desc="reading", unit=" examples", delay=2, leave=False)
-    inputs = _model_inputs(items, task, config)
+    inputs = task.training_inputs(source, config)
     arranged = stage.arrange(inputs) if stage and stage.arrange else inputs
     return config, ExampleStore(arranged, config.validation_examples, folder, task.computed_keys)
-
-
-def _model_inputs(items: Iterable[Item], task: Task, config: Config) -> Iterator[Example]:
-    """Yields what the model sees of each example, and then says how many had labels."""
-    count, labelled = 0, 0
-    for item in items:
-        example = item.load()
-        count += 1
-        labelled += task.learns_from_labels and task.is_labelled(example, config)
-        yield task.model_inputs(example, config)
-    if task.learns_from_labels:
-        logging.info("Read %d examples, %d of them with labels.", count, labelled)
-    else:
-        logging.info("Read %d examples, and no labels: this model learns without them.", count)
 
 
 def review_examples(task: Task, config: Config, own_data: ExampleStore | None, mnist_dir: Path | None) -> list[Example]:

@@ -21,6 +21,7 @@ def _train_flags(parser: argparse.ArgumentParser) -> None:
     add_preset_flags(parser)
     add("--seed", type=integer_flag(0), help="of the weights, the data's order and the noise; default: 0")
     add("--init_from", metavar="MODEL", help="start from this model's weights and, without --preset, its settings")
+    add("--nolabels", action="store_true", help="learn from the pictures of --data alone, and leave its labels unread")
     add("--strategy", choices=("auto", "single", "mirrored", "multi_worker"), default="auto", help="default: auto")
     add("--precision", choices=("float32", "mixed_bfloat16", "mixed_float16"), help="default: float32")
     add("--accumulation_steps", type=integer_flag(1), metavar="N", help="compute each batch in N parts")
@@ -40,6 +41,8 @@ def _train(app: App, flags: argparse.Namespace) -> None:
 
     if flags.steps:
         flags.overrides = [*flags.overrides, f"--config.steps={flags.steps}"]
+    if flags.nolabels:
+        flags.overrides = [*flags.overrides, "--config.use_labels=false"]
     options = Options(**{field.name: getattr(flags, field.name) for field in dataclasses.fields(Options)})
     require_paths(options.data, options.mnist_dir)
     # Refuses a wrong flag at once, unless the settings lie in a model, or on the disk of a cluster's chief.

@@ -28,14 +28,14 @@ def levels_of(pictures: Iterable[np.ndarray], where: str | Path, reading: Readin
             return Levels(0, 255 if picture.dtype == np.uint8 else 1)
         if reading.white_level:
             return Levels(reading.black_level, reading.white_level)
-        if bits and not reading.full_depth:
+        if bits and not reading.own_range:
             return Levels(0, 2**bits - 1)
         if floats := picture.dtype.kind == "f":
             whole = whole and bool((picture == np.floor(picture)).all())
         if picture.size and np.isfinite(picture).all():  # Any other is refused when it is read.
-            lowest, highest = _range(picture, whole and not reading.full_depth)
+            lowest, highest = _range(picture, whole and not reading.own_range)
             low, high = min(low, lowest), max(high, highest)
-    if reading.full_depth and high > low:
+    if reading.own_range and high > low:
         return Levels(low, high)
     if high < low or low == high == 0 or (floats and low >= -_ROUNDING and _FAINTEST <= high <= 1 + _ROUNDING):
         return Levels(0, 1)
@@ -112,18 +112,7 @@ def example(shown: np.ndarray, values: np.ndarray, levels: Levels, where: str | 
         found["values"] = values.view(np.uint8) if values.dtype == np.bool_ else values
     if reading.pixel_size:
         found["pixel_size"] = np.full(2, reading.pixel_size, np.float64)
-    colours, alpha = split_alpha(shown)
-    if reading.full_depth and colours.itemsize > 1 and (alpha is None or alpha.min() == alpha.max() > 0):
-        found["full_depth"] = _unrounded(colours, levels, reading)
     return found
-
-
-def _unrounded(colours: np.ndarray, levels: Levels, reading: Reading) -> np.ndarray:
-    if reading.white_level:
-        colours = colours.astype(np.float32).clip(min(levels), max(levels))
-    if reading.invert == (levels.white < levels.black):
-        return colours
-    return -colours if colours.dtype.kind == "f" else ~colours
 
 
 def _to_bytes(pixels: np.ndarray, levels: Levels, where: str | Path, reading: Reading) -> np.ndarray:

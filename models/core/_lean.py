@@ -37,6 +37,14 @@ def at_own_size(outputs: Tensors, background_slot: int | None) -> Tensors:
     return {key: outputs[key] for key in _KEPT if key in outputs} | found | {_LABELS: labels}
 
 
+def of_instances(found: Tensors) -> Tensors:
+    """For one picture of a model that finds any number of objects. The labels have 16 bits."""
+    fault = "The picture has more than 65,535 objects, which a PNG cannot number. Send it to from_bytes."
+    with tf.control_dependencies([tf.Assert(found["count"] <= tf.uint16.max, [fault])]):
+        labels = tf.io.encode_png(tf.cast(found["segmentation"][..., None], tf.uint16))
+    return {key: value for key, value in found.items() if key != "segmentation"} | {_LABELS: labels}
+
+
 def _objects(boxes: tf.Tensor, scores: tf.Tensor, vectors: tf.Tensor) -> Tensors:
     is_object = (boxes[..., 2] > 0) | (scores > 0)
     count = tf.reduce_sum(tf.cast(is_object, tf.int32), axis=1)

@@ -38,6 +38,38 @@ def lean_endpoints(lean: Endpoint) -> dict[str, Endpoint]:
     }
 
 
+def instance_endpoints(find: Callable[[tf.Tensor], Tensors]) -> dict[str, Endpoint]:
+    """Returns the signatures of a model that finds any number of objects in one picture of any size."""
+    traced = graph_function(find, input_signature=[tf.TensorSpec((None, None, None), tf.uint8)])  # One graph for all.
+
+    def of_pixels(image: tf.Tensor) -> Tensors:
+        channels = tf.shape(image)[3]
+        with tf.control_dependencies([tf.Assert((channels == 1) | (channels == 3), ["image: needs 1 or 3 channels."])]):
+            found = padded_batch(traced, lambda index: image[index], tf.shape(image)[0])
+        return {key: value for key, value in found.items() if key != "vectors"}
+
+    def of_files(image_bytes: tf.Tensor) -> Tensors:
+        return padded_batch(
+            graph_function(lambda picture: _lean.of_instances(traced(picture))),
+            lambda index: _decoding.decode(image_bytes[index], "image_bytes", index),
+            tf.size(image_bytes),
+        )
+
+    pixels = Endpoint(of_pixels, {"image": tf.zeros((1, 64, 64, 3), tf.uint8)}, {"image": (None,) * 4})
+    whole = _taking_files(lambda image_bytes: of_pixels(files_of_one_size(image_bytes, "image_bytes")), pixels, "image")
+    return {"serving_default": pixels, "from_bytes": whole} | lean_endpoints(_taking_files(of_files, pixels, "image"))
+
+
+def padded_batch(find: Any, picture_at: Callable[[tf.Tensor], tf.Tensor], count: tf.Tensor) -> Tensors:
+    """Applies a traced function to each picture in turn, and pads its lists of objects with 0 to the longest."""
+    one = find.get_concrete_function(tf.TensorSpec((None, None, None), tf.uint8))
+    lists = {key: x.shape[1:] for key, x in one.structured_outputs.items() if key in ("boxes", "scores", "vectors")}
+    specs = {key: tf.TensorSpec(x.shape, x.dtype) for key, x in one.structured_outputs.items()}
+    specs |= {key: tf.RaggedTensorSpec((None, *shape), ragged_rank=0) for key, shape in lists.items()}
+    found = tf.map_fn(lambda index: one(picture_at(index)), tf.range(count), fn_output_signature=specs, parallel_iterations=1)
+    return {key: value.to_tensor() if key in lists else value for key, value in found.items()}
+
+
 def files_of_one_size(files: tf.Tensor, key: str) -> tf.Tensor:
     """Returns the files as RGB [B,H,W,3], at the size that they must share."""
     first = _decoding.decode(files[0], key, tf.constant(0))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
+from absl import logging
 
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Source
@@ -35,6 +36,7 @@ class Inputs(abc.ABC, Generic[ConfigT]):
     input_keys: tuple[str, ...]  # All that training sees of an example.
     computed_keys: tuple[str, ...] = ()  # Those of `model_inputs` whose last bits depend on the processor.
     learns_from_labels = False
+    labels_are_optional = False  # Whether such a task can also learn from a user's data without them.
     noted_fields: tuple[str, ...] = ()  # Where `adapt` only notes names. The same data resumes under any names.
 
     @abc.abstractmethod
@@ -52,6 +54,19 @@ class Inputs(abc.ABC, Generic[ConfigT]):
     @abc.abstractmethod
     def model_inputs(self, example: Example, config: ConfigT) -> Example:
         """Returns the `input_keys` of an example, in shapes that are the same for all examples."""
+
+    def training_inputs(self, source: Source, config: ConfigT) -> Iterator[Example]:
+        """Yields all that training sees of a source, and says how many of its examples have labels."""
+        count, labelled = 0, 0
+        for item in progress_bar(source(), desc="reading", unit=" examples", delay=2, leave=False):
+            example = item.load()
+            count += 1
+            labelled += self.learns_from_labels and self.is_labelled(example, config)
+            yield self.model_inputs(example, config)
+        if self.learns_from_labels:
+            logging.info("Read %d examples, %d of them with labels.", count, labelled)
+        else:
+            logging.info("Read %d examples, and no labels: this model learns without them.", count)
 
     def is_labelled(self, example: Example, config: ConfigT) -> bool:
         """Whether an example has the labels that the task `learns_from_labels` for."""

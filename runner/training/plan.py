@@ -66,12 +66,19 @@ def make_plan(app: App, options: Options, resumed: Record | None, start: Record 
             raise another_run(options.run_dir, f"preset was {resumed['preset']}, now {options.preset}")
         preset, config = resumed["preset"], stored_config(app, resumed, options.run_dir)
         given = _flags_of_run(resumed, options) | given
-    elif start and not options.preset:
+    elif start and not options.preset and not _adapts(app, options):
         preset, config = start["preset"], stored_config(app, start, Path(options.init_from or ""))
     else:
         preset = options.preset or app.preset_for(options.data)
         config = app.preset(preset)
+    if (origin := options.init_from) and not resumed:
+        config = config.started_from(str(Path(origin).absolute()) if Path(origin).exists() else origin)
     return Plan(preset, overrides.apply(config, options.overrides), **given)
+
+
+def _adapts(app: App, options: Options) -> bool:
+    """A preset that is made to adapt a trained model suits `--init_from` better than that model's own."""
+    return options.data is not None and bool(app.preset(app.preset_for(options.data)).starts_from())
 
 
 def another_run(run_dir: Path, changed: str) -> UserError:

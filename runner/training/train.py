@@ -69,6 +69,8 @@ class _Run:
             if plan.deterministic:
                 tf.config.experimental.enable_op_determinism()
             config = plan.config
+            if config.starts_from() and not (start or resumed):
+                start = trained.read_snapshot(self.app, config.starts_from())
             self.task = self.app.task_for(config)
             trained.construct(config)  # Refuses a wrong setting before the data is read.
             if cluster.is_chief:

@@ -1,7 +1,11 @@
 """Averages the segmentation scores over a stream of images, which may hold any number of objects."""
 
-import numpy as np
+from collections.abc import Iterable
 
+import numpy as np
+from absl import logging
+
+from objectwise.data.example import Example
 from objectwise.metrics import instances, overlaps
 from objectwise.metrics.overlaps import Overlaps
 from objectwise.runner.tasks.segmentation.results import SegmentationResult
@@ -54,3 +58,19 @@ class Scores:
         if in_objects:
             self._values["miou"].append(overlaps.matched_iou(known))
             self._values["mbo"].append(overlaps.mean_best_overlap(known))
+
+
+def score_results(
+    found: Iterable[tuple[Example, SegmentationResult]], empty_images_count: bool = False
+) -> dict[str, float]:
+    """Returns what `evaluate` prints of examples and their results. `groups` counts the background too."""
+    scores, sizes = Scores(empty_images_count), []
+    for example, result in found:
+        sizes.append((result.count, result.count + len(result.background)))
+        if "label" in example:
+            scores.add_result(example["label"], result)
+    if not scores.labelled:
+        logging.warning("No labels were found. Put label PNGs in masks/, or COCO's JSON beside the images.")
+    objects, groups = np.mean(sizes, axis=0).tolist()
+    counts = {"objects": objects, "groups": groups, "examples": len(sizes), "labelled_examples": scores.labelled}
+    return scores.result() | counts

@@ -6,7 +6,6 @@ from helpers import save_image
 from objectwise.api import _inputs
 from objectwise.apps import rc
 from objectwise.data.errors import UserError
-from objectwise.data.example import full_depth
 from objectwise.data.readers import images, sources, video
 from objectwise.data.reading import Reading
 from objectwise.runner import cli, overrides
@@ -128,13 +127,12 @@ def test_the_pixel_size_is_the_flags_or_else_the_files(options, expected, tmp_pa
 
 @pytest.mark.parametrize("values", [(RAMP + 33_022).astype(np.uint16), (RAMP - 99).astype(np.int16), RAMP * 1e-3 + 7])
 @pytest.mark.parametrize("invert", [False, True])
-def test_full_depth_keeps_every_level_and_stretches_the_image(values, invert, tmp_path, caplog):
+def test_an_image_can_be_stretched_over_its_own_range(values, invert, tmp_path, caplog):
     values = values.repeat(4, 0).repeat(4, 1)
     shares = (values - values.min()) / np.ptp(values)
     values[0, 0] = -9999 if values.dtype.kind != "u" else 0  # A dead pixel.
     tifffile.imwrite(tmp_path / "a.tif", values)
-    (found,) = load_all(tmp_path, full_depth=True, invert=invert)
-    expected, deep = (1 - shares if invert else shares)[1:], full_depth(found)[1:, :, 0]
-    np.testing.assert_allclose((deep - deep.min()) / np.ptp(deep), expected, atol=1e-9)
+    (found,) = load_all(tmp_path, own_range=True, invert=invert)
+    expected = (1 - shares if invert else shares)[1:]
     np.testing.assert_allclose(found["image"][1:, :, 0], 255 * expected, atol=0.51)
     assert not caplog.text

@@ -10,7 +10,7 @@ import numpy as np
 from objectwise.data import files
 from objectwise.data.example import Example
 from objectwise.models import PhotoModel
-from objectwise.runner.tasks.segmentation.photos._inference import AnySize
+from objectwise.runner.tracing import AnySize
 
 
 class FeatureCache:

@@ -1,8 +1,7 @@
 """Runs a `PhotoModel` on one image or frame at a time, at its own size."""
 
-import functools
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Protocol
+from collections.abc import Iterable, Iterator
+from typing import Protocol
 
 import numpy as np
 import tensorflow as tf
@@ -10,8 +9,9 @@ import tensorflow as tf
 from objectwise.data import resizing
 from objectwise.data.example import BACKGROUND, MAX_SLOTS, Example
 from objectwise.models import PhotoModel
-from objectwise.models.core.base import Tensors, graph_function
+from objectwise.models.core.base import Tensors
 from objectwise.runner.tasks.segmentation.results import SegmentationResult
+from objectwise.runner.tracing import any_size
 
 
 class VideoPhotoModel(Protocol):
@@ -22,29 +22,6 @@ class VideoPhotoModel(Protocol):
     def start(self, frame: tf.Tensor, mask: tf.Tensor | None = None) -> Tensors: ...
 
     def step(self, frame: tf.Tensor, state: tf.Tensor) -> Tensors: ...
-
-
-class AnySize:
-    """Calls a function of batches on one example's arrays. It is traced once for all heights and widths."""
-
-    def __init__(self, function: Callable[..., Tensors]) -> None:
-        self._function, self._graphs = graph_function(function), dict[Any, Any]()
-
-    def __call__(self, **arrays: np.ndarray) -> Example:
-        specs = {key: tf.TensorSpec((1, None, *self._rest(key, x)), x.dtype) for key, x in arrays.items()}
-        if (key := tuple(specs.items())) not in self._graphs:
-            self._graphs[key] = self._function.get_concrete_function(**specs)
-        outputs = self._graphs[key](**{key: tf.constant(x[None]) for key, x in arrays.items()})
-        return {key: value[0].numpy() for key, value in outputs.items()}
-
-    @staticmethod
-    def _rest(key: str, array: np.ndarray) -> tuple[int | None, ...]:
-        return array.shape[1:] if key == "state" else (None, *array.shape[2:])
-
-
-@functools.lru_cache(maxsize=4)  # Tracing takes seconds.
-def _traced(method: Callable[..., Tensors]) -> AnySize:
-    return AnySize(method)
 
 
 def colour(image: np.ndarray) -> np.ndarray:
@@ -62,7 +39,7 @@ def _result(image: np.ndarray, outputs: Example, background_slot: int | None) ->
 
 
 def segment(model: PhotoModel, image: np.ndarray) -> SegmentationResult:
-    result = _result(image, _traced(model.segment)(image=colour(image)), model.background_slot)
+    result = _result(image, any_size(model.segment)(image=colour(image)), model.background_slot)
     if model.background_slot is not None and not result.objects:
         result.warnings.append("No object was found. For the regions of the backdrop, give --config.backdrop=0.")
     elif model.background_slot is not None and len(result.objects) == model.num_slots - 1:
@@ -77,9 +54,9 @@ def follow(
     state = None
     for frame in frames:
         if state is not None:
-            outputs = _traced(model.step)(frame=colour(frame), state=state)
+            outputs = any_size(model.step)(frame=colour(frame), state=state)
         else:
-            outputs = _traced(model.start)(frame=colour(frame), **({} if mask is None else {"mask": mask}))
+            outputs = any_size(model.start)(frame=colour(frame), **({} if mask is None else {"mask": mask}))
         state = outputs["state"]
         yield _result(frame, outputs, BACKGROUND)
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
-from absl import logging
 from PIL import Image
 
 from objectwise.data import labels, resizing
@@ -28,7 +27,7 @@ from objectwise.runner.tasks.segmentation.photos._clip_scores import score_clips
 from objectwise.runner.tasks.segmentation.photos._features import FeatureCache
 from objectwise.runner.tasks.segmentation.photos.settings import FollowingConfig, PhotoConfig
 from objectwise.runner.tasks.segmentation.results import SegmentationResult
-from objectwise.runner.tasks.segmentation.scores import Scores
+from objectwise.runner.tasks.segmentation.scores import score_results
 from objectwise.runner.tasks.several_inputs import Joined, joined_videos
 from objectwise.runner.tasks.video_inputs import open_videos
 
@@ -44,7 +43,8 @@ class Photos(Task[PhotoModel, PhotoConfig]):
     computed_keys = ("features", "salience")
 
     def open(self, path: Path, training: bool, config: PhotoConfig) -> Source:
-        return open_images(path, config, labels=not training or self.learns_from_labels, training=training)
+        with_labels = not training or (self.learns_from_labels and config.use_labels)
+        return open_images(path, config, labels=with_labels, training=training)
 
     def adapt(self, config: PhotoConfig, source: Source) -> PhotoConfig:
         folder = Path(config.backbone).expanduser()
@@ -68,17 +68,9 @@ class Photos(Task[PhotoModel, PhotoConfig]):
         return Review({"groups": float(np.mean(list(map(_inference.count_groups, results))))}, drawing.sheet(tiles), [])
 
     def evaluate(self, model: PhotoModel, source: Source, config: PhotoConfig) -> dict[str, Any]:
-        scores, groups = Scores(empty_images_count=config.protocol == "published"), []
-        for loaded_example in loaded(source, "images"):
-            example = _centre_square(loaded_example) if config.protocol == "published" else loaded_example
-            result = finished(_inference.segment(model, example["image"]), example, config)
-            groups.append(_inference.count_groups(result))
-            if "label" in example:
-                scores.add_result(example["label"], result)
-        if not scores.labelled:
-            logging.warning("No labels were found. Put label PNGs in masks/, or COCO's JSON beside the images.")
-        counts = {"examples": len(groups), "labelled_examples": scores.labelled}
-        return scores.result() | {"groups": float(np.mean(groups))} | counts
+        published, examples = config.protocol == "published", loaded(source, "images")
+        tagged = ((x, x) for x in (map(_centre_square, examples) if published else examples))
+        return score_results(self.results(model, tagged, config), empty_images_count=published)
 
     def results(
         self, model: PhotoModel, tagged: Iterable[tuple[Tag, Example]], config: PhotoConfig
@@ -94,7 +86,7 @@ class PhotosAndVideo(Photos):
     """For a model that also follows objects through video, and that learns from whichever images have labels."""
 
     input_keys = ("image", "label")
-    learns_from_labels = True
+    learns_from_labels = labels_are_optional = True
 
     def open(self, path: Path, training: bool, config: PhotoConfig) -> Source:
         if training or config.protocol in PhotoConfig.protocols:

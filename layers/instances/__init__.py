@@ -1,0 +1,1 @@
+"""Layers that tell apart many objects of one kind."""

@@ -1,0 +1,1 @@
+"""Models that tell apart any number of objects of one kind."""

@@ -1,0 +1,1 @@
+"""Any number of objects of one kind, in pictures of any size."""

@@ -1,0 +1,48 @@
+"""Cuts a labelled picture into examples, at sizes around that which the network sees best."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from PIL import Image
+
+from objectwise.data.example import BACKGROUND, IGNORED, Example, Rng
+from objectwise.data.generators.crowds.scenes import SIDE
+
+_BEST_DIAMETER = 28
+_OCTAVES = 0.55  # The spread of the sizes. The search for a size tries the picture at wrong ones too.
+_TURNED_SIDE = 182  # Holds a crop at any angle.
+_MOST_ENLARGED = 2.5
+
+
+def crops_of(image: np.ndarray, label: np.ndarray, count: int, rng: Rng) -> Iterator[Example]:
+    """Yields RGB squares and their labels. What lies outside the picture has its mean colour, and is ignored."""
+    areas = np.bincount(label[label > BACKGROUND])
+    usual = 2 * math.sqrt(np.median(areas[areas > 0]) / math.pi) if areas.any() else _BEST_DIAMETER
+    on_objects, known = np.flatnonzero(label > BACKGROUND), np.flatnonzero(label != IGNORED)
+    picture = Image.fromarray(image.squeeze(axis=2) if image.shape[2] == 1 else image)
+    numbers = Image.fromarray(label - IGNORED)  # Pillow fills with 0.
+    whole, mean = Image.new("L", picture.size, 255), image.mean(axis=(0, 1))
+    for _ in range(count):
+        scale = min(_BEST_DIAMETER / usual, _MOST_ENLARGED / 1.5) * 2 ** np.clip(_OCTAVES * rng.normal(), -1.3, 1.3)
+        scale = min(scale, _MOST_ENLARGED)
+        places = on_objects if on_objects.size and rng.random() < 0.8 else known
+        middle = np.unravel_index(rng.choice(places), label.shape) + rng.uniform(-0.4, 0.4, 2) * SIDE / scale
+        half = np.minimum(SIDE / scale, label.shape) / 2
+        y, x = np.clip(middle, half, label.shape - half)
+        reach = _TURNED_SIDE / scale / 2
+        fits = min(y, x, label.shape[0] - y, label.shape[1] - x) > reach
+        box, angle = (round(x - reach), round(y - reach), round(x + reach), round(y + reach)), fits * rng.uniform(0, 90)
+        pixels = _cut(picture, box, angle, Image.Resampling.BILINEAR).reshape(SIDE, SIDE, -1)
+        covered = _cut(whole, box, angle, Image.Resampling.BILINEAR)[..., None] / 255
+        pixels = np.broadcast_to(pixels + mean * (1 - covered), (SIDE, SIDE, 3))
+        yield {
+            "image": np.rint(pixels).clip(0, 255).astype(np.uint8),
+            "label": _cut(numbers, box, angle, Image.Resampling.NEAREST) + IGNORED,
+        }
+
+
+def _cut(picture: Image.Image, box: tuple[int, int, int, int], angle: float, resampling: Image.Resampling) -> np.ndarray:
+    turned = picture.crop(box).resize((_TURNED_SIDE, _TURNED_SIDE), resampling).rotate(angle, resampling)
+    margin = (_TURNED_SIDE - SIDE) // 2
+    return np.asarray(turned)[margin : margin + SIDE, margin : margin + SIDE]
