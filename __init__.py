@@ -1,6 +1,6 @@
 """Object-centric learning for TensorFlow and Keras 3. Importing this package does not import TensorFlow.
 
-model = objectwise.load("affinity_photos")
+model = objectwise.load()
 result = model("kitchen.jpg")
 result.plot()
 """

@@ -41,6 +41,8 @@ setup(
     package_dir={"objectwise": "."},
     package_data={
         "": ["py.typed"],
+        "objectwise.apps": ["nuclei.png"],
+        "objectwise.apps.default": ["choice.npy"],
         "objectwise.exported": ["models.config", *map(str, MODEL_FILES)],
     },
     include_package_data=False,

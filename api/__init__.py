@@ -10,11 +10,12 @@ from objectwise.runner import App, cli
 __all__ = ["Predictor", "load", "train"]
 
 
-def load(model: str | os.PathLike[str], *, app: App | None = None, **settings: Any) -> Predictor:
+def load(model: str | os.PathLike[str] | None = None, *, app: App | None = None, **settings: Any) -> Predictor:
     """Returns a trained model that takes paths, pictures and arrays of any size.
 
     Args:
-        model: a shipped model's name, a run folder or an export.
+        model: a shipped model's name, a run folder or an export. With none, each picture goes to `tally_general` or
+            `affinity_photos`, unless a setting belongs to one of them.
         app: the model's app, if that is one of your own.
         **settings: what `predict` takes as `--config.FIELD`, such as `num_slots` or `invert`.
 
@@ -24,11 +25,14 @@ def load(model: str | os.PathLike[str], *, app: App | None = None, **settings: A
         (60, 90)
     """
     _forks.refuse_if_forked()
-    name = os.path.expanduser(model)
-    app = app or app_lookup.of_model(name)
+    if model is None:
+        app, path, name = app_lookup.default(settings)
+    else:
+        path = name = os.path.expanduser(model)
+        app = app or app_lookup.of_model(path)
     from objectwise.runner import trained  # Imports TensorFlow.
 
-    keras_model, config, _ = trained.load(app, name, [f"--config.{key}={value}" for key, value in settings.items()])
+    keras_model, config, _ = trained.load(app, path, [f"--config.{key}={value}" for key, value in settings.items()])
     return Predictor(name, keras_model, config, app.task_for(config))
 
 

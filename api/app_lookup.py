@@ -1,6 +1,7 @@
 """Finds apps by name. `apps/` is above this folder, so it is imported only when one is asked for."""
 
 import pkgutil
+from collections.abc import Collection
 
 from objectwise.data.errors import UserError, unknown_name
 from objectwise.runner import App, records
@@ -20,3 +21,8 @@ def of_model(model: str) -> App:
     if (name := records.app_name(model)) not in (apps := _all()):
         raise UserError(f"{model}: a model of the app {name}, which this release lacks. Use that app, or upgrade.")
     return apps[name]
+
+
+def default(settings: Collection[str]) -> tuple[App, str, str]:
+    """Returns the app, the MODEL and a name to show, where no model is named."""
+    return pkgutil.resolve_name("objectwise.apps.default:model_for")(settings)

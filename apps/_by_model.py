@@ -2,11 +2,12 @@
 
 import argparse
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from objectwise.api import app_lookup
-from objectwise.apps import all_apps
+from objectwise.apps import all_apps, default
 from objectwise.data.errors import UserError
 from objectwise.runner import cli
 from objectwise.runner.commands import COMMANDS
@@ -18,7 +19,8 @@ _NAMING_FLAGS = {
     "train": ["--run_dir"],
 }
 COMMAND_NAMES = tuple(_NAMING_FLAGS)
-FOR_PHOTOS, FOR_BOXES = "affinity_photos", "pursuit_general"
+FOR_BOXES = "pursuit_general"
+_SETTING = re.compile(r"--(?:no)?config\.(\w+)|--(video|mask)\b")  # Those two flags are short for settings.
 
 
 def main(command: str, arguments: Sequence[str]) -> None:
@@ -30,23 +32,31 @@ def _parse(command: str, arguments: list[str]) -> argparse.Namespace:
     finder.add_argument(*_NAMING_FLAGS[command], dest="model", type=os.path.expanduser)
     finder.add_argument("--box", "--boxes", action="append")
     finder.add_argument("-h", "--help", action="store_true")
-    found = finder.parse_known_args(arguments)[0]
+    found, others = finder.parse_known_args(arguments)
     if command == "train" and not (found.model and Path(found.model, "run.json").exists()):
         raise UserError(f"A new run needs an app: `objectwise APP train`. Choose from: {', '.join(all_apps())}.")
-    if found.model is None:
-        if found.help or command != "predict":
-            _shared_parser(command).parse_args(arguments)  # Exits, with the help or with the missing flag.
-        found.model = FOR_BOXES if found.box else FOR_PHOTOS
-        arguments = [f"--model={found.model}", *arguments]
-    app = app_lookup.of_model(found.model)
-    flags = cli.parse(app, [command, *arguments])
-    flags.app = app
+    if found.model is None and (found.help or command == "export"):
+        _shared_parser(command).parse_args(arguments)  # Exits, with the help or with the missing flag.
+    if found.model is not None or found.box:
+        model = title = FOR_BOXES if found.model is None else found.model
+        app = app_lookup.of_model(model)
+    else:
+        app, model, title = default.model_for([x[1] or x[2] for x in map(_SETTING.match, others) if x])
+    flags = cli.parse(app, [command, *[f"--model={model}"] * (found.model is None), *arguments])
+    if found.model is None and command == "evaluate" and not flags.data:
+        raise UserError("Give the pictures to score with --data=PATH, or a --model that has a data set of its own.")
+    flags.app, flags.model_title = app, title
     return flags
 
 
 def _shared_parser(command: str) -> cli.Parser:
-    defaults = f"Without --model it takes {FOR_PHOTOS}, or {FOR_BOXES} with --box=X,Y,W,H or --boxes=FILE. "
-    epilog = f"{defaults * (command == 'predict')}With --model, --help also shows the flags of that model's app."
+    defaults = {
+        "evaluate": f"Without --model, each picture goes to {default.NAME}. ",
+        "predict": f"Without --model, each picture goes to {default.NAME}, and --box or --boxes takes {FOR_BOXES}. ",
+    }
+    epilog = f"{defaults.get(command, '')}With --model, --help also shows the flags of that model's app."
     parser = cli.Parser(prog=f"objectwise {command}", description=COMMANDS[command].summary, epilog=epilog)
     COMMANDS[command].add_flags(parser)
+    for action in parser._actions:
+        action.required &= not (action.dest == "model" and command in defaults)
     return parser

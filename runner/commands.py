@@ -180,7 +180,7 @@ def _predict(app: App, flags: argparse.Namespace) -> None:
 def title_of(flags: argparse.Namespace) -> str:
     """Returns the title of a prediction's report."""
     first, *others = _listed(flags.input)
-    return f"{flags.model} on {first}" + f" and {len(others)} more" * bool(others)
+    return f"{getattr(flags, 'model_title', flags.model)} on {first}" + f" and {len(others)} more" * bool(others)
 
 
 def end_prediction(flags: argparse.Namespace, failures: list[str]) -> None:

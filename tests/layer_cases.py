@@ -16,6 +16,8 @@ CASES = {
     "DeconvolutionDecoder": ({"image_size": (5, 7), "filters": 4, "num_doublings": 1, "hidden_size": 4}, [(3, 6)]),
     "DenoisingAutoencoder": ({"hidden_size": 5}, [(12,)]),
     "DinoV2": ({"width": 8, "depth": 1, "heads": 2, "registers": 1, "patch_size": 2, "table_size": 3}, [(4, 6, 3)]),
+    "FlowGrouping": ({"rounds": 3}, [(4, 6, 3)]),
+    "FlowNetwork": ({"widths": (4, 6)}, [(5, 7, 3)]),
     "GaussianAttention": ({"size": (3, 4)}, [(9, 7, 2), (2, 4)]),
     "InverseSpatialTransformer": ({"size": (5, 7)}, [(2, 3, 4, 2), (2, 2, 3)]),
     "Ladder": ({"widths": (4,), "bounded_gates": True}, [(12,)]),

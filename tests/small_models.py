@@ -67,6 +67,7 @@ SMALL = {
     "SlotAutoencoder": (_SLOTS | {"slot_size": 8, "filters": 4, "decoder_convolutions": 1}, IMAGES),
     "Sqair": (_OBJECTS | {"reach": 2}, CLIPS),
     "Tagger": (_SLOTS | {"widths": "8,4"}, IMAGES),
+    "Tally": ({"width": 2, "threshold": 0.1}, {"image": IMAGES, "label": np.int32(IMAGES[..., 0] > 127)}),
     "Vrnn": ({"latent_size": 2, "hidden_size": 4, "filters": "2,2"}, CLIPS),
 }
 

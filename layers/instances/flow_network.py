@@ -7,7 +7,15 @@ import keras
 from keras import ops
 
 from objectwise.layers.arguments import stores_arguments
-from objectwise.layers.common import Shape, Tensor, build_in_order, call_in_order, check_axes, check_fixed, check_positive_integers
+from objectwise.layers.common import (
+    Shape,
+    Tensor,
+    build_in_order,
+    call_in_order,
+    check_axes,
+    check_fixed,
+    check_positive_integers,
+)
 
 
 class _Residual(keras.Layer):
@@ -83,21 +91,22 @@ class FlowNetwork(keras.Layer):
             up.build(shape)
 
     def call(self, pictures: Tensor) -> Tensor:
-        return self.fields_and_features(pictures)[0]
-
-    def fields_and_features(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
-        """Also returns the coarsest features, [B,⌈H/stride⌉,⌈W/stride⌉,widths[-1]]."""
         _, height, width, _ = ops.shape(pictures)
-        maps = ops.pad(pictures, [[0, 0], [0, -height % self.stride], [0, -width % self.stride], [0, 0]])
-        skipped = []
+        maps: Tensor = 0
+        for encoded, decode, up in reversed(list(zip(self._encoded(pictures), self.decode, self.up, strict=True))):
+            maps = _doubled(up(decode(maps + encoded)))
+        return maps[:, :height, :width]
+
+    def features(self, pictures: Tensor) -> Tensor:
+        """Returns the coarsest features, [B,⌈H/stride⌉,⌈W/stride⌉,widths[-1]], at half the cost of a call."""
+        return self.decode[-1](self._encoded(pictures)[-1])
+
+    def _encoded(self, pictures: Tensor) -> list[Tensor]:
+        _, height, width, _ = ops.shape(pictures)
+        levels = [ops.pad(pictures, [[0, 0], [0, -height % self.stride], [0, -width % self.stride], [0, 0]])]
         for down, encode in zip(self.down, self.encode, strict=True):
-            maps = encode(down(maps))
-            skipped.append(maps)
-        features = self.decode[-1](skipped.pop())
-        maps = _doubled(self.up[-1](features))
-        for level in reversed(range(len(skipped))):
-            maps = _doubled(self.up[level](self.decode[level](maps + skipped[level])))
-        return maps[:, :height, :width], features
+            levels.append(encode(down(levels[-1])))
+        return levels[1:]
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (*input_shape[:-1], 3)

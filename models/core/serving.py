@@ -66,7 +66,9 @@ def padded_batch(find: Any, picture_at: Callable[[tf.Tensor], tf.Tensor], count:
     lists = {key: x.shape[1:] for key, x in one.structured_outputs.items() if key in ("boxes", "scores", "vectors")}
     specs = {key: tf.TensorSpec(x.shape, x.dtype) for key, x in one.structured_outputs.items()}
     specs |= {key: tf.RaggedTensorSpec((None, *shape), ragged_rank=0) for key, shape in lists.items()}
-    found = tf.map_fn(lambda index: one(picture_at(index)), tf.range(count), fn_output_signature=specs, parallel_iterations=1)
+    found = tf.map_fn(
+        lambda index: one(picture_at(index)), tf.range(count), fn_output_signature=specs, parallel_iterations=1
+    )
     return {key: value.to_tensor() if key in lists else value for key, value in found.items()}
 
 

@@ -48,9 +48,7 @@ def view_of(
 
 
 def _resized(picture: tf.Tensor, size: tf.Tensor, scale: tf.Tensor) -> tf.Tensor:
-    resized = tf.cond(
-        scale > 1, lambda: tf.image.resize(picture, size), lambda: tf.image.resize(picture, size, "area")
-    )
+    resized = tf.cond(scale > 1, lambda: tf.image.resize(picture, size), lambda: tf.image.resize(picture, size, "area"))
     return tf.cast(tf.round(resized), tf.uint8)
 
 

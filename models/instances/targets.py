@@ -46,7 +46,9 @@ def _steps(pieces: np.ndarray) -> np.ndarray:
     number = np.full(padded.shape, count)
     number[rows, columns] = np.arange(count)
     # A neighbour outside the pixel's object has the number `count`, where the heat is 0.
-    beside = np.stack([np.where(padded[rows + y, columns + x] == own, number[rows + y, columns + x], count) for y, x in _STEPS])
+    beside = np.stack(
+        [np.where(padded[rows + y, columns + x] == own, number[rows + y, columns + x], count) for y, x in _STEPS]
+    )
     interior = np.zeros(padded.shape, bool)
     interior[rows, columns] = (beside < count).all(axis=0)
     sources = np.zeros(count)

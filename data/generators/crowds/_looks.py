@@ -164,7 +164,9 @@ def unstained(rng: Rng, layout: Layout) -> np.ndarray:
     depth *= 1 - rng.uniform(0.2, 0.7) * layout.rim(0.05)
     grain = max(layout.diameter * rng.uniform(0.012, 0.04), 0.5)
     ring = np.exp(-(((layout.reach - rng.uniform(0, 0.45)) / rng.uniform(0.25, 0.5)) ** 2))
-    organelles = spots(rng, grain, rng.uniform(0.5, 1.5)) * rng.uniform(0, 0.8) + clouds(rng, grain) * rng.uniform(0, 0.25)
+    organelles = spots(rng, grain, rng.uniform(0.5, 1.5)) * rng.uniform(0, 0.8) + clouds(rng, grain) * rng.uniform(
+        0, 0.25
+    )
     depth += layout.cover * (ring * organelles + _inner_texture(rng, layout) * rng.uniform(0.01, 0.1))
     ruffles = np.maximum(clouds(rng, layout.diameter / 6), 0) * layout.rim(0.08) * layout.cover
     depth += ruffles * sometimes(rng, 0.7, 0.1, 0.6) + texture(rng, between(rng, 0.7, 4)) * between(rng, 0.004, 0.04)
@@ -200,7 +202,9 @@ def photographed(rng: Rng, layout: Layout) -> np.ndarray:
     if np.abs(own - table).max() < 0.2:
         table = (table + 0.5) % 1
     variety = between(rng, 0.02, 0.7)
-    colour = own * np.exp(np.stack([layout.each(rng, variety) for _ in range(3)], -1) + layout.each(rng, 0.1)[..., None])
+    colour = own * np.exp(
+        np.stack([layout.each(rng, variety) for _ in range(3)], -1) + layout.each(rng, 0.1)[..., None]
+    )
     shade = (1 + facing * rng.uniform(0.1, 0.6)) * (1 - rng.uniform(-0.2, 0.6) * layout.rim(between(rng, 0.05, 0.4)))
     shade *= np.exp(_inner_texture(rng, layout) * sometimes(rng, 0.6, 0, 0.3))
     shade *= 1 + sometimes(rng, 0.3, -0.4, 0.4) * np.exp(-(((layout.reach - rng.uniform(0.5, 0.9)) / 0.06) ** 2))

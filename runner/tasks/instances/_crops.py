@@ -42,7 +42,9 @@ def crops_of(image: np.ndarray, label: np.ndarray, count: int, rng: Rng) -> Iter
         }
 
 
-def _cut(picture: Image.Image, box: tuple[int, int, int, int], angle: float, resampling: Image.Resampling) -> np.ndarray:
+def _cut(
+    picture: Image.Image, box: tuple[int, int, int, int], angle: float, resampling: Image.Resampling
+) -> np.ndarray:
     turned = picture.crop(box).resize((_TURNED_SIDE, _TURNED_SIDE), resampling).rotate(angle, resampling)
     margin = (_TURNED_SIDE - SIDE) // 2
     return np.asarray(turned)[margin : margin + SIDE, margin : margin + SIDE]

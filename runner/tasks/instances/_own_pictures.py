@@ -46,7 +46,9 @@ def lessons(source: Source, config: InstanceConfig) -> Iterator[Example]:
         raise UserError(f"--data: {config.start} is sure of no object in these pictures. Label a few, in masks/.")
     if teacher:
         logging.info("%s is sure of %d objects in them, and learns from those.", config.start, found)
-    for scene in itertools.islice(scenes.generate("train", config.data_seed), round(config.crops * config.generated_share)):
+    for scene in itertools.islice(
+        scenes.generate("train", config.data_seed), round(config.crops * config.generated_share)
+    ):
         yield lesson_of(scene) | {"levels": levels_of(scene["image"][None])[0].numpy(), "source": np.zeros_like(digest)}
 
 
@@ -59,7 +61,9 @@ def _survey(source: Source, config: InstanceConfig) -> tuple[int, list[int]]:
             objects += len(labels.objects_in(example["label"]))
     if labelled:
         others = " The others are not used." * (len(labelled) < count)
-        logging.info("Found %d pictures, %d of them with labels, of %d objects.%s", count, len(labelled), objects, others)
+        logging.info(
+            "Found %d pictures, %d of them with labels, of %d objects.%s", count, len(labelled), objects, others
+        )
         if not objects:
             raise UserError("--data: its labels hold no object. Label some, or train with --nolabels.")
     else:
@@ -81,6 +85,6 @@ def _teacher(config: InstanceConfig) -> InstanceModel:
 
 
 def _digest(example: Example) -> np.ndarray:
-    """Tells whether a resumed run has the same data. The crops could not, as their last bits depend on the processor."""
+    """Tells whether a resumed run has the same data. The crops cannot: their last bits depend on the processor."""
     content = b"".join(example[key].tobytes() for key in ("image", "label") if key in example)
     return np.frombuffer(hashlib.sha256(content).digest(), np.uint8)

@@ -12,7 +12,9 @@ class InstanceConfig(MaskConfig):
     """Adds how a user's pictures become examples."""
 
     start: str = setting("", "The model to start from, which also labels pictures. `--init_from` sets it.")
-    crops: int = setting(0, "How many crops to cut from the pictures, in all. 0 is for generated scenes, which stay whole.")
+    crops: int = setting(
+        0, "How many crops to cut from the pictures, in all. 0 is for generated scenes, which stay whole."
+    )
     generated_share: float = setting(0.0, "Generated scenes to add for each such crop, so that less is forgotten.")
 
     ignores_brightness = True

@@ -35,7 +35,9 @@ class Instances(Task[InstanceModel, InstanceConfig]):
 
     def open(self, path: Path, training: bool, config: InstanceConfig) -> Source:
         if training and not config.crops:
-            raise UserError("--data: this preset takes whole generated scenes. Leave --preset out, or set --config.crops.")
+            raise UserError(
+                "--data: this preset takes whole generated scenes. Leave --preset out, or set --config.crops."
+            )
         return open_images(path, config, labels=config.use_labels or not training, training=training)
 
     def input_shape(self, config: InstanceConfig) -> tuple[int, ...]:
