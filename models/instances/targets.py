@@ -67,6 +67,6 @@ def _middles(own: np.ndarray, rows: np.ndarray, columns: np.ndarray, depth: np.n
     """Returns, for each object, the pixel nearest to its centroid among those that lie deep in it."""
     area, deepest = np.maximum(np.bincount(own), 1), np.zeros(own.max() + 1, depth.dtype)
     np.maximum.at(deepest, own, depth)
-    distance = sum((place - (np.bincount(own, place) / area)[own]) ** 2 for place in (rows, columns))
+    distance = np.hypot(*(place - (np.bincount(own, place) / area)[own] for place in (rows, columns)))
     order = np.lexsort((distance, depth < 0.6 * deepest[own], own))
     return order[np.flatnonzero(np.diff(own[order], prepend=0))]
