@@ -56,6 +56,7 @@ benchmark: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.start_up
 	$(BIN)/python -m benchmarks.slot_search
 	$(BIN)/python -m benchmarks.iodine_step
+	$(BIN)/python -m benchmarks.large_picture
 
 rescore: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.rescore $(MNIST_DIR:%=--mnist_dir=%)

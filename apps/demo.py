@@ -1,4 +1,4 @@
-"""`objectwise demo`: trains RC, and shows it and shipped models splitting scenes and photographs."""
+"""`objectwise demo`: trains RC, and shows it and shipped models splitting scenes, a micrograph and photographs."""
 
 import argparse
 import itertools
@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from objectwise.apps import affinity, rc, slot_attention
+from objectwise.apps import affinity, rc, slot_attention, tally
 from objectwise.data.errors import UserError
 from objectwise.runner import cli, commands
 from objectwise.runner.startup import start_tensorflow
@@ -33,7 +33,7 @@ def _run(flags: argparse.Namespace) -> None:
     from objectwise.runner.reporting.output_folder import REPORT, OutputFolder
 
     with OutputFolder(flags.output, (REPORT,)) as output:
-        output.write_report("Objectwise demo", [*_scenes(), *_photographs()])
+        output.write_report("Objectwise demo", [_crowd(), *_photographs(), *_scenes()])
     print(f"Report: {(flags.output / REPORT).resolve()}")
 
 
@@ -62,6 +62,24 @@ def _scenes() -> list["report.Section"]:
             report.Section(heading, f"{text}. Neither score can pass 1, and training saw no labels.", figures)
         )
     return sections
+
+
+def _crowd() -> "report.Section":
+    import numpy as np
+
+    from objectwise.data.readers.images import read_image
+    from objectwise.runner import trained
+    from objectwise.runner.reporting import report
+
+    model, config, _ = trained.load(tally.APP, "tally_general")
+    image = read_image(Path(__file__).with_name("nuclei.png"))
+    ((name, result),) = tally.APP.task_for(config).results(model, [("nuclei.png", {"image": image})], config)
+    print(f"Tally, as shipped: counted {result.count} nuclei in a micrograph, whose labels have 183")
+    text = (
+        f"It counted {result.count} nuclei, and has seen only generated scenes. The picture's labels have 183. "
+        "It is of the 2018 Data Science Bowl (Caicedo et al., Broad Institute, CC0)."
+    )
+    return report.Section("Tally, as shipped", text, [report.Figure(name, {"objects": np.asarray(result.plot())})])
 
 
 def _photographs() -> list["report.Section"]:

@@ -17,6 +17,7 @@ from . import measure, real_data, rescore
 
 _EXAMPLES = flags.DEFINE_integer("examples", None, "How many to score for the card: 0 is all. Default: the preset's.")
 _NEW_VERSION = flags.DEFINE_bool("new_version", False, "Replace a model that is shipped already.")
+_PRECISION = flags.DEFINE_string("precision", None, "What `train` is given as --precision.")
 _ENTRY = '  config {{\n    name: "{0}"\n    base_path: "/models/{0}"\n    model_platform: "tensorflow"\n  }}\n'
 
 
@@ -34,8 +35,9 @@ def main(argv: list[str]) -> None:
     real = real_data.MODELS.get(name)
     commit = subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], text=True).strip()
     data = [f"--data={real_data.folder() / real.trained}"] if real else measure.digit_flags()
+    precision = [f"--precision={_PRECISION.value}"] if _PRECISION.value else []
     resumed = Path(run_dir).exists()  # Then this process's memory says nothing of the training's.
-    training = measure.objectwise(app_name, "train", f"--preset={preset}", f"--run_dir={run_dir}", *data)
+    training = measure.objectwise(app_name, "train", f"--preset={preset}", f"--run_dir={run_dir}", *data, *precision)
     measure.objectwise(app_name, "export", f"--run_dir={run_dir}", f"--output={root / name}")
     for _, superseded in sorted(folders.versions(root / name).items())[:-1]:
         shutil.rmtree(superseded)
@@ -49,7 +51,7 @@ def main(argv: list[str]) -> None:
         about = f"{dataset.description} {dataset.terms}"
         few = 16 if config.slow_to_score or dataset.input_key == "frames" else 100
     full = rescore.evaluate(name, config.test_examples if _EXAMPLES.value is None else _EXAMPLES.value)
-    given = f" --data=DATA/{real.trained}" if real else ""
+    given = (f" --data=DATA/{real.trained}" if real else "") + "".join(f" {flag}" for flag in precision)
     memory = "" if resumed else f", in {training.peak_megabytes:.0f} MB"
     facts = {
         "Kind": f"{kind} ({kind.meaning}). See `docs/models/{app_name}.md`.",

@@ -17,6 +17,7 @@ from tensorflow_serving.apis import prediction_log_pb2
 from objectwise import exported
 from objectwise.apps import all_apps
 from objectwise.data import catalog
+from objectwise.data.generators.crowds import scenes as crowds
 from objectwise.exported import saved_model
 from objectwise.runner import trained
 
@@ -41,6 +42,8 @@ def default_request(folder):
     # Their iterations do not settle on noise, and there they magnify rounding.
     if record["app"] == "iodine" or record["config"]["dataset"] == "small_shapes":
         return {"image": np.stack([scene["image"] for scene in scenes(record["config"]["dataset"], 3)])}
+    if record["app"] == "tally":  # It finds nothing in noise.
+        return {"image": np.stack([x["image"] for x in itertools.islice(crowds.generate("test"), 3)])}
     app = all_apps()[record["app"]]
     config = trained.stored_config(app, record, folder)
     if (task := app.task_for(config)).input_keys[0] in ("points", "value", "words"):

@@ -64,6 +64,7 @@ class FlowNetwork(keras.Layer):
     def __init__(self, widths: Sequence[int] = (32, 64, 96, 128), **kwargs: Any) -> None:
         super().__init__(**kwargs)
         check_positive_integers(levels=len(widths), **{f"widths[{index}]": x for index, x in enumerate(widths)})
+        self.widths = list(widths)
         policy, layers = self.dtype_policy, keras.layers
         self.down, self.encode, self.decode, self.up = [], [], [], []
         for level, (finer, width) in enumerate(zip((3, *widths), widths, strict=False)):
