@@ -49,7 +49,7 @@ def pasted(image: np.ndarray, label: np.ndarray, rng: Rng) -> tuple[np.ndarray, 
     whole = [
         n
         for n, box in windows.items()
-        if all(0 < x.start and x.stop < s for x, s in zip(box, label.shape, strict=True))
+        if all(x.start > 0 and x.stop < s for x, s in zip(box, label.shape, strict=True))
     ]
     new_image, new_label = image.copy(), label.copy()
     first = label.max() + 1
