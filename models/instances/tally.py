@@ -29,7 +29,8 @@ class Tally(InstanceModel):
     Args:
         width: the channels of the network's first level. The others have 2, 3 and 4 times as many.
         diameter: how many pixels across the objects are. 0 finds that for each picture, and allows mixed sizes.
-        threshold: the score that an object needs, from 0 to 1. Lower misses fewer objects, and finds more false ones.
+        threshold: from 0 to 1. Lower misses fewer objects, and finds more false ones. It is the score that an object
+            needs in a usual picture. A clear picture asks for more, and a murky one for less.
         tile: the side of the parts in which a large picture is done. It changes the memory, and not the result.
 
     Example:
@@ -40,7 +41,7 @@ class Tally(InstanceModel):
     """
 
     def __init__(
-        self, width: int = 32, diameter: float = 0.0, threshold: float = 0.57, tile: int = 1280, **kwargs: Any
+        self, width: int = 32, diameter: float = 0.0, threshold: float = 0.63, tile: int = 1280, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
         check_positive_integers(width=width, tile=tile)
