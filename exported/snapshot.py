@@ -58,7 +58,6 @@ class Snapshot:
             backbone.fitted_to = self.record["model"].get("backbone_digest")
             if self.backbone:
                 backbone.restore(self.backbone)
-            backbone.check()
         variables = named_weights(model)
         for name in sorted(variables.keys() | self.weights.keys()):
             stored, wanted = (tuple(x[name].shape) if name in x else "absent" for x in (self.weights, variables))

@@ -44,7 +44,7 @@ class Backbone:
 
     @property
     def layer(self) -> keras.Layer:
-        self.check()
+        self._check()
         return self._fetched.layer
 
     @property
@@ -52,7 +52,7 @@ class Backbone:
         """What a stored model records, to be its `fitted_to`."""
         return self.fitted_to or self._fetched.digest
 
-    def check(self) -> None:
+    def _check(self) -> None:
         if self.fitted_to and self._fetched.digest not in (self.fitted_to, os.environ.get(_ACCEPTED_VARIABLE, "")):
             raise UserError(
                 f"{self.source}: is not the backbone that this model was fitted to: its weights have the digest "

@@ -21,6 +21,10 @@ class View(NamedTuple):
     scores: tf.Tensor  # [N]
     areas: tf.Tensor  # [N], in pixels of the view.
 
+    def without_above(self, share: tf.Tensor) -> "View":
+        """Gives a score of 0 to the objects that cover more than a share of the picture."""
+        return self._replace(scores=tf.where(self.areas > share * tf.reduce_sum(self.areas), 0.0, self.scores))
+
 
 def view_of(
     picture: tf.Tensor, levels: tf.Tensor, scale: tf.Tensor, network: FlowNetwork, grouping: FlowGrouping, tile: int

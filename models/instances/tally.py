@@ -11,7 +11,7 @@ from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Shape, check_positive_integers
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.noise import Noise
-from objectwise.models.instances import _objective, _sizes
+from objectwise.models.instances import _objective, _shading, _sizes
 from objectwise.models.instances._objects import objects_of
 from objectwise.models.instances._views import view_of
 from objectwise.models.instances.base import InstanceModel
@@ -59,9 +59,11 @@ class Tally(InstanceModel):
         self.grouping.build((None, None, None, 3))
 
     def find(self, picture: tf.Tensor) -> Tensors:
-        levels = levels_of(picture[None])
+        levels, largest = levels_of(picture[None]), _shading.largest_share(picture)
         views = _sizes.look(
-            lambda scale: view_of(picture, levels, scale, self.network, self.grouping, self.tile),
+            lambda scale: view_of(picture, levels, scale, self.network, self.grouping, self.tile).without_above(
+                largest
+            ),
             tf.shape(picture)[:2],
             self.diameter,
         )

@@ -64,8 +64,9 @@ def test_it_finds_mixed_sizes(model):
 def test_an_empty_picture_and_noise_have_no_objects(model):
     rng, ramp = np.random.default_rng(0), np.add.outer(np.arange(200), np.arange(260)) / 9
     blank = [np.zeros((1, 1)), np.full((90, 70), 255), ramp, rng.normal(20 + ramp, 3), rng.poisson(2, (300, 300))]
+    blank += [rng.normal(200 - np.add.outer(*[np.linspace(-7, 5, 300) ** 2] * 2), 2)]  # A vignette.
     noise = [rng.integers(256, size=shape) for shape in ((256, 256), (180, 400, 3), (2, 500))]
-    assert [model(x.astype(np.uint8)).count for x in blank + noise] == [0] * 8
+    assert [model(x.astype(np.uint8)).count for x in blank + noise] == [0] * 9
 
 
 def test_a_dim_16_bit_picture_gives_what_the_plain_one_does(model):
@@ -168,7 +169,7 @@ class TestTraining:
             joined = ((np.asarray(Image.open(path)) + 1) // 2).astype(np.uint8)
             joined[len(joined) // 2 :] = 255
             save_image(path, joined)
-        said = self.trained(folder, tmp_path / "run", steps=40, generated_share=0)
+        said = self.trained(folder, tmp_path / "run", steps=80, crops=96, generated_share=0)
         assert "Found 3 pictures, 2 of them with labels, of 4 objects." in said
         label = pairs(22)
         assert_found(objectwise.load(tmp_path / "run")(photographed(label)), (label + 1) // 2)
@@ -176,7 +177,7 @@ class TestTraining:
     def test_nolabels_trains_as_if_there_were_none(self, tmp_path):
         said = self.trained(write_crowds(tmp_path / "with"), tmp_path / "a", "--nolabels")
         assert "Labels are not read" in said
-        assert "sure of 24 objects" in self.trained(write_crowds(tmp_path / "without", labelled=0), tmp_path / "b")
+        assert "sure of 16 objects" in self.trained(write_crowds(tmp_path / "without", labelled=0), tmp_path / "b")
         np.testing.assert_equal(weights(tmp_path / "a"), weights(tmp_path / "b"))
 
     def test_pictures_with_nothing_to_learn_from_are_refused(self, tmp_path):
