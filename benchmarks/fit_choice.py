@@ -19,18 +19,19 @@ from objectwise.models import Tally
 
 from . import measure, real_data
 
-_CROWDS = ("crowds/nuclei/{}/images", "crowds/particles/{}/images", "crowds/cells/{}/images")
-_GENERATED, _EMPTY, _PARTS = 500, 80, 3
+# With the parts that are cut from each picture. Particles are the most like photographs.
+_CROWDS = {"crowds/nuclei/{}/images": 5, "crowds/particles/{}/images": 17, "crowds/cells/{}/images": 5}
+_GENERATED, _EMPTY = 600, 80
 
 
 def _pictures(folder: str) -> Iterator[np.ndarray]:
     return (read_image(path) for path in sorted((real_data.folder() / folder).rglob("*.*g")))
 
 
-def _with_parts(image: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
+def _with_parts(image: np.ndarray, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
     """There are few real crowds, so parts of each count too, some with light and dark swapped."""
     yield image
-    for _ in range(_PARTS):
+    for _ in range(count):
         height, width = (rng.uniform(0.5, 1, 2) * image.shape[:2]).astype(int)
         top, left = rng.integers(np.subtract(image.shape[:2], (height, width)) + 1)
         yield np.rot90(image[top : top + height, left : left + width], rng.integers(4)) ^ rng.choice(np.uint8([0, 255]))
@@ -44,7 +45,7 @@ def _empty(rng: np.random.Generator) -> np.ndarray:
 def main(_: list[str]) -> None:
     model, rng = cast(Tally, exported.load(FOR_CROWDS)), np.random.default_rng(0)
     crowds = itertools.chain(
-        (part for folder in _CROWDS for image in _pictures(folder.format("train")) for part in _with_parts(image, rng)),
+        *(_with_parts(x, count, rng) for folder, count in _CROWDS.items() for x in _pictures(folder.format("train"))),
         (scene["image"] for scene in itertools.islice(scenes.generate("train"), _GENERATED)),
         (_empty(rng) for _ in range(_EMPTY)),
     )

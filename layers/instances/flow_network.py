@@ -93,21 +93,13 @@ class FlowNetwork(keras.Layer):
 
     def call(self, pictures: Tensor) -> Tensor:
         _, height, width, _ = ops.shape(pictures)
-        maps: Tensor = 0
-        for encoded, decode, up in reversed(list(zip(self._encoded(pictures), self.decode, self.up, strict=True))):
-            maps = _doubled(up(decode(maps + encoded)))
-        return maps[:, :height, :width]
-
-    def features(self, pictures: Tensor) -> Tensor:
-        """Returns the coarsest features, [B,⌈H/stride⌉,⌈W/stride⌉,widths[-1]], at half the cost of a call."""
-        return self.decode[-1](self._encoded(pictures)[-1])
-
-    def _encoded(self, pictures: Tensor) -> list[Tensor]:
-        _, height, width, _ = ops.shape(pictures)
         levels = [ops.pad(pictures, [[0, 0], [0, -height % self.stride], [0, -width % self.stride], [0, 0]])]
         for down, encode in zip(self.down, self.encode, strict=True):
             levels.append(encode(down(levels[-1])))
-        return levels[1:]
+        maps: Tensor = 0
+        for encoded, decode, up in reversed(list(zip(levels[1:], self.decode, self.up, strict=True))):
+            maps = _doubled(up(decode(maps + encoded)))
+        return maps[:, :height, :width]
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (*input_shape[:-1], 3)

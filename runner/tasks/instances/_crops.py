@@ -10,7 +10,8 @@ from objectwise.data.example import BACKGROUND, IGNORED, Example, Rng
 from objectwise.data.generators.crowds.scenes import SIDE
 
 _BEST_DIAMETER = 28
-_OCTAVES = 0.55  # The spread of the sizes. The search for a size tries the picture at wrong ones too.
+_OCTAVES = 0.55  # The spread of the sizes.
+_WRONG_SHARE, _WRONG_OCTAVES = 0.25, 3  # The search for a size tries wrong ones too, and must find nothing false there.
 _TURNED_SIDE = 182  # Holds a crop at any angle.
 _MOST_ENLARGED = 2.5
 
@@ -24,9 +25,10 @@ def crops_of(image: np.ndarray, label: np.ndarray, count: int, rng: Rng) -> Iter
     numbers = Image.fromarray(label - IGNORED)  # Pillow fills with 0.
     whole, mean = Image.new("L", picture.size, 255), image.mean(axis=(0, 1))
     for _ in range(count):
-        scale = min(_BEST_DIAMETER / usual, _MOST_ENLARGED / 1.5) * 2 ** np.clip(_OCTAVES * rng.normal(), -1.3, 1.3)
-        scale = min(scale, _MOST_ENLARGED)
-        places = on_objects if on_objects.size and rng.random() < 0.8 else known
+        is_wrong = rng.random() < _WRONG_SHARE
+        octaves = rng.uniform(-_WRONG_OCTAVES, _WRONG_OCTAVES) if is_wrong else _OCTAVES * rng.normal()
+        scale = min(min(_BEST_DIAMETER / usual, _MOST_ENLARGED / 1.5) * 2**octaves, _MOST_ENLARGED)
+        places = on_objects if on_objects.size and not is_wrong and rng.random() < 0.8 else known
         middle = np.unravel_index(rng.choice(places), label.shape) + rng.uniform(-0.4, 0.4, 2) * SIDE / scale
         half = np.minimum(SIDE / scale, label.shape) / 2
         y, x = np.clip(middle, half, label.shape - half)
@@ -45,6 +47,12 @@ def crops_of(image: np.ndarray, label: np.ndarray, count: int, rng: Rng) -> Iter
 def _cut(
     picture: Image.Image, box: tuple[int, int, int, int], angle: float, resampling: Image.Resampling
 ) -> np.ndarray:
-    turned = picture.crop(box).resize((_TURNED_SIDE, _TURNED_SIDE), resampling).rotate(angle, resampling)
+    """The box may be far larger than the picture, so only their common part is resized."""
+    corners = np.reshape(box, (2, 2))
+    common = corners.clip(0, picture.size)
+    start, end = np.rint((common - corners[0]) * _TURNED_SIDE / (corners[1] - corners[0])).astype(int)
+    square = Image.new(picture.mode, (_TURNED_SIDE, _TURNED_SIDE))
+    square.paste(picture.resize(np.maximum(end - start, 1).tolist(), resampling, (*common.flat,)), (*start,))
+    turned = square.rotate(angle, resampling)
     margin = (_TURNED_SIDE - SIDE) // 2
     return np.asarray(turned)[margin : margin + SIDE, margin : margin + SIDE]

@@ -13,6 +13,7 @@ from objectwise.runner.tasks.instances.inference import split
 
 _MIRRORS = (lambda x: x, lambda x: x[::-1], lambda x: x[:, ::-1], lambda x: x.swapaxes(0, 1))  # Each undoes itself.
 _AGREED = 0.7  # An object's mean IoU with its partners in the other mirror images.
+_DISPUTED = 2  # A pixel that fewer mirror images put on an object is background.
 _CROPS_OF_A_PASTING = 10
 _PASTED_SHARE = 0.5  # The most objects pasted, for each one that is there.
 _MOST_HIDDEN = 0.15  # Of a pasted object, which goes behind those that are there.
@@ -21,7 +22,7 @@ _MOST_HIDDEN = 0.15  # Of a pasted object, which goes behind those that are ther
 def of_picture(teacher: InstanceModel, image: np.ndarray) -> np.ndarray:
     """An object counts if it is found alike in mirror images. Where they differ, the pixels are ignored."""
     views = [mirror(split(teacher, np.ascontiguousarray(mirror(image))).segmentation) for mirror in _MIRRORS]
-    label = np.where(np.any(views, axis=0), IGNORED, BACKGROUND).astype(np.int32)
+    label = np.where(sum(view > BACKGROUND for view in views) >= _DISPUTED, IGNORED, BACKGROUND).astype(np.int32)
     for view in views:
         agreement = np.mean([_best_ious(view, other) for other in views if other is not view], axis=0)
         taken = np.bincount(view.ravel(), (label > BACKGROUND).ravel()) > 0.2 * np.bincount(view.ravel())
