@@ -25,11 +25,11 @@ _OWN = _GENERAL.replaced(
     dataset="",
     train_examples=0,
     start="tally_general",
-    crops=3000,
-    generated_share=0.15,
+    crops=2500,
+    generated_share=1.0,
     validation_examples=16,
     steps=1200,
-    learning_rate=5e-4,
+    learning_rate=3e-4,
     warmup_steps=20,
 )
 

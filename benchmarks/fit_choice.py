@@ -22,6 +22,7 @@ from . import measure, real_data
 # With the parts that are cut from each picture. Particles are the most like photographs.
 _CROWDS = {"crowds/nuclei/{}/images": 5, "crowds/particles/{}/images": 17, "crowds/cells/{}/images": 5}
 _GENERATED, _EMPTY = 600, 80
+_LEANING = 0.5  # Towards crowds, in logits. A photograph that goes to the wrong model loses less than a crowd does.
 
 
 def _pictures(folder: str) -> Iterator[np.ndarray]:
@@ -55,7 +56,9 @@ def main(_: list[str]) -> None:
     fitted = linear_model.LogisticRegression(C=0.1, max_iter=1000)
     fitted.fit(scaler.transform(features), np.arange(len(features)) >= len(of_photos))
     weights = fitted.coef_[0] / scaler.scale_
-    np.save(choice.WEIGHTS, np.append(weights, fitted.intercept_ - weights @ scaler.mean_).astype(np.float32))
+    np.save(
+        choice.WEIGHTS, np.append(weights, fitted.intercept_ + _LEANING - weights @ scaler.mean_).astype(np.float32)
+    )
 
     measure.print_heading("held out", "pictures", f"given to {FOR_CROWDS}")
     for folder in (*(folder.format("test") for folder in _CROWDS), "coco/val2017"):

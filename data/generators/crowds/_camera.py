@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from objectwise.data.example import Rng
-from objectwise.data.generators.crowds._chance import SIDE, between, blurred, clouds, sometimes
+from objectwise.data.generators.crowds.chance import SIDE, between, blurred, clouds, sometimes
 
 
 def recorded(rng: Rng, picture: np.ndarray, diameter: float, most_blur: float, lettered: bool) -> np.ndarray:

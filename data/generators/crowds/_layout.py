@@ -7,8 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from objectwise.data.example import Rng
-from objectwise.data.generators.crowds._chance import SIDE, between, sometimes
 from objectwise.data.generators.crowds._shapes import Shape, Species
+from objectwise.data.generators.crowds.chance import SIDE, between, sometimes
 
 _MOST_OBJECTS = 220
 _Window = tuple[slice, slice]

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import ndimage
 
 from objectwise.data.example import Rng
-from objectwise.data.generators.crowds._chance import between, blurred, clouds, sometimes, spots, texture
 from objectwise.data.generators.crowds._layout import Layout
+from objectwise.data.generators.crowds.chance import between, blurred, clouds, sometimes, spots, texture
 
 
 def _inner_texture(rng: Rng, layout: Layout) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from objectwise.data.example import Rng
-from objectwise.data.generators.crowds._chance import SIDE, between, sometimes
+from objectwise.data.generators.crowds.chance import SIDE, between, sometimes
 
 _ANGLES = np.linspace(-np.pi, np.pi, 129, dtype=np.float32)
 _WAVES = np.arange(2, 18)[:, None]

@@ -8,9 +8,9 @@ import numpy as np
 from objectwise.data.example import Example, Rng
 from objectwise.data.generators.crowds import _looks
 from objectwise.data.generators.crowds._camera import recorded
-from objectwise.data.generators.crowds._chance import SIDE, between
 from objectwise.data.generators.crowds._layout import Layout, arrange
 from objectwise.data.generators.crowds._shapes import species
+from objectwise.data.generators.crowds.chance import SIDE, between
 
 __all__ = ["DESCRIPTION", "SIDE", "SIZES", "generate", "scene"]
 

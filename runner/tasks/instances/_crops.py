@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from objectwise.data.example import BACKGROUND, IGNORED, Example, Rng
-from objectwise.data.generators.crowds.scenes import SIDE
+from objectwise.data.generators.crowds.chance import SIDE, blurred, clouds, sometimes
 
 _BEST_DIAMETER = 28
 _OCTAVES = 0.55  # The spread of the sizes.
@@ -39,9 +39,19 @@ def crops_of(image: np.ndarray, label: np.ndarray, count: int, rng: Rng) -> Iter
         covered = _cut(whole, box, angle, Image.Resampling.BILINEAR)[..., None] / 255
         pixels = np.broadcast_to(pixels + mean * (1 - covered), (SIDE, SIDE, 3))
         yield {
-            "image": np.rint(pixels).clip(0, 255).astype(np.uint8),
+            "image": np.rint(_in_another_light(pixels, mean, rng)).clip(0, 255).astype(np.uint8),
             "label": _cut(numbers, box, angle, Image.Resampling.NEAREST) + IGNORED,
         }
+
+
+def _in_another_light(pixels: np.ndarray, mean: np.ndarray, rng: Rng) -> np.ndarray:
+    """A few pictures show few of the ways in which the next may be stained, focused and lit."""
+    around = blurred(pixels - mean, sometimes(rng, 0.4, 0.4, 1.5))
+    around *= np.exp(clouds(rng, 25) * sometimes(rng, 0.4, 0, 0.3))[..., None]
+    if mean.size == 3 and np.ptp(mean) > 1:
+        grey = around.mean(axis=-1, keepdims=True)
+        around = (grey + (around - grey) * rng.uniform(0, 1.5)) * np.exp(rng.normal(0, 0.15, 3))
+    return mean + around + clouds(rng, rng.uniform(0.5, 1.5))[..., None] * around.std() * sometimes(rng, 0.4, 0, 0.2)
 
 
 def _cut(
