@@ -161,7 +161,7 @@ def add_predict_flags(parser: argparse.ArgumentParser, exports: bool = True) -> 
     meaning = "a pixel's side in micrometres, for measurements; default: a TIFF file's own"
     parser.add_argument("--pixel_size", type=_length_flag, metavar="MICROMETRES", help=meaning)
     if exports:
-        formats = "also write the outlines in this format; repeatable"
+        formats = "also write the objects in this format; repeatable"
         parser.add_argument("--export", action="append", choices=MaskConfig.export_formats, help=formats)
 
 

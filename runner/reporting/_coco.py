@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from objectwise.runner.reporting._polygons import polygon_of
 from objectwise.runner.reporting.found_object import FoundObject
 
 Entry = dict[str, Any]
@@ -21,11 +22,13 @@ def image(pixels: np.ndarray, image_id: int, file_name: str) -> Entry:
     return {"id": image_id, "file_name": file_name, "width": width, "height": height}
 
 
-def annotations(objects: Iterable[FoundObject], image_id: int) -> Iterator[Entry]:
+def annotations(objects: Iterable[FoundObject], image_id: int, polygons: bool = False) -> Iterator[Entry]:
     for number, found in enumerate(objects, 1):
         entry = {"id": number, "image_id": image_id, "category_id": 1, "iscrowd": 0, "identity": found.identity}
         measures = {"bbox": [round(x, 2) for x in found.box], "area": round(found.area, 2), "score": found.score}
-        yield entry | measures | ({} if found.cropped_mask is None else {"segmentation": _run_lengths(found)})
+        if found.cropped_mask is not None:
+            measures["segmentation"] = [polygon_of(found).ravel().tolist()] if polygons else _run_lengths(found)
+        yield entry | measures
 
 
 def _run_lengths(found: FoundObject) -> Entry:

@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import json
 import re
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,7 +12,8 @@ import numpy as np
 
 from objectwise.data.example import Item
 from objectwise.data.readers.video import Video
-from objectwise.runner.reporting import _coco, report
+from objectwise.runner.reporting import _coco, _exports, report
+from objectwise.runner.reporting._coco_file import GrowingCoco
 from objectwise.runner.reporting._sizes import Sizes
 from objectwise.runner.reporting._tables import GrowingTable
 from objectwise.runner.reporting.outputs import Outputs
@@ -21,8 +21,7 @@ from objectwise.runner.reporting.results import ObjectsResult
 
 NAMES = ("objects.jsonl", "objects.csv", "counts.csv", "coco.json", "overlays")
 LISTED = "objects.jsonl, objects.csv, counts.csv and coco.json"
-# For each of `MaskConfig.export_formats`, the suffix of a picture's file in the folder of that name, and its content.
-_EXPORTS = {"imagej": (".zip", ObjectsResult._roi_set)}
+_POLYGONS = "polygons.coco.json"
 _PAGE = re.compile(r"(.+), page (\d+)")
 
 
@@ -38,7 +37,8 @@ class ObjectFiles:
         self, outputs: Outputs, where: Sequence[str], exports: Sequence[str], temporary_file: Callable[[], IO[str]]
     ) -> None:
         self.outputs, self.images, self.sizes = outputs, list[_coco.Entry](), Sizes()
-        self._exports, self._annotations, self._numbers = exports, temporary_file(), dict[int, int]()
+        self._exports, self._numbers = exports, dict[int, int]()
+        self._cocos = {x: GrowingCoco(temporary_file()) for x in names(exports) if x.endswith("coco.json")}
         self._objects, self._counts = GrowingTable(temporary_file(), where), GrowingTable(temporary_file(), where)
         # The headings, in case no input can be read.
         self._objects.add({}, ObjectsResult(image=np.zeros(0), objects=[])._columns())
@@ -65,18 +65,18 @@ class ObjectFiles:
         self._add(result, {"image": item.name}, paths, file)
         self.outputs.doubt(item.name, result.warnings)
         if self.outputs.has_room:
-            links = {role if role in _EXPORTS else f"full-size {role}": path for role, path in paths.items()}
+            links = {role if role in self._exports else f"full-size {role}": path for role, path in paths.items()}
             self.outputs.figures.append(report.Figure(f"{item.name}: {result._summary()}", result._figure(), links))
 
     def _export(self, result: ObjectsResult, stem: str) -> dict[str, str]:
-        """Returns the name of each format's file."""
-        names = {}
-        for name in self._exports:
-            suffix, content = _EXPORTS[name]
-            with self.outputs.files.writing(f"{name}/{stem}{suffix}") as new:
-                new.path.write_bytes(content(result))
-            names[name] = new.name
-        return names
+        """Returns where each format has this picture: in its first file, or for cut-outs in a folder."""
+        places = dict[str, str]()
+        for kind in filter(_exports.OF_A_PICTURE.__contains__, self._exports):
+            for name, content in _exports.OF_A_PICTURE[kind](result, stem):
+                with self.outputs.files.writing(f"{kind}/{name}") as new:
+                    new.path.write_bytes(content)
+                places.setdefault(kind, f"{kind}/{stem}" if kind == "cutouts" else new.name)
+        return places
 
     def _add(
         self, result: ObjectsResult, where: Mapping[str, Any], paths: Mapping[str, str], file: _coco.Entry
@@ -86,25 +86,20 @@ class ObjectFiles:
         self._counts.add(where, {"count": [result.count]} | ({"model": [result.model]} if result.model else {}))
         self.sizes.add(columns)
         position = len(self.images)
-        self._annotations.writelines(f"{json.dumps(x)}\n" for x in _coco.annotations(result.objects, position))
+        for name, coco in self._cocos.items():
+            coco.add(_coco.annotations(result.objects, position, polygons=name == _POLYGONS))
         self.images.append(_coco.image(result.image, position, "") | file)
 
     def finish(self) -> None:
         for name, table in (("objects.csv", self._objects), ("counts.csv", self._counts)):
             for content in table.content():
                 self.outputs.write(name, content)
-        self._write_coco()
-
-    def _write_coco(self) -> None:
         ids = self._image_ids()
-        self.outputs.write("coco.json", b'{"annotations": [')
-        self._annotations.seek(0)
-        for number, entry in enumerate(map(json.loads, self._annotations), 1):
-            entry |= {"id": number, "image_id": ids[entry["image_id"]]}
-            self.outputs.write("coco.json", (b",\n" if number > 1 else b"\n") + json.dumps(entry).encode())
-        rest = _coco.data_set([entry | {"id": ids[entry["id"]]} for entry in self.images], [])
-        del rest["annotations"]
-        self.outputs.write("coco.json", f"\n], {json.dumps(rest)[1:]}\n".encode())
+        for name, coco in self._cocos.items():
+            for content in coco.content([entry | {"id": ids[entry["id"]]} for entry in self.images]):
+                self.outputs.write(name, content)
+        if "yolo" in self._exports:
+            self.outputs.files.write("yolo/data.yaml", _exports.YOLO_DATA_SET)
 
     def _image_ids(self) -> dict[int, int]:
         """A file that is named by a number, as COCO's are, has that id, so that its true annotations match."""
@@ -116,12 +111,17 @@ class ObjectFiles:
         return ids
 
 
+def names(exports: Sequence[str]) -> tuple[str, ...]:
+    """Returns the files and folders that are written, with those of some of `MaskConfig.export_formats`."""
+    return (*NAMES, *(_POLYGONS if kind == "polygons" else kind for kind in exports))
+
+
 @contextlib.contextmanager
 def object_files(outputs: Outputs, *where: str, exports: Sequence[str] = ()) -> Iterator[ObjectFiles]:
     """Writes the files, and begins the report with the objects' sizes.
 
     Args:
-        outputs: must have the `NAMES`, and the `exports`.
+        outputs: must have the `names(exports)`.
         *where: the first columns: `image`, `video` and `frame`, or all.
         exports: further formats.
     """

@@ -39,7 +39,7 @@ class MaskConfig(Config):
     export: str = setting("", "Further formats for `predict` to write, with commas between them. `--export` sets it.")
 
     inference_fields = (*Config.inference_fields, "min_area", "max_area", "drop_edge", "export")
-    export_formats: ClassVar[tuple[str, ...]] = ("imagej",)
+    export_formats: ClassVar[tuple[str, ...]] = ("imagej", "cutouts", "polygons", "yolo")
 
     def __post_init__(self) -> None:
         super().__post_init__()

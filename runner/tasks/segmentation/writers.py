@@ -46,7 +46,7 @@ def write(
     columns = ["image"] * bool(stills) + ["video", "frame"] * bool(videos)
     exports = config.exports() if isinstance(config, MaskConfig) else []
     with (
-        Outputs(output, title, ("masks", *object_files.NAMES, *exports), inputs) as outputs,
+        Outputs(output, title, ("masks", *object_files.names(exports)), inputs) as outputs,
         object_files.object_files(outputs, *columns, exports=exports) as written,
     ):
         if stills:
