@@ -26,10 +26,10 @@ _OWN = _GENERAL.replaced(
     train_examples=0,
     start="tally_general",
     crops=2500,
-    generated_share=1.0,
+    generated_share=0.6,
     validation_examples=16,
-    steps=1200,
-    learning_rate=3e-4,
+    steps=1400,
+    learning_rate=4e-4,
     warmup_steps=20,
 )
 
