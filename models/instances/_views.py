@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from objectwise.layers import FlowGrouping, FlowNetwork
 from objectwise.layers.instances.flow_grouping import sureness
-from objectwise.models.instances._tiles import in_tiles, window
+from objectwise.models.core.tiles import in_tiles, window
 from objectwise.models.instances.levels import standardised
 
 _UNITS = (16.0, 100.0, 100.0, 127.0)  # Of the logit, the two steps and the sureness, which are kept as bytes.

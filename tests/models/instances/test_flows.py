@@ -14,8 +14,8 @@ from objectwise.data.generators.crowds import scenes
 from objectwise.layers import FlowGrouping, FlowNetwork
 from objectwise.metrics.overlaps import Overlaps, mean_best_overlap
 from objectwise.models import Tally
+from objectwise.models.core.tiles import in_tiles, window
 from objectwise.models.instances import _objective
-from objectwise.models.instances._tiles import in_tiles, window
 from objectwise.models.instances.targets import UNIT, targets_of
 
 
