@@ -25,11 +25,11 @@ _OWN = _GENERAL.replaced(
     dataset="",
     train_examples=0,
     start="tally_general",
-    crops=2500,
-    generated_share=0.6,
+    crops=3500,
+    generated_share=0.35,
     validation_examples=16,
-    steps=1400,
-    learning_rate=4e-4,
+    steps=2500,
+    learning_rate=1e-3,
     warmup_steps=20,
 )
 
