@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from objectwise.api import _forks
 from objectwise.data.errors import UserError
 from objectwise.runner import Config
+from objectwise.runner.prompts import Prompt
 
 if TYPE_CHECKING:
     from objectwise.models import Model
@@ -26,14 +27,40 @@ class Predictor:
     def __init__(self, name: str, keras_model: "Model", config: Config, task: "Task") -> None:
         self.name, self.keras_model, self.config, self._task = name, keras_model, config, task
 
-    def __call__(self, inputs: Any) -> Any:
-        """Returns the result for a path, a PIL image or an array, and a list for a list, a folder or a batch."""
+    def __call__(
+        self,
+        inputs: Any,
+        *,
+        points: Any = None,
+        not_points: Any = None,
+        boxes: Any = None,
+        like: Any = None,
+        like_in: Any = None,
+    ) -> Any:
+        """Returns the result for a path, a PIL image or an array, and a list for a list, a folder or a batch.
+
+        The other arguments are prompts, which `affinity` takes, one kind at a time.
+
+        Args:
+            inputs: one or several.
+            points: the x and y of clicks on one object.
+            not_points: clicks off that object.
+            boxes: x, y, width and height, around one object each.
+            like: such boxes around examples of what to find, or a dict from names to those.
+            like_in: the picture of the examples, if that is not the only input.
+        """
         from objectwise.api import _inputs
 
         _forks.refuse_if_forked()
+        task = self._task
+        if like_in is not None and like is None:
+            raise UserError("like_in names the picture of some examples. Give their boxes as like.")
+        if prompt := Prompt.of(points, not_points, boxes, like):
+            theirs = None if like_in is None else _inputs.image_example(like_in, "like_in", self.config.reading)
+            task = task.prompted(prompt, theirs["image"] if theirs else None)
         items, several = _inputs.items(inputs, self._task, self.config)
         results = []
-        for name, result in self._task.results(self.keras_model, ((x.name, x.load()) for x in items), self.config):
+        for name, result in task.results(self.keras_model, ((x.name, x.load()) for x in items), self.config):
             result.name = name
             results.append(result)
         for warning in dict.fromkeys(warning for result in results for warning in result.warnings):

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from objectwise.api import app_lookup
-from objectwise.apps import all_apps, default
+from objectwise.apps import affinity, all_apps, default
+from objectwise.apps.commands import prompts
 from objectwise.data.errors import UserError
 from objectwise.runner import cli
 from objectwise.runner.commands import COMMANDS
@@ -20,7 +21,7 @@ _NAMING_FLAGS = {
 }
 COMMAND_NAMES = tuple(_NAMING_FLAGS)
 FOR_BOXES = "pursuit_general"
-_SETTING = re.compile(r"--(?:no)?config\.(\w+)|--(video|mask)\b")  # Those two flags are short for settings.
+_SETTING = re.compile(rf"--(?:no)?config\.(\w+)|--(video|mask|{'|'.join(prompts.FLAGS)})\b")  # What selects a model.
 
 
 def main(command: str, arguments: Sequence[str]) -> None:
@@ -56,7 +57,7 @@ def _shared_parser(command: str) -> cli.Parser:
     }
     epilog = f"{defaults.get(command, '')}With --model, --help also shows the flags of that model's app."
     parser = cli.Parser(prog=f"objectwise {command}", description=COMMANDS[command].summary, epilog=epilog)
-    COMMANDS[command].add_flags(parser)
+    (affinity.APP.commands if command == "predict" else COMMANDS)[command].add_flags(parser)
     for action in parser._actions:
         action.required &= not (action.dest == "model" and command in defaults)
     return parser

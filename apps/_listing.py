@@ -23,7 +23,7 @@ Choose APP by its job, and try the first. `objectwise APP` lists its presets.
 {jobs}
 
 `objectwise demo` shows examples, and `objectwise compare` ranks models.
-Each command takes --help."""
+`objectwise search` finds objects like one. Each command takes --help."""
 _JOBS = {
     "split photographs, real video": ("affinity", "dinosaur"),
     "count crowds in micrographs": ("tally",),

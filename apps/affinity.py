@@ -5,6 +5,8 @@ import itertools
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from objectwise.apps.commands import prompts
+from objectwise.data.errors import UserError
 from objectwise.runner import App, Command, Kind, ModelConfig, Preset, cli, commands
 from objectwise.runner.config import Config, Stage
 from objectwise.runner.tasks.segmentation.photos.settings import FollowingConfig
@@ -16,7 +18,7 @@ _MOST_REPEATED = 200  # Labelled examples that wait in memory to be repeated.
 
 
 class AffinityConfig(ModelConfig, FollowingConfig, model="objectwise.models:Affinity"):
-    inference_fields = (*FollowingConfig.inference_fields, "patches", "coarseness", "backdrop")
+    inference_fields = (*FollowingConfig.inference_fields, "patches", "coarseness", "backdrop", "likeness")
 
     def stages(self) -> tuple[Stage, ...]:
         return (Stage(self.steps, self.dataset, self.train_split, arrange=_repeat_labelled),)
@@ -48,9 +50,15 @@ def _predict_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--video", action="store_true", help="take a folder of images as one video's frames")
     add("--mask", type=commands.path_flag, metavar="PNG", help="the first frame's labels: follow only these objects")
+    prompts.add_flags(parser)
 
 
 def _predict(app: App, flags: argparse.Namespace) -> None:
+    if prompt := prompts.prompt_of(flags):
+        if flags.video or flags.mask:
+            raise UserError("Points, boxes and examples are for still pictures. Leave out --video and --mask.")
+        prompts.predict(app, flags, prompt)
+        return
     commands.require_paths(flags.mask)
     asked = [f"--config.mask={flags.mask}"] if flags.mask else ["--config.video=true"] if flags.video else []
     flags.overrides = [*flags.overrides, *asked]
@@ -72,7 +80,10 @@ APP = App.from_presets(
     name="affinity",
     summary="Affinity splits photographs and real video into objects, by grouping a pretrained network's features.",
     task_name="objectwise.runner.tasks.segmentation.photos.task:PhotosAndVideo",
-    commands={"predict": Command("split your photographs or video, and write a report", _predict_flags, _predict)},
+    commands={
+        "predict": Command("split your photographs or video, and write a report", _predict_flags, _predict),
+        "search": prompts.SEARCH,
+    },
 )
 
 if __name__ == "__main__":

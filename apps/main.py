@@ -3,7 +3,7 @@
 import sys
 
 import objectwise
-from objectwise.apps import _by_model, all_apps, compare, demo
+from objectwise.apps import _by_model, affinity, all_apps, compare, demo
 from objectwise.apps._listing import overview
 from objectwise.data.errors import unknown_name
 from objectwise.runner import cli, startup
@@ -21,12 +21,14 @@ def main() -> None:
             print(f"objectwise {objectwise.__version__}")
         elif name in _PROGRAMS:
             _PROGRAMS[name](arguments)
+        elif name == "search":
+            cli.main(affinity.APP, [name, *arguments])
         elif name in _by_model.COMMAND_NAMES:
             _by_model.main(name, arguments)
         elif name in (apps := all_apps()):
             cli.main(apps[name], arguments)
         else:
-            raise unknown_name("app", name, [*_PROGRAMS, *_by_model.COMMAND_NAMES, *apps])
+            raise unknown_name("app", name, [*_PROGRAMS, "search", *_by_model.COMMAND_NAMES, *apps])
 
 
 if __name__ == "__main__":

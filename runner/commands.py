@@ -152,12 +152,16 @@ def _export(app: App, flags: argparse.Namespace) -> None:
     print(saved_model.write(model, {**snapshot.record, "config": dataclasses.asdict(config)}, flags.output))
 
 
-def add_predict_flags(parser: argparse.ArgumentParser, exports: bool = True) -> None:
-    add_model_flag(parser)
+def add_input_flags(parser: argparse.ArgumentParser) -> None:
     inputs = "a file or a folder; repeatable"
     parser.add_argument("--input", type=path_flag, action=_Inputs, nargs="+", required=True, help=inputs)
     parser.add_argument("--output", type=path_flag, required=True, help="a folder for the results and report.html")
     add_channel_flag(parser)
+
+
+def add_predict_flags(parser: argparse.ArgumentParser, exports: bool = True) -> None:
+    add_model_flag(parser)
+    add_input_flags(parser)
     meaning = "a pixel's side in micrometres, for measurements; default: a TIFF file's own"
     parser.add_argument("--pixel_size", type=_length_flag, metavar="MICROMETRES", help=meaning)
     if exports:

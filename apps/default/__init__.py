@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Collection
 
 from objectwise.apps import affinity, tally
+from objectwise.apps.commands import prompts
 from objectwise.data.errors import UserError
 from objectwise.runner import App
 
@@ -21,8 +22,8 @@ _EITHER = dataclasses.replace(affinity.APP, presets={"photos": _Config()})
 
 
 def model_for(settings: Collection[str]) -> tuple[App, str, str]:
-    """Returns the app, the MODEL and a name to show. A setting that only one model has selects that model."""
-    of_crowds, of_photos = set(tally.TallyConfig.inference_fields), set(_Config.inference_fields)
+    """Returns the app, the MODEL and a name to show. A setting or a prompt that only one model has selects it."""
+    of_crowds, of_photos = set(tally.TallyConfig.inference_fields), {*_Config.inference_fields, *prompts.FLAGS}
     for_crowds, for_photos = (sorted(x.intersection(settings)) for x in (of_crowds - of_photos, of_photos - of_crowds))
     if for_crowds and for_photos:
         raise UserError(

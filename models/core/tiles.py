@@ -9,7 +9,7 @@ def in_tiles(
     function: Callable[[tf.Tensor, tf.Tensor], tf.Tensor],
     size: tf.Tensor,
     dtype: tf.DType,
-    side: int,
+    side: int | tf.Tensor,
     margin: int = 0,
     multiple: int = 1,
 ) -> tf.Tensor:

@@ -1,6 +1,6 @@
-"""Objects in COCO's format. They have no classes, so there is one category."""
+"""Objects in COCO's format. There is a category for each class, or else one for all."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,8 @@ from objectwise.runner.reporting.found_object import FoundObject
 Entry = dict[str, Any]
 
 
-def data_set(images: list[Entry], annotations: list[Entry]) -> Entry:
-    categories = [{"id": 1, "name": "object", "supercategory": "object"}]
+def data_set(images: list[Entry], annotations: list[Entry], classes: Sequence[str]) -> Entry:
+    categories = [{"id": n, "name": name, "supercategory": "object"} for n, name in enumerate(classes or ["object"], 1)]
     info = {"description": "Objects that an Objectwise model found"}
     return {"info": info, "licenses": [], "categories": categories, "images": images, "annotations": annotations}
 
@@ -22,13 +22,25 @@ def image(pixels: np.ndarray, image_id: int, file_name: str) -> Entry:
     return {"id": image_id, "file_name": file_name, "width": width, "height": height}
 
 
-def annotations(objects: Iterable[FoundObject], image_id: int, polygons: bool = False) -> Iterator[Entry]:
+def annotations(
+    objects: Iterable[FoundObject], image_id: int, classes: Sequence[str], polygons: bool = False
+) -> Iterator[Entry]:
     for number, found in enumerate(objects, 1):
-        entry = {"id": number, "image_id": image_id, "category_id": 1, "iscrowd": 0, "identity": found.identity}
+        entry = {
+            "id": number,
+            "image_id": image_id,
+            "category_id": 1 + class_of(found, classes),
+            "iscrowd": 0,
+            "identity": found.identity,
+        }
         measures = {"bbox": [round(x, 2) for x in found.box], "area": round(found.area, 2), "score": found.score}
         if found.cropped_mask is not None:
             measures["segmentation"] = [polygon_of(found).ravel().tolist()] if polygons else _run_lengths(found)
         yield entry | measures
+
+
+def class_of(found: FoundObject, classes: Sequence[str]) -> int:
+    return classes.index(found.label) if classes else 0
 
 
 def _run_lengths(found: FoundObject) -> Entry:

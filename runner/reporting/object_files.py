@@ -38,6 +38,7 @@ class ObjectFiles:
     ) -> None:
         self.outputs, self.images, self.sizes = outputs, list[_coco.Entry](), Sizes()
         self._exports, self._numbers = exports, dict[int, int]()
+        self._classes: tuple[str, ...] = ()
         self._cocos = {x: GrowingCoco(temporary_file()) for x in names(exports) if x.endswith("coco.json")}
         self._objects, self._counts = GrowingTable(temporary_file(), where), GrowingTable(temporary_file(), where)
         # The headings, in case no input can be read.
@@ -83,11 +84,13 @@ class ObjectFiles:
     ) -> None:
         self.outputs.write_row("objects.jsonl", {**where, **paths, **result.to_dict()})
         self._objects.add(where, columns := result._columns())
-        self._counts.add(where, {"count": [result.count]} | ({"model": [result.model]} if result.model else {}))
+        row = {"count": result.count, **result.counts} | ({"model": result.model} if result.model else {})
+        self._counts.add(where, {name: [value] for name, value in row.items()})
+        self._classes = result.class_names
         self.sizes.add(columns)
         position = len(self.images)
         for name, coco in self._cocos.items():
-            coco.add(_coco.annotations(result.objects, position, polygons=name == _POLYGONS))
+            coco.add(_coco.annotations(result.objects, position, result.class_names, polygons=name == _POLYGONS))
         self.images.append(_coco.image(result.image, position, "") | file)
 
     def finish(self) -> None:
@@ -96,10 +99,10 @@ class ObjectFiles:
                 self.outputs.write(name, content)
         ids = self._image_ids()
         for name, coco in self._cocos.items():
-            for content in coco.content([entry | {"id": ids[entry["id"]]} for entry in self.images]):
+            for content in coco.content([entry | {"id": ids[entry["id"]]} for entry in self.images], self._classes):
                 self.outputs.write(name, content)
         if "yolo" in self._exports:
-            self.outputs.files.write("yolo/data.yaml", _exports.YOLO_DATA_SET)
+            self.outputs.files.write("yolo/data.yaml", _exports.yolo_data_set(self._classes))
 
     def _image_ids(self) -> dict[int, int]:
         """A file that is named by a number, as COCO's are, has that id, so that its true annotations match."""

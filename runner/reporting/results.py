@@ -99,15 +99,22 @@ class ObjectsResult(Result):
 
     Attributes:
         model: the name of the model that found them, where one was chosen for each input. Otherwise it is empty.
+        class_names: the names of a prompt's examples, if it had any. Each object's `label` is one of them.
     """
 
     image: np.ndarray
     objects: list[FoundObject]
     model: str = ""
+    class_names: tuple[str, ...] = ()
 
     @property
     def count(self) -> int:
         return len(self.objects)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """How many objects have each of the `class_names`."""
+        return {name: sum(found.label == name for found in self.objects) for name in self.class_names}
 
     @property
     def boxes(self) -> np.ndarray:
@@ -116,8 +123,8 @@ class ObjectsResult(Result):
 
     def to_coco(self, image_id: int = 1) -> dict[str, Any]:
         """Returns a COCO data set of this one image, which `json.dump` and pycocotools take."""
-        annotations = list(_coco.annotations(self.objects, image_id))
-        return _coco.data_set([_coco.image(self.image, image_id, self.name)], annotations)
+        annotations = list(_coco.annotations(self.objects, image_id, self.class_names))
+        return _coco.data_set([_coco.image(self.image, image_id, self.name)], annotations, self.class_names)
 
     def table(self) -> list[dict[str, Any]]:
         """Returns a row for each object, as in `objects.csv`. `pandas.DataFrame` takes them."""
@@ -136,7 +143,13 @@ class ObjectsResult(Result):
     def _columns(self) -> dict[str, list[Any]]:
         boxes = {name: [round(x.box[index], 2) for x in self.objects] for index, name in enumerate(_BOX_COLUMNS)}
         areas, scores = [round(x.area, 2) for x in self.objects], [round(x.score, 4) for x in self.objects]
-        return {"identity": [found.identity for found in self.objects], **boxes, "area": areas, "score": scores}
+        classes = {"class": [found.label for found in self.objects]} if self.class_names else {}
+        return {
+            "identity": [found.identity for found in self.objects],
+            **boxes,
+            "area": areas,
+            "score": scores,
+        } | classes
 
     def _file_writers(self) -> dict[str, Callable[[], bytes]]:
         return super()._file_writers() | {".csv": self._csv, ".zip": self._roi_set}
@@ -167,7 +180,8 @@ class ObjectsResult(Result):
         ]
 
     def _summary(self) -> str:
-        return f"{self.count} object{'s' * (self.count != 1)}" + f", by {self.model}" * bool(self.model)
+        parts = [f"{self.count} object{'s' * (self.count != 1)}", *(f"{n} {name}" for name, n in self.counts.items())]
+        return ", ".join(parts) + f", by {self.model}" * bool(self.model)
 
 
 def boxes_result(

@@ -12,6 +12,7 @@ from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Source
 from objectwise.data.readers.annotations import Sighting
 from objectwise.runner.config import Config
+from objectwise.runner.prompts import Prompt
 from objectwise.runner.reporting.predicting import Paths
 from objectwise.runner.reporting.progress import progress_bar
 from objectwise.runner.reporting.results import Result
@@ -98,6 +99,10 @@ class Task(Inputs[ConfigT], Generic[ModelT, ConfigT]):
     ) -> Iterator[tuple[Tag, Result]]:
         """Yields each example's result in order, with its tag. `predict` and `objectwise.load` both call this."""
         raise UserError("This model does not take single inputs. If it is for video, call `model.track(video)`.")
+
+    def prompted(self, prompt: Prompt, their_picture: np.ndarray | None = None) -> "Task":
+        """Returns a task whose results answer a prompt. Its examples are in `their_picture`, or else in the input."""
+        raise UserError("This model takes no points, boxes or examples in a picture. Load affinity_photos for those.")
 
     def track(
         self, model: ModelT, frames: Iterable[np.ndarray], config: ConfigT, boxes: Sequence[Sighting] = ()

@@ -18,10 +18,12 @@ def rgb(image: tf.Tensor) -> tf.Tensor:
     )
 
 
-def grid_for(image: tf.Tensor, patches: int) -> tf.Tensor:
+def grid_for(image: tf.Tensor, patches: int | tf.Tensor) -> tf.Tensor:
     """Returns the rows and columns of the grid of at most `patches` that is nearest to the image's aspect."""
     size = tf.cast(tf.shape(image)[1:3], tf.float32)
-    rows = tf.clip_by_value(tf.cast(tf.round(tf.sqrt(patches * size[0] / size[1])), tf.int32), 1, patches)
+    rows = tf.clip_by_value(
+        tf.cast(tf.round(tf.sqrt(tf.cast(patches, tf.float32) * size[0] / size[1])), tf.int32), 1, patches
+    )
     return tf.stack([rows, patches // rows])
 
 
@@ -30,12 +32,19 @@ def resized(pixels: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
 
 
 def follow_edges(masks: tf.Tensor, pixels: tf.Tensor) -> tf.Tensor:
-    """Turns masks [B,h,w,K] into finer ones, by averaging each cell with its neighbours of a like colour.
+    """Turns masks [B,h,w,K] into finer ones, whose edges lie between colours."""
+    size = tf.shape(masks)[1:3] * FINE
+    used = _used_slots(masks)  # Most are empty, and cost as much as the others.
+    fine = smoothed(tf.image.resize(tf.gather(masks, used, axis=-1), size), resized(pixels, size), _ROUNDS)
+    return tf.tensordot(fine, tf.one_hot(used, masks.shape[-1]), 1)
+
+
+def smoothed(cells: tf.Tensor, colours: tf.Tensor, rounds: int) -> tf.Tensor:
+    """Averages each of the cells [B,h,w,K] with its neighbours of a like colour.
 
     After the pixel-adaptive refinement of Araslanov and Roth (2020).
     """
-    size = tf.shape(masks)[1:3] * FINE
-    colours = resized(pixels, size)
+    size = tf.shape(cells)[1:3]
 
     def shifted(cells: tf.Tensor) -> list[tf.Tensor]:
         padded = tf.pad(cells, [(0, 0), (3, 3), (3, 3), (0, 0)], "REFLECT")
@@ -44,13 +53,11 @@ def follow_edges(masks: tf.Tensor, pixels: tf.Tensor) -> tf.Tensor:
     distances = tf.stack([tf.reduce_sum((other - colours) ** 2, -1, keepdims=True) for other in shifted(colours)])
     weights = tf.unstack(tf.nn.softmax(-distances / _COLOUR_SCALE, axis=0))
 
-    def average(cells: tf.Tensor) -> tf.Tensor:
-        return tf.add_n([weight * other for weight, other in zip(weights, shifted(cells), strict=True)])
+    def average(cells: tf.Tensor) -> tuple[tf.Tensor]:
+        mean = tf.add_n([weight * other for weight, other in zip(weights, shifted(cells), strict=True)])
+        return (tf.ensure_shape(mean, cells.shape),)
 
-    used = _used_slots(masks)  # Most are empty, and cost as much as the others.
-    fine = tf.image.resize(tf.gather(masks, used, axis=-1), size)
-    (fine,) = tf.while_loop(lambda _: True, lambda x: (average(x),), (fine,), maximum_iterations=_ROUNDS)
-    return tf.tensordot(fine, tf.one_hot(used, masks.shape[-1]), 1)
+    return tf.while_loop(lambda _: True, average, (cells,), maximum_iterations=rounds)[0]
 
 
 def strongest(masks: tf.Tensor, size: tf.Tensor) -> tf.Tensor:

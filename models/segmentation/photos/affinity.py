@@ -9,14 +9,18 @@ from objectwise.data.example import BACKGROUND, IGNORED_BYTE
 from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Mlp, Shape, check_positive, check_positive_integers
 from objectwise.layers.segmentation.affinity_grouping import AffinityGrouping
+from objectwise.models.core import tiles
 from objectwise.models.core.base import Endpoint, Tensors
 from objectwise.models.core.noise import Noise
 from objectwise.models.segmentation.photos import _following, _pixels
 from objectwise.models.segmentation.photos.base import PhotoModel
+from objectwise.models.segmentation.photos.prompts import signatures
+from objectwise.models.segmentation.photos.prompts.encoded import Encoded
 
 _KEY_WEIGHT = 1.5  # Keys tell neighbouring objects of one kind apart better than the block's output does.
 _THRESHOLD = 0.1  # Of `AffinityGrouping`, at a coarseness of 1.
 _OBJECTNESS_GAIN = 8.0
+_TILE = 26  # Patches along its side.
 _SAMPLED = 192  # Patches of an image that a training step reads.
 _ATTENTION_STEPS = 40  # By then the features' mean has settled too.
 _PAIR_TEMPERATURE = 0.15
@@ -40,6 +44,7 @@ class Affinity(PhotoModel):
         coarseness: above 1 gives fewer and larger objects, and below 1 more.
         backdrop: from 0 to 1. Groups whose score is below it join the backdrop.
         hidden_size: the hidden width of the correction that labels train.
+        likeness: from 0 to 1. How like its examples an object must be. Lower finds more objects, and more false ones.
         **kwargs: those of `PhotoModel`.
     """
 
@@ -47,11 +52,19 @@ class Affinity(PhotoModel):
     supports_xla = False
 
     def __init__(
-        self, num_slots: int = 32, coarseness: float = 1.0, backdrop: float = 0.3, hidden_size: int = 64, **kwargs: Any
+        self,
+        num_slots: int = 32,
+        coarseness: float = 1.0,
+        backdrop: float = 0.3,
+        hidden_size: int = 64,
+        likeness: float = 0.63,
+        **kwargs: Any,
     ) -> None:
         super().__init__(num_slots, **kwargs)
         check_positive(coarseness=coarseness)
         check_positive_integers(hidden_size=hidden_size)
+        if not 0 < likeness <= 1:
+            raise ValueError(f"likeness must be above 0 and at most 1, not {likeness}.")
         self.grouping = AffinityGrouping(num_slots, _THRESHOLD * coarseness, backdrop, name="grouping")
 
     def build(self, image_shape: Shape) -> None:
@@ -153,6 +166,20 @@ class Affinity(PhotoModel):
         patches = self._look(image)
         return self._masks(patches, tf.one_hot(self._groups(patches), self.num_slots))
 
+    def encode(self, image: tf.Tensor, patches: tf.Tensor) -> Encoded:
+        """Returns what prompts need of one picture [H,W,3]. More patches than the model's own are seen in tiles."""
+        layer, grid = self.pretrained.layer, _pixels.grid_for(image[None], patches)
+        colours = _pixels.resized(_pixels.rgb(image[None]), grid * layer.patch_size)[0]
+
+        def features_in(start: tf.Tensor, end: tf.Tensor) -> tf.Tensor:
+            return _joined(layer(tiles.window(colours, start * layer.patch_size, end * layer.patch_size)[None]))[0]
+
+        is_own = patches <= self.patches
+        features = tiles.in_tiles(features_in, grid, tf.float32, tf.where(is_own, patches, _TILE), margin=2)
+        seen = self._patches(colours[None], features[None])
+        groups = tf.cond(is_own, lambda: self._groups(seen)[0], lambda: tf.zeros(grid, tf.int32))
+        return Encoded(tf.shape(image)[:2], colours, seen.vectors[0], groups)
+
     def start(self, frame: tf.Tensor, mask: tf.Tensor | None = None) -> Tensors:
         """Begins a video with its first frame [B,H,W,C].
 
@@ -197,7 +224,8 @@ class Affinity(PhotoModel):
         return found | {"segmentation": identities, "identities": memory.identities, "state": memory.pack()}
 
     def endpoints(self) -> dict[str, Endpoint]:
-        return super().endpoints() | _following.endpoints(self._look, self._start, self._step)
+        prompts = signatures.endpoints(self.encode, self.patches, 2 * self.feature_size, self.likeness)
+        return super().endpoints() | _following.endpoints(self._look, self._start, self._step) | prompts
 
 
 def _joined(described: Tensors) -> tf.Tensor:

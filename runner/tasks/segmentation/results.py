@@ -47,6 +47,7 @@ class SegmentationResult(ObjectsResult):
         segmentation: np.ndarray,
         scores: np.ndarray,
         vectors: np.ndarray | None = None,
+        labels: Sequence[str] = (),
         **fields: Any,
     ) -> "SegmentationResult":
         """Measures each object that has pixels.
@@ -56,12 +57,15 @@ class SegmentationResult(ObjectsResult):
             segmentation: int32 [H,W], with 0 for the background and objects from 1 to N.
             scores: [N], from 0 to 1.
             vectors: [N,D]. The default is empty ones.
+            labels: each object's class, if they have any.
             **fields: other attributes, such as `model` and `warnings`.
         """
         vectors = np.zeros((len(scores), 0), np.float32) if vectors is None else vectors
         vectors, scores = np.pad(vectors, ((1, 0), (0, 0))), np.append(1.0, scores)
         background = np.arange(len(scores)) == BACKGROUND
-        return cls.from_slots(image, segmentation, vectors, scores, background, _has_slots=False, **fields)
+        return cls.from_slots(
+            image, segmentation, vectors, scores, background, labels and [None, *labels], _has_slots=False, **fields
+        )
 
     @classmethod
     def from_slots(
@@ -151,7 +155,7 @@ class SegmentationResult(ObjectsResult):
                 "score": round(found.score, 4),
                 "vector": rounded(found.vector),
             }
-            | ({"class": found.label} if self.classes else {})
+            | ({"class": found.label} if self.classes or self.class_names else {})
             for found in sorted([*self.background, *self.objects], key=lambda found: found.identity)
         ]
 

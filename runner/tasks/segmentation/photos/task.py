@@ -14,7 +14,8 @@ from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Item, Source
 from objectwise.data.readers import folders, images, sources, video
 from objectwise.data.readers.annotations import Sighting
-from objectwise.models import PhotoModel
+from objectwise.models import Affinity, PhotoModel
+from objectwise.runner.prompts import Prompt
 from objectwise.runner.reporting import drawing
 from objectwise.runner.reporting.predicting import Paths
 from objectwise.runner.reporting.progress import progress_bar
@@ -25,6 +26,7 @@ from objectwise.runner.tasks.segmentation.finishing import filtered, finished
 from objectwise.runner.tasks.segmentation.photos import _first_mask, _inference
 from objectwise.runner.tasks.segmentation.photos._clip_scores import score_clips
 from objectwise.runner.tasks.segmentation.photos._features import FeatureCache
+from objectwise.runner.tasks.segmentation.photos._prompted import Answerer
 from objectwise.runner.tasks.segmentation.photos.settings import FollowingConfig, PhotoConfig
 from objectwise.runner.tasks.segmentation.results import SegmentationResult
 from objectwise.runner.tasks.segmentation.scores import score_results
@@ -82,8 +84,18 @@ class Photos(Task[PhotoModel, PhotoConfig]):
         return writers.write(path, output, title, config, stills)
 
 
+class _Prompted(Photos):
+    def __init__(self, answerer: Answerer) -> None:
+        self._answer = answerer
+
+    def results(
+        self, model: PhotoModel, tagged: Iterable[tuple[Tag, Example]], config: PhotoConfig
+    ) -> Iterator[tuple[Tag, SegmentationResult]]:
+        return ((tag, finished(self._answer(cast(Affinity, model), x["image"]), x, config)) for tag, x in tagged)
+
+
 class PhotosAndVideo(Photos):
-    """For a model that also follows objects through video, and that learns from whichever images have labels."""
+    """For a model that also takes prompts and video, and that learns from whichever images have labels."""
 
     input_keys = ("image", "label")
     learns_from_labels = labels_are_optional = True
@@ -103,6 +115,9 @@ class PhotosAndVideo(Photos):
         items = progress_bar(source(), desc="evaluating", unit=" videos", delay=2)
         clips = ((item.name, cast(Iterable[Example], item.load())) for item in items)
         return score_clips(cast(_inference.VideoPhotoModel, model), clips, config.protocol == "first_mask", config)
+
+    def prompted(self, prompt: Prompt, their_picture: np.ndarray | None = None) -> Task:
+        return _Prompted(Answerer(prompt, their_picture))
 
     def track(
         self, model: PhotoModel, frames: Iterable[np.ndarray], config: PhotoConfig, boxes: Sequence[Sighting] = ()
