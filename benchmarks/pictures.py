@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 from absl import app
-from PIL import Image
+from PIL import Image, ImageOps
 
+import objectwise
 from objectwise import exported
 from objectwise.apps import all_apps
 from objectwise.data import catalog
@@ -16,7 +17,7 @@ from objectwise.runner import VideoConfig, trained
 from objectwise.runner.reporting import drawing
 from objectwise.runner.tasks.segmentation.task import assess
 
-from . import measure
+from . import measure, real_data
 
 _SCENES = {
     "slot_attention": {"tetrominoes": 4, "multi_dsprites": 4},
@@ -55,7 +56,16 @@ def _review(app_name: str, preset: str) -> np.ndarray:
     )
 
 
+def _crowds() -> Image.Image:
+    """Three test pictures of the CC0 nuclei, side by side."""
+    folder, model = real_data.folder() / "crowds/nuclei/test/images", objectwise.load()
+    plots = [model(folder / f"{name}.png").plot(900) for name in ("4dbbb27596", "f952cc6537", "c53326fe49")]
+    return Image.fromarray(np.hstack([ImageOps.contain(plot, (900, 400)) for plot in plots]))
+
+
 def main(argv: list[str]) -> None:
+    if not argv[1:] or "tally" in argv:
+        _crowds().save(_FOLDER / "tally.jpg", quality=88, subsampling=0)
     for name, presets in _REVIEWS.items():
         if argv[1:] and name not in argv:
             continue

@@ -15,6 +15,7 @@ from serving_checks import assert_fits_json
 from serving_stand_in import serving_grpc, serving_rest
 from sklearn.datasets import load_sample_image
 
+import objectwise
 from objectwise import exported
 from objectwise.apps.affinity import APP
 from objectwise.data.readers import images
@@ -127,3 +128,20 @@ def test_it_holds_its_backbone_and_follows_a_mask(export, served, monkeypatch):
     assert np.mean(found["segmentation"] == np.roll(mask, 10, axis=2)) > 0.97
     with pytest.raises(tf.errors.InvalidArgumentError, match="state: expected the last one"):
         served["step"](frame=frame, state=state[:, :-1])
+
+
+def test_the_served_prompts_give_what_python_does(served, export):
+    model, image = objectwise.load(export), load_sample_image("flower.jpg")[::2, ::2]
+    batch, boxes = np.stack([image[::-1], image]), np.float32([(80, 40, 145, 140), (10, 10, 40, 30)])
+    state = served["encode"](image=batch)["state"]
+    clicks = {"points": np.float32([[(150, 100), (20, 20)]] * 2), "on_object": [[True, False]] * 2}
+    like = served["like"](image=batch, boxes=np.stack([boxes] * 2), kinds=[[7, 3]] * 2)
+    for found, prompt in (
+        (served["at_points"](state=state, **clicks), {"points": [(150, 100)], "not_points": [(20, 20)]}),
+        (served["in_boxes"](state=state, boxes=np.stack([boxes] * 2)), {"boxes": boxes}),
+        (like, {"like": {"a": boxes[:1], "b": boxes[1:]}}),
+    ):
+        assert np.mean(found["segmentation"][1] == model(image, **prompt).segmentation) > 0.99
+    assert like["kinds"][1, :2].numpy().tolist() == [7, 3]
+    with pytest.raises(tf.errors.InvalidArgumentError, match="each must cover a pixel"):
+        served["in_boxes"](state=state, boxes=np.stack([boxes + 900] * 2))

@@ -11,6 +11,7 @@ from objectwise.models.segmentation.photos.prompts.boxes import mask_in
 from objectwise.models.segmentation.photos.prompts.encoded import Encoded, interpolation
 from objectwise.models.segmentation.photos.prompts.points import mask_at
 
+_SURE = 0.9  # A pixel that one mask is so sure of is not lost to a mask on top that doubts it.
 _WHOLE = (0.0, 0.0, 1.0, 1.0)
 
 
@@ -26,7 +27,7 @@ def at_points(picture: Encoded, points: tf.Tensor, on_object: tf.Tensor) -> Tens
 
 
 def in_boxes(picture: Encoded, boxes: tf.Tensor) -> Tensors:
-    """Returns an object for each of the boxes [K,4]. Where two masks overlap, the smaller box's is on top."""
+    """Returns an object for each of the boxes [K,4]. A pixel in two masks goes to the surer, or the smaller box."""
     shares = shares_of(boxes, picture.size)
     areas = tf.reduce_prod(shares[:, 2:] - shares[:, :2], axis=1)
     return _drawn(picture, shares, tf.argsort(-areas, stable=True))
@@ -58,17 +59,19 @@ def _drawn(picture: Encoded, boxes: tf.Tensor, order: tf.Tensor) -> Tensors:
         corners = tf.cast(tf.round(tf.reshape(box, (2, 2)) * tf.cast(picture.size, tf.float32)), tf.int32)
         start = tf.minimum(corners[0], picture.size - 1)
         fine = tf.image.resize(chance[..., None], tf.maximum(corners[1] - start, 1))[..., 0]
-        places = tf.cast(tf.where(fine >= tf.minimum(0.5, 0.9 * tf.reduce_max(fine))), tf.int32) + start
-        return places, *_described(picture, chance, box)
+        places = tf.where(fine >= tf.minimum(0.5, 0.9 * tf.reduce_max(fine)))
+        levels = tf.cast(tf.gather_nd(fine, places)[:, None] > _SURE, tf.int32)
+        return tf.concat([tf.cast(places, tf.int32) + start, levels], axis=1), *_described(picture, chance, box)
 
     width = picture.vectors.shape[-1]
-    specs = (tf.RaggedTensorSpec((None, 2), tf.int32, 0), tf.TensorSpec(()), tf.TensorSpec((width,)))
+    specs = (tf.RaggedTensorSpec((None, 3), tf.int32, 0), tf.TensorSpec(()), tf.TensorSpec((width,)))
 
     def draw() -> tuple[tf.Tensor, ...]:
         places, scores, vectors = tf.map_fn(one, boxes, fn_output_signature=specs, parallel_iterations=1)
         heights = tf.gather(tf.math.invert_permutation(order) + 1, places.value_rowids())
-        highest = tf.tensor_scatter_nd_max(tf.zeros(picture.size, tf.int32), places.values, heights)
-        return tf.gather(tf.pad(order + 1, [(1, 0)]), highest), scores, vectors
+        heights += tf.size(order) * places.values[:, 2]
+        highest = tf.tensor_scatter_nd_max(tf.zeros(picture.size, tf.int32), places.values[:, :2], heights)
+        return tf.gather(tf.concat([[0], order + 1, order + 1], axis=0), highest), scores, vectors
 
     def none() -> tuple[tf.Tensor, ...]:
         return tf.zeros(picture.size, tf.int32), tf.zeros(0), tf.zeros((0, width))

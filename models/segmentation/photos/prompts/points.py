@@ -7,14 +7,14 @@ from objectwise.models.segmentation.photos.prompts._colours import colour_odds
 from objectwise.models.segmentation.photos.prompts.encoded import Encoded
 
 _FINE = 5  # Cells along the side of a patch.
-_REACH = 0.75  # A cell is of the object if it is nearer to a click than this, by the sum of the next four.
-_PLACE_WEIGHT = 0.1  # On the logarithm of the distance in patches.
+# A cell's distance from a click is 1 less the cosine of their vectors, and these shares of other things:
+_PLACE_WEIGHT = 0.1  # The logarithm of the patches between them.
 _COLOUR_WEIGHT = 0.1
-_GROUP_WEIGHT = 0.1  # For a cell outside the click's group.
-_BACKDROP_WEIGHT = 0.05  # For a cell of the backdrop.
-_OFF_WEIGHT = 1.0  # On the distance to a click off the object.
-_SHARPNESS, _ODDS_WEIGHT = 15.0, 0.5
-_FARTHEST = 0.1  # How much further each more click on the object reaches, up to two.
+_GROUP_WEIGHT = 0.22  # Lying in another of the model's groups.
+_BACKDROP_WEIGHT = 0.05
+_REACH, _REACH_SPREAD = 0.55, 0.15  # The distance at which an object usually ends.
+_FURTHER = 0.05  # For the second click on it, and the third.
+_STEADINESS, _SHARPNESS, _ODDS_WEIGHT = 16.0, 15.0, 0.9
 
 
 def mask_at(picture: Encoded, points: tf.Tensor, on_object: tf.Tensor) -> tf.Tensor:
@@ -42,9 +42,9 @@ def mask_at(picture: Encoded, points: tf.Tensor, on_object: tf.Tensor) -> tf.Ten
     backdrop = tf.image.resize(tf.cast(picture.groups[..., None] == 0, tf.float32), size)
 
     on = tf.reduce_min(tf.where(on_object, distances + _GROUP_WEIGHT * others, 9), axis=-1)
-    off = tf.reduce_min(tf.where(on_object, 9.0, _OFF_WEIGHT * distances), axis=-1)
+    off = tf.reduce_min(tf.where(on_object, 9.0, distances), axis=-1)
     more = tf.minimum(tf.reduce_sum(tf.cast(on_object, tf.float32)) - 1, 2)
-    logit = _SHARPNESS * (tf.minimum(off, _REACH + _FARTHEST * more - _BACKDROP_WEIGHT * backdrop[..., 0]) - on)
+    logit = _SHARPNESS * (tf.minimum(off, _reach(on) + _FURTHER * more - _BACKDROP_WEIGHT * backdrop[..., 0]) - on)
     chance = tf.sigmoid(logit)
     logit += _ODDS_WEIGHT * colour_odds(chance, (1 - chance) * tf.sigmoid(logit + 3), colours)
     chance = _pixels.smoothed(tf.sigmoid(logit)[None, ..., None], colours[None], 2)[0, ..., 0]
@@ -53,6 +53,17 @@ def mask_at(picture: Encoded, points: tf.Tensor, on_object: tf.Tensor) -> tf.Ten
     nearest = tf.cast(tf.gather(on_object, tf.argmin(apart, axis=-1)), tf.float32)
     is_clicked = tf.reduce_min(apart, axis=-1) < 1.5 / _FINE
     return _joined(tf.where(is_clicked, nearest, chance), nearest * tf.cast(is_clicked, tf.float32))
+
+
+def _reach(distances: tf.Tensor) -> tf.Tensor:
+    """Returns a distance near the usual one at which the mask grows slowly, as it does at an object's edge."""
+    reaches = _REACH + tf.range(-0.2, 0.31, 0.05)
+    limits = tf.stack([reaches - 0.06, reaches + 0.06])[:, None, None]
+    less, more = tf.unstack(tf.reduce_sum(tf.cast(distances[::2, ::2, None] < limits, tf.float32), (1, 2)) + 4)
+    growth = (tf.sqrt(more) - tf.sqrt(less)) / less**0.15
+    return tf.tensordot(
+        tf.nn.softmax(-_STEADINESS * growth - ((reaches - _REACH) / _REACH_SPREAD) ** 2 / 2), reaches, 1
+    )
 
 
 def _joined(chance: tf.Tensor, seeds: tf.Tensor) -> tf.Tensor:

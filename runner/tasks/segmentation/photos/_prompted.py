@@ -57,7 +57,7 @@ class Answerer:
         picture, own = encoded(image), boxes if np.array_equal(image, theirs) else boxes[:0]
         found = _run(answers.like, picture, self._examples, own, np.float32(model.likeness))
         result = _result(image, found, class_names=names, labels=names and [names[x] for x in found["kinds"].numpy()])
-        if np.median(np.prod(sizes / image.shape[:2] * picture.groups.shape, axis=1)) < 1.5:
+        if np.median(np.prod(sizes, axis=1)) * np.prod(picture.groups.shape) / image[..., 0].size < 1.5:
             result.warnings.append("The examples are too small for so large a picture. Cut it into parts.")
         return result
 
@@ -80,7 +80,7 @@ def _run(function: Callable[..., Any], *arguments: Any) -> Any:
     """Traces a function once for pictures and prompts of all sizes."""
 
     def spec(value: tf.Tensor) -> tf.TensorSpec:
-        fixed = value.shape[-1:] if value.shape.rank > 1 and (value.dtype != tf.int32) else []
+        fixed = value.shape[-1:] if value.shape.rank > 1 and value.dtype != tf.int32 else []
         return tf.TensorSpec([None] * (value.shape.rank - len(fixed)) + list(fixed), value.dtype)
 
     arguments = tf.nest.map_structure(tf.convert_to_tensor, arguments)
