@@ -70,10 +70,12 @@ def _crowd() -> "report.Section":
     from objectwise.data.readers.images import read_image
     from objectwise.runner import trained
     from objectwise.runner.reporting import report
+    from objectwise.runner.reporting.results import ObjectsResult
 
     model, config, _ = trained.load(tally.APP, "tally_general")
     image = read_image(Path(__file__).with_name("nuclei.png"))
     ((name, result),) = tally.APP.task_for(config).results(model, [("nuclei.png", {"image": image})], config)
+    assert isinstance(result, ObjectsResult)
     print(f"Tally, as shipped: counted {result.count} nuclei in a micrograph, whose labels have 183")
     text = (
         f"It counted {result.count} nuclei, and has seen only generated scenes. The picture's labels have 183. "

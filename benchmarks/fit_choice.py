@@ -35,7 +35,8 @@ def _with_parts(image: np.ndarray, count: int, rng: np.random.Generator) -> Iter
     for _ in range(count):
         height, width = (rng.uniform(0.5, 1, 2) * image.shape[:2]).astype(int)
         top, left = rng.integers(np.subtract(image.shape[:2], (height, width)) + 1)
-        yield np.rot90(image[top : top + height, left : left + width], rng.integers(4)) ^ rng.choice(np.uint8([0, 255]))
+        part = np.rot90(image[top : top + height, left : left + width], int(rng.integers(4)))
+        yield 255 - part if rng.integers(2) else part
 
 
 def _empty(rng: np.random.Generator) -> np.ndarray:

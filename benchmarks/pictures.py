@@ -60,7 +60,7 @@ def _crowds() -> Image.Image:
     """Three test pictures of the CC0 nuclei, side by side."""
     folder, model = real_data.folder() / "crowds/nuclei/test/images", objectwise.load()
     plots = [model(folder / f"{name}.png").plot(900) for name in ("4dbbb27596", "f952cc6537", "c53326fe49")]
-    return Image.fromarray(np.hstack([ImageOps.contain(plot, (900, 400)) for plot in plots]))
+    return Image.fromarray(np.hstack([np.asarray(ImageOps.contain(plot, (900, 400))) for plot in plots]))
 
 
 def main(argv: list[str]) -> None:

@@ -22,7 +22,10 @@ def _cutouts(result: ObjectsResult, stem: str) -> Files:
     for found in result.objects:
         opaque = np.pad(result.image[found.window], [(0, 0), (0, 0), (0, 1)], constant_values=255)
         # Zeros, since a transparent pixel would still hold what the user meant to leave out.
-        yield f"{stem}/{found.identity}.png", encoded(Image.fromarray(opaque * np.atleast_3d(found.cropped_mask)))
+        yield (
+            f"{stem}/{found.identity}.png",
+            encoded(Image.fromarray(opaque * np.asarray(found.cropped_mask)[..., None])),
+        )
 
 
 def _yolo(result: ObjectsResult, stem: str) -> Files:

@@ -143,7 +143,7 @@ class ObjectsResult(Result):
     def _columns(self) -> dict[str, list[Any]]:
         boxes = {name: [round(x.box[index], 2) for x in self.objects] for index, name in enumerate(_BOX_COLUMNS)}
         areas, scores = [round(x.area, 2) for x in self.objects], [round(x.score, 4) for x in self.objects]
-        classes = {"class": [found.label for found in self.objects]} if self.class_names else {}
+        classes: dict[str, list[Any]] = {"class": [found.label for found in self.objects]} if self.class_names else {}
         return {
             "identity": [found.identity for found in self.objects],
             **boxes,

@@ -57,7 +57,7 @@ def pasted(image: np.ndarray, label: np.ndarray, rng: Rng) -> tuple[np.ndarray, 
     for number in range(first, first + round(len(whole) * _PASTED_SHARE * rng.random())):
         copied, beside = rng.choice(whole, 2)
         window = tuple(slice(x.start - 1, x.stop + 1) for x in windows[copied])
-        turns = rng.integers(4)
+        turns = int(rng.integers(4))
         pixels, mask = np.rot90(image[window], turns), np.rot90(label[window] == copied, turns)
         middle = np.array([(x.start + x.stop) / 2 for x in windows[beside]])
         if place := _free_place(new_label, mask, middle, rng):

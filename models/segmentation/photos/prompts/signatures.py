@@ -34,7 +34,7 @@ def endpoints(encode: Callable[..., Encoded], patches: int, width: int, likeness
     image, box = {"image": tf.zeros((1, 28, 42, 3), tf.uint8)}, {"boxes": tf.constant([[[0.0, 0, 14, 14]]])}
     state = {"state": state_of(image["image"][0])["state"][None]}
     click = {"points": tf.ones((1, 1, 2)), "on_object": tf.ones((1, 1), tf.bool)}
-    served = {
+    served: dict[str, tuple[Callable[..., Tensors], Tensors]] = {
         "encode": (state_of, image),
         "at_points": (at_points, state | click),
         "in_boxes": (in_boxes, state | box),

@@ -35,7 +35,7 @@ class Answerer:
         prompt.check(*image.shape[:2])
         picture = _encoded(model, image, model.patches)
         if prompt.boxes:
-            return _result(image, _run(answers.in_boxes, picture, np.float32(prompt.boxes)))
+            return _result(image, _run(answers.in_boxes, picture, np.array(prompt.boxes, np.float32)))
         on_object = np.arange(len(points := prompt.points + prompt.not_points)) < len(prompt.points)
         return _result(image, _run(answers.at_points, picture, np.floor(points).astype(np.float32), on_object))
 

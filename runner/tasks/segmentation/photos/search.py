@@ -59,4 +59,4 @@ def _rank(wanted: FoundObject, results: _Results, outputs: Outputs) -> None:
 def _shown(result: SegmentationResult, found: FoundObject) -> np.ndarray:
     """Returns an object's box, in which all else is pale."""
     pixels = result.image[found.window]
-    return overlays.resized(np.where(np.atleast_3d(found.cropped_mask), pixels, pixels // 3 + 170), _SIDE)
+    return overlays.resized(np.where(np.asarray(found.cropped_mask)[..., None], pixels, pixels // 3 + 170), _SIDE)
