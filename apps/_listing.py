@@ -18,7 +18,6 @@ Train on your own files, then score the model, use it, and export it to serve:
   objectwise evaluate  --model=RUN --data=PATH
   objectwise predict   --model=RUN --input=PATH --output=DIR
   objectwise export    --run_dir=RUN --output=DIR
-
 Choose APP by its job, and try the first. `objectwise APP` lists its presets.
 {jobs}
 

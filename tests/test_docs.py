@@ -159,5 +159,5 @@ def test_the_commands_in_the_manual_have_real_flags_presets_settings_and_models(
         if words[0] in all_apps():
             assert faults(*words) == [], words
         else:  # The model, or the flags, choose the app.
-            model = ["--model=any"] if words[0] == "predict" else []
+            model = ["--model=any"] if words[0] in ("predict", "evaluate") else []
             assert not all(faults(name, words[0], *model, *words[1:]) for name in all_apps()), words

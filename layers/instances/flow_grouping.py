@@ -6,7 +6,8 @@ import keras
 from keras import ops
 
 from objectwise.layers.arguments import stores_arguments
-from objectwise.layers.common import Shape, Tensor, check_axes, check_positive_integers
+from objectwise.layers.common import Shape, Tensor, check_axes, check_fixed, check_positive_integers
+from objectwise.layers.masks import refuses_masks
 
 _STEP = 1.45  # In pixels. It rounds to one of the eight neighbours.
 _FAINTEST_FLOW = 0.15  # A flow below this takes a shorter step, or none.
@@ -15,6 +16,7 @@ _JOINING_ROUNDS = 3
 
 @keras.saving.register_keras_serializable("objectwise")
 @stores_arguments
+@refuses_masks
 class FlowGrouping(keras.Layer):
     """Turns the fields of `FlowNetwork` into any number of objects. It is the grouping of Tally, and has no weights.
 
@@ -49,6 +51,7 @@ class FlowGrouping(keras.Layer):
 
     def build(self, input_shape: Shape) -> None:
         check_axes(self, input_shape, "batch", "height", "width", "fields")
+        check_fixed(self, input_shape, "fields")
         if input_shape[-1] != 3:
             raise ValueError(f"FlowGrouping takes a logit and two steps for each pixel, not {input_shape[-1]} numbers.")
 

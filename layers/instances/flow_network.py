@@ -16,6 +16,7 @@ from objectwise.layers.common import (
     check_fixed,
     check_positive_integers,
 )
+from objectwise.layers.masks import refuses_masks
 
 
 class _Residual(keras.Layer):
@@ -40,6 +41,7 @@ class _Residual(keras.Layer):
 
 @keras.saving.register_keras_serializable("objectwise")
 @stores_arguments
+@refuses_masks
 class FlowNetwork(keras.Layer):
     """Maps a picture to the fields that `FlowGrouping` turns into objects. It is the network of Tally.
 

@@ -143,13 +143,8 @@ class ObjectsResult(Result):
     def _columns(self) -> dict[str, list[Any]]:
         boxes = {name: [round(x.box[index], 2) for x in self.objects] for index, name in enumerate(_BOX_COLUMNS)}
         areas, scores = [round(x.area, 2) for x in self.objects], [round(x.score, 4) for x in self.objects]
-        classes: dict[str, list[Any]] = {"class": [found.label for found in self.objects]} if self.class_names else {}
-        return {
-            "identity": [found.identity for found in self.objects],
-            **boxes,
-            "area": areas,
-            "score": scores,
-        } | classes
+        classes = {"class": [found.label for found in self.objects]} if self.class_names else {}
+        return {"identity": [x.identity for x in self.objects], **boxes, "area": areas, "score": scores, **classes}
 
     def _file_writers(self) -> dict[str, Callable[[], bytes]]:
         return super()._file_writers() | {".csv": self._csv, ".zip": self._roi_set}

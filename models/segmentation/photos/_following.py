@@ -8,7 +8,7 @@ import tensorflow as tf
 from objectwise.data.example import IGNORED_BYTE
 from objectwise.models.core import serving
 from objectwise.models.core.base import Endpoint, Tensors, graph_function
-from objectwise.models.segmentation.photos import _packing, _pixels
+from objectwise.models.segmentation.photos import _packing, rasters
 
 _RECENT = 5  # Frames that are remembered, beside the first.
 _NEIGHBOURS, _TEMPERATURE = 5, 0.1
@@ -74,9 +74,9 @@ def from_mask(patches: Patches, mask: tf.Tensor, num_slots: int) -> Memory:
         ascending = tf.sort(tf.where(present, values, IGNORED_BYTE))[:, : num_slots - 1]
     identities = tf.ensure_shape(tf.pad(ascending % IGNORED_BYTE, [(0, 0), (1, 0)]), (None, num_slots))
     grid = tf.shape(patches.objectness)[1:]
-    fine = tf.image.resize(mask[..., None], grid * _pixels.FINE, "nearest")[..., 0]
+    fine = tf.image.resize(mask[..., None], grid * rasters.FINE, "nearest")[..., 0]
     shares = tf.one_hot(tf.where(fine == IGNORED_BYTE, -1, slots_of(fine, identities)), num_slots)
-    shares = tf.nn.avg_pool2d(shares, _pixels.FINE, _pixels.FINE, "VALID")
+    shares = tf.nn.avg_pool2d(shares, rasters.FINE, rasters.FINE, "VALID")
     return _first(patches, shares, identities, tf.fill(tf.shape(mask)[:1], -1))
 
 

@@ -12,7 +12,7 @@ from objectwise.layers.segmentation.affinity_grouping import AffinityGrouping
 from objectwise.models.core import tiles
 from objectwise.models.core.base import Endpoint, Tensors
 from objectwise.models.core.noise import Noise
-from objectwise.models.segmentation.photos import _following, _pixels
+from objectwise.models.segmentation.photos import _following, rasters
 from objectwise.models.segmentation.photos.base import PhotoModel
 from objectwise.models.segmentation.photos.prompts import signatures
 from objectwise.models.segmentation.photos.prompts.encoded import Encoded
@@ -78,8 +78,8 @@ class Affinity(PhotoModel):
         self.grouping.build((None, None, None, width))
 
     def patch_inputs(self, batch: Tensors) -> Tensors:
-        grid = _pixels.grid_for(batch["image"], self.patches)
-        described = self.describe(_pixels.rgb(batch["image"]), grid)
+        grid = rasters.grid_for(batch["image"], self.patches)
+        described = self.describe(rasters.rgb(batch["image"]), grid)
         label = tf.cast(batch.get("label", tf.fill(tf.shape(batch["image"])[:3], IGNORED_BYTE)), tf.uint8)
         attention = tf.reduce_mean(described["attention"], axis=-1) * tf.cast(tf.reduce_prod(grid), tf.float32)
         maps = {
@@ -139,8 +139,8 @@ class Affinity(PhotoModel):
         return 0.1 * correction[..., 1:], logits + correction[..., 0]
 
     def _look(self, image: tf.Tensor) -> _following.Patches:
-        pixels = _pixels.rgb(image)
-        return self._patches(pixels, _joined(self.describe(pixels, _pixels.grid_for(image, self.patches))))
+        pixels = rasters.rgb(image)
+        return self._patches(pixels, _joined(self.describe(pixels, rasters.grid_for(image, self.patches))))
 
     def _patches(self, pixels: tf.Tensor, features: tf.Tensor) -> _following.Patches:
         vectors = self._centred(features)
@@ -157,7 +157,7 @@ class Affinity(PhotoModel):
         """Returns what `split` does, from each patch's `shares` [B,h,w,K] of the slots."""
         weights = tf.math.divide_no_nan(shares, tf.reduce_sum(shares, (1, 2), keepdims=True))
         return {
-            "masks": tf.transpose(_pixels.follow_edges(shares, patches.pixels), (0, 3, 1, 2)),
+            "masks": tf.transpose(rasters.follow_edges(shares, patches.pixels), (0, 3, 1, 2)),
             "slots": tf.nn.l2_normalize(tf.einsum("bhwk,bhwd->bkd", weights, patches.vectors), -1),
             "scores": tf.sigmoid(tf.einsum("bhwk,bhw->bk", weights, patches.objectness)),
         }
@@ -168,8 +168,8 @@ class Affinity(PhotoModel):
 
     def encode(self, image: tf.Tensor, patches: tf.Tensor) -> Encoded:
         """Returns what prompts need of one picture [H,W,3]. More patches than the model's own are seen in tiles."""
-        layer, grid = self.pretrained.layer, _pixels.grid_for(image[None], patches)
-        colours = _pixels.resized(_pixels.rgb(image[None]), grid * layer.patch_size)[0]
+        layer, grid = self.pretrained.layer, rasters.grid_for(image[None], patches)
+        colours = rasters.resized(rasters.rgb(image[None]), grid * layer.patch_size)[0]
 
         def features_in(start: tf.Tensor, end: tf.Tensor) -> tf.Tensor:
             return _joined(layer(tiles.window(colours, start * layer.patch_size, end * layer.patch_size)[None]))[0]

@@ -11,7 +11,7 @@ from objectwise.layers.common import Shape, check_axes, check_positive_integers
 from objectwise.models.core import serving
 from objectwise.models.core.base import Endpoint, Model, Tensors, graph_function
 from objectwise.models.core.pretrained import Backbone
-from objectwise.models.segmentation.photos import _pixels
+from objectwise.models.segmentation.photos import rasters
 from objectwise.models.segmentation.photos.backbone import DEFAULT_BACKBONE, shared_dinov2
 
 _MAX_PATCHES = 4096  # Attention and grouping hold a number for each pair of patches.
@@ -75,7 +75,7 @@ class PhotoModel(Model, abc.ABC):
     def describe(self, pixels: tf.Tensor, grid: tf.Tensor) -> Tensors:
         """Returns the backbone's outputs for float RGB, resized to a grid of rows and columns of patches."""
         layer = self.pretrained.layer
-        return layer(_pixels.resized(pixels, grid * layer.patch_size))
+        return layer(rasters.resized(pixels, grid * layer.patch_size))
 
     def segment(self, image: tf.Tensor) -> Tensors:
         """Returns `segmentation`, `slots`, `scores` and `boxes`: what needs little memory at any size."""
@@ -85,7 +85,7 @@ class PhotoModel(Model, abc.ABC):
         return self._with_pictures(self.split(image), image)
 
     def _at_size(self, coarse: Tensors, image: tf.Tensor) -> Tensors:
-        segmentation = _pixels.strongest(coarse["masks"], tf.shape(image)[1:3])
+        segmentation = rasters.strongest(coarse["masks"], tf.shape(image)[1:3])
         return self._of_slots(coarse, tf.ensure_shape(segmentation, image.shape[:3]))
 
     def _of_slots(self, coarse: Tensors, segmentation: tf.Tensor) -> Tensors:
@@ -95,7 +95,7 @@ class PhotoModel(Model, abc.ABC):
         return found | {"segmentation": segmentation, "boxes": boxes}
 
     def _with_pictures(self, coarse: Tensors, image: tf.Tensor) -> Tensors:
-        masks, pixels = tf.transpose(coarse["masks"], (0, 2, 3, 1)), _pixels.rgb(image)
+        masks, pixels = tf.transpose(coarse["masks"], (0, 2, 3, 1)), rasters.rgb(image)
         masks = tf.transpose(tf.image.resize(masks, tf.shape(image)[1:3]), (0, 3, 1, 2))
         colours = tf.math.divide_no_nan(
             tf.einsum("bkhw,bhwc->bkc", masks, pixels), tf.reduce_sum(masks, (2, 3))[..., None]

@@ -12,7 +12,7 @@ from objectwise.layers.geometry import unit_grid
 from objectwise.layers.segmentation.slot_attention import SlotAttention
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.noise import Noise, fixed_batch
-from objectwise.models.segmentation.photos import _pixels
+from objectwise.models.segmentation.photos import rasters
 from objectwise.models.segmentation.photos.base import PhotoModel
 
 
@@ -90,7 +90,7 @@ class Dinosaur(PhotoModel):
 
     def patch_inputs(self, batch: Tensors) -> Tensors:
         side = tf.reduce_min(tf.shape(batch["image"])[1:3])
-        square = tf.image.resize_with_crop_or_pad(_pixels.rgb(batch["image"]), side, side)
+        square = tf.image.resize_with_crop_or_pad(rasters.rgb(batch["image"]), side, side)
         return {"features": tf.cast(self._features(square), tf.float16)}
 
     def noise_spec(self, shapes: Any) -> dict[str, Noise]:
@@ -137,7 +137,7 @@ class Dinosaur(PhotoModel):
 
     def split(self, image: tf.Tensor) -> Tensors:
         noise = fixed_batch(self.noise_spec({})["slots"], 1, tf.shape(image)[0])[0]
-        features = self._features(_pixels.rgb(image))
+        features = self._features(rasters.rgb(image))
         found = self._attend(features, noise) if self.attention_masks else self.reconstruct(features, noise)
         won = tf.one_hot(tf.argmax(found["masks"], axis=-1), self.num_slots)
         return {

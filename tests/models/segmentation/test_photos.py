@@ -12,7 +12,7 @@ from serving_stand_in import serving_http
 from objectwise import models
 from objectwise.data import hub
 from objectwise.data.errors import UserError
-from objectwise.models.segmentation.photos import _following, _packing, _pixels
+from objectwise.models.segmentation.photos import _following, _packing, rasters
 
 
 @pytest.fixture(scope="module")
@@ -127,10 +127,10 @@ def test_objects_are_the_side_that_gets_attention_whatever_the_first_direction(b
 
 
 def test_masks_move_to_the_edge_between_colours():
-    side = 4 * _pixels.FINE
+    side = 4 * rasters.FINE
     is_right = np.tile(np.arange(side) >= side // 2 + 2, (side, 1))  # A third of a patch beside the patches' border.
     pixels = is_right[None, ..., None].repeat(3, -1).astype("float32")
-    masks = _pixels.follow_edges(tf.one_hot([[[0, 0, 2, 2]] * 4], 4), pixels)
+    masks = rasters.follow_edges(tf.one_hot([[[0, 0, 2, 2]] * 4], 4), pixels)
     np.testing.assert_array_equal(np.argmax(masks[0], -1), 2 * is_right)
     np.testing.assert_allclose(np.sum(masks, -1), 1, atol=1e-5)
 

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from objectwise.models.segmentation.photos import _pixels
+from objectwise.models.segmentation.photos import rasters
 from objectwise.models.segmentation.photos.prompts._colours import colour_odds
 from objectwise.models.segmentation.photos.prompts.encoded import Encoded, interpolation, sampled
 
@@ -41,7 +41,7 @@ def mask_in(picture: Encoded, box: tf.Tensor) -> tf.Tensor:
         odds -= tf.minimum(ranked[tf.cast(_SURE_SHARE * (_SIDE // 2) ** 2, tf.int32)], 0)
         logit = shape + _FEATURE_WEIGHT * odds + _COLOUR_WEIGHT * colour_odds(chance, 1 - chance, colours)
         chance = inside * tf.sigmoid(logit)
-    return _pixels.smoothed(chance[None, ..., None], colours[None], 2)[0, _MARGIN:-_MARGIN, _MARGIN:-_MARGIN, 0]
+    return rasters.smoothed(chance[None, ..., None], colours[None], 2)[0, _MARGIN:-_MARGIN, _MARGIN:-_MARGIN, 0]
 
 
 def _colours_in(colours: tf.Tensor, window: tf.Tensor, cells: int) -> tf.Tensor:

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from objectwise.models.segmentation.photos import _pixels
+from objectwise.models.segmentation.photos import rasters
 from objectwise.models.segmentation.photos.prompts._colours import colour_odds
 from objectwise.models.segmentation.photos.prompts.encoded import Encoded
 
@@ -22,7 +22,7 @@ def mask_at(picture: Encoded, points: tf.Tensor, on_object: tf.Tensor) -> tf.Ten
     grid = tf.shape(picture.groups)
     size = grid * _FINE
     places = tf.minimum(tf.cast(points * tf.cast(size, tf.float32), tf.int32), size - 1)
-    colours = _pixels.resized(picture.colours, size)
+    colours = rasters.resized(picture.colours, size)
 
     def at_clicks(cells: tf.Tensor) -> tf.Tensor:
         return tf.linalg.diag_part(tf.gather_nd(cells, places))
@@ -46,8 +46,9 @@ def mask_at(picture: Encoded, points: tf.Tensor, on_object: tf.Tensor) -> tf.Ten
     more = tf.minimum(tf.reduce_sum(tf.cast(on_object, tf.float32)) - 1, 2)
     logit = _SHARPNESS * (tf.minimum(off, _reach(on) + _FURTHER * more - _BACKDROP_WEIGHT * backdrop[..., 0]) - on)
     chance = tf.sigmoid(logit)
-    logit += _ODDS_WEIGHT * colour_odds(chance, (1 - chance) * tf.sigmoid(logit + 3), colours)
-    chance = _pixels.smoothed(tf.sigmoid(logit)[None, ..., None], colours[None], 2)[0, ..., 0]
+    odds = colour_odds(chance, (1 - chance) * tf.sigmoid(logit + 3), colours)
+    logit += _ODDS_WEIGHT * tf.where(off < on, tf.minimum(odds, 0), odds)  # A click must cut a plain object too.
+    chance = rasters.smoothed(tf.sigmoid(logit)[None, ..., None], colours[None], 2)[0, ..., 0]
 
     # Whatever else is said, each click holds where it is.
     nearest = tf.cast(tf.gather(on_object, tf.argmin(apart, axis=-1)), tf.float32)

@@ -4,13 +4,12 @@ import functools
 import hashlib
 import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import tensorflow as tf
 
 from objectwise.data.errors import UserError
-from objectwise.models import Affinity
 from objectwise.models.core.base import graph_function
 from objectwise.models.segmentation.photos.prompts import answers, examples
 from objectwise.models.segmentation.photos.prompts.encoded import Encoded
@@ -18,7 +17,19 @@ from objectwise.runner.prompts import Prompt
 from objectwise.runner.tasks.segmentation.photos._inference import colour
 from objectwise.runner.tasks.segmentation.results import SegmentationResult
 
-_last = weakref.WeakKeyDictionary[Affinity, tuple[bytes, Encoded]]()
+
+class PromptedModel(Protocol):
+    """A `PhotoModel` that also takes prompts."""
+
+    patches: int
+    likeness: float
+
+    def encode(self, image: tf.Tensor, patches: tf.Tensor) -> Encoded: ...
+
+    def get_weights(self) -> list[np.ndarray]: ...
+
+
+_last = weakref.WeakKeyDictionary[PromptedModel, tuple[bytes, Encoded]]()
 
 
 class Answerer:
@@ -28,7 +39,7 @@ class Answerer:
         self._prompt, self._their_picture = prompt, their_picture
         self._examples: examples.Examples | None = None
 
-    def __call__(self, model: Affinity, image: np.ndarray) -> SegmentationResult:
+    def __call__(self, model: PromptedModel, image: np.ndarray) -> SegmentationResult:
         prompt = self._prompt
         if prompt.like:
             return self._like(model, image)
@@ -39,7 +50,7 @@ class Answerer:
         on_object = np.arange(len(points := prompt.points + prompt.not_points)) < len(prompt.points)
         return _result(image, _run(answers.at_points, picture, np.floor(points).astype(np.float32), on_object))
 
-    def _like(self, model: Affinity, image: np.ndarray) -> SegmentationResult:
+    def _like(self, model: PromptedModel, image: np.ndarray) -> SegmentationResult:
         if self._examples and self._their_picture is None:
             raise UserError("Examples are boxes in one picture, and there are several. Name theirs with like_in.")
         theirs = image if self._their_picture is None else self._their_picture
@@ -67,7 +78,7 @@ def _result(image: np.ndarray, found: dict[str, tf.Tensor], **fields: Any) -> Se
     return SegmentationResult.from_labels(image, *arrays, **fields)
 
 
-def _encoded(model: Affinity, image: np.ndarray, patches: int) -> Encoded:
+def _encoded(model: PromptedModel, image: np.ndarray, patches: int) -> Encoded:
     digest = hashlib.sha256(f"{image.shape} {patches}".encode())
     for array in (image, *model.get_weights()):  # The user may have trained the model since.
         digest.update(np.ascontiguousarray(array).data)

@@ -14,7 +14,7 @@ from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Item, Source
 from objectwise.data.readers import folders, images, sources, video
 from objectwise.data.readers.annotations import Sighting
-from objectwise.models import Affinity, PhotoModel
+from objectwise.models import PhotoModel
 from objectwise.runner.prompts import Prompt
 from objectwise.runner.reporting import drawing
 from objectwise.runner.reporting.predicting import Paths
@@ -26,7 +26,7 @@ from objectwise.runner.tasks.segmentation.finishing import filtered, finished
 from objectwise.runner.tasks.segmentation.photos import _first_mask, _inference
 from objectwise.runner.tasks.segmentation.photos._clip_scores import score_clips
 from objectwise.runner.tasks.segmentation.photos._features import FeatureCache
-from objectwise.runner.tasks.segmentation.photos._prompted import Answerer
+from objectwise.runner.tasks.segmentation.photos._prompted import Answerer, PromptedModel
 from objectwise.runner.tasks.segmentation.photos.settings import FollowingConfig, PhotoConfig
 from objectwise.runner.tasks.segmentation.results import SegmentationResult
 from objectwise.runner.tasks.segmentation.scores import score_results
@@ -91,7 +91,7 @@ class _Prompted(Photos):
     def results(
         self, model: PhotoModel, tagged: Iterable[tuple[Tag, Example]], config: PhotoConfig
     ) -> Iterator[tuple[Tag, SegmentationResult]]:
-        return ((tag, finished(self._answer(cast(Affinity, model), x["image"]), x, config)) for tag, x in tagged)
+        return ((tag, finished(self._answer(cast(PromptedModel, model), x["image"]), x, config)) for tag, x in tagged)
 
 
 class PhotosAndVideo(Photos):
