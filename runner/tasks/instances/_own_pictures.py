@@ -46,17 +46,19 @@ def lessons(source: Source, config: InstanceConfig) -> Iterator[Example]:
         raise UserError(f"--data: {config.start} is sure of no object in these pictures. Label a few, in masks/.")
     if teacher:
         logging.info("%s is sure of %d objects in them, and learns from those.", config.start, found)
-    for scene in itertools.islice(
-        scenes.generate("train", config.data_seed), round(config.crops * config.generated_share)
-    ):
+    for scene in itertools.islice(scenes.generate("train", config.data_seed), config.generated_scenes()):
         yield lesson_of(scene) | {"levels": levels_of(scene["image"][None])[0].numpy(), "source": np.zeros_like(digest)}
+
+
+def has_labels(example: Example) -> bool:
+    return "label" in example and bool((example["label"] != IGNORED).any())
 
 
 def _survey(source: Source, config: InstanceConfig) -> tuple[int, list[int]]:
     """Says what the data holds. Returns the number of pictures, and the positions of those with labels."""
     count, labelled, objects = 0, [], 0
     for count, example in enumerate((item.load() for item in source()), 1):
-        if "label" in example and (example["label"] != IGNORED).any():
+        if has_labels(example):
             labelled.append(count - 1)
             objects += len(labels.objects_in(example["label"]))
     if labelled:

@@ -40,6 +40,10 @@ class Instances(Task[InstanceModel, InstanceConfig]):
             )
         return open_images(path, config, labels=config.use_labels or not training, training=training)
 
+    def adapt(self, config: InstanceConfig, source: Source) -> InstanceConfig:
+        labelled = (_own_pictures.has_labels(item.load()) for item in source())
+        return config.replaced(self_taught=bool(config.crops) and not any(labelled))
+
     def input_shape(self, config: InstanceConfig) -> tuple[int, ...]:
         return SIDE, SIDE, 3  # No weight depends on it.
 
