@@ -24,6 +24,7 @@ _EITHER = dataclasses.replace(affinity.APP, presets={"photos": _Config()})
 def model_for(settings: Collection[str]) -> tuple[App, str, str]:
     """Returns the app, the MODEL and a name to show. A setting or a prompt that only one model has selects it."""
     of_crowds, of_photos = set(tally.TallyConfig.inference_fields), {*_Config.inference_fields, *prompts.FLAGS}
+    of_photos.remove("protocol")  # It says how to score, whichever model splits.
     for_crowds, for_photos = (sorted(x.intersection(settings)) for x in (of_crowds - of_photos, of_photos - of_crowds))
     if for_crowds and for_photos:
         raise UserError(

@@ -135,7 +135,7 @@ class TestTheDefault:
 
     @pytest.mark.slow
     def test_evaluate_says_which_model_had_how_many_pictures(self, tmp_path, capsys):
-        scores = json.loads(command(capsys, "evaluate", f"--data={write_crowds(tmp_path)}"))
+        scores = json.loads(command(capsys, "evaluate", f"--data={write_crowds(tmp_path)}", "--config.protocol=whole"))
         assert (scores["models"], scores["match"]) == ({"tally_general": 3}, 1)
 
     def test_a_models_own_setting_selects_it(self):
