@@ -10,6 +10,8 @@ import tensorflow as tf
 from objectwise.data.example import Example
 from objectwise.models.core.base import Tensors, graph_function
 
+_MOST_COPIED = 50_000_000
+
 
 def run_traced(function: Callable[..., Any], *batches: np.ndarray) -> Any:
     """Returns the function's outputs as arrays. Give a model or its method: a new lambda would be traced anew."""
@@ -20,6 +22,11 @@ def run_traced(function: Callable[..., Any], *batches: np.ndarray) -> Any:
 @functools.lru_cache(maxsize=4)  # Training looks at one model many times, and tracing takes seconds.
 def _traced(function: Callable[..., Any], specs: tuple[tf.TensorSpec, ...]) -> Callable[..., Any]:
     return graph_function(function, input_signature=specs)
+
+
+def _array(tensor: tf.Tensor) -> np.ndarray:
+    """A very large one is not copied, and so is read-only."""
+    return np.asarray(memoryview(tensor)) if tensor.shape.num_elements() > _MOST_COPIED else tensor.numpy()
 
 
 class AnySize:
@@ -33,7 +40,7 @@ class AnySize:
         if (key := tuple(specs.items())) not in self._graphs:
             self._graphs[key] = self._function.get_concrete_function(**specs)
         outputs = self._graphs[key](**{key: tf.constant(x[None]) for key, x in arrays.items()})
-        return {key: value[0].numpy() for key, value in outputs.items()}
+        return {key: _array(value)[0] for key, value in outputs.items()}
 
     @staticmethod
     def _rest(key: str, array: np.ndarray) -> tuple[int | None, ...]:

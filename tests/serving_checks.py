@@ -114,7 +114,7 @@ def check_export(folder):
     expected = keras_outputs(folder, request)  # A later release's model may have more outputs.
     for key in served:
         assert_close(served[key], expected[key], key)
-        assert_close(served[key][2:], last[key], key)
+        assert_close(served[key][2:][tuple(map(slice, last[key].shape))], last[key], key)  # A batch pads its lists.
         np.testing.assert_array_equal(served[key], again[key])
     with pytest.raises((TypeError, tf.errors.InvalidArgumentError), match=r"expected shape|TensorSpec\(shape=\(None"):
         serve({key: x[..., None] for key, x in request.items()})

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from objectwise.layers import FlowGrouping, FlowNetwork
 from objectwise.layers.instances.flow_grouping import sureness
-from objectwise.models.core.tiles import in_tiles, window
+from objectwise.models.core.tiles import by_rows, in_tiles, window
 from objectwise.models.instances.levels import standardised
 
 _UNITS = (16.0, 100.0, 100.0, 127.0)  # Of the logit, the two steps and the sureness, which are kept as bytes.
@@ -43,12 +43,26 @@ def view_of(
         in_whole = middles + row * (size[1] - end[1] + start[1]) + start[0] * size[1] + start[1]
         return tf.where(middles < 0, -1, in_whole)[..., None]
 
-    fields = in_tiles(fields_in, size, tf.int8, tile, network.reach, network.stride)
-    names, numbers = tf.unique(tf.reshape(in_tiles(middles_in, size, tf.int32, tile, grouping.reach), [-1]))
-    areas = tf.cast(tf.math.bincount(numbers), tf.float32)
-    total = tf.math.unsorted_segment_sum(tf.cast(tf.reshape(fields[..., 3], [-1]), tf.int32), numbers, tf.size(names))
-    scores = tf.where((names >= 0) & (areas >= _FEWEST_PIXELS), tf.cast(total, tf.float32) / areas / _UNITS[3], 0)
-    return View(fields, tf.reshape(numbers, size), scores, areas)
+    fields = in_tiles(fields_in, size, 4, tf.int8, tile, network.reach, network.stride)
+    return _numbered(fields, in_tiles(middles_in, size, 1, tf.int32, tile, grouping.reach))
+
+
+def _numbered(fields: tf.Tensor, middles: tf.Tensor) -> View:
+    def count(top: tf.Tensor, rows: tf.Tensor) -> tuple[tf.Tensor, tuple]:
+        names, numbers = tf.unique(tf.reshape(rows, [-1]))
+        sure = tf.cast(tf.reshape(fields[top : top + tf.shape(rows)[0], :, 3], [-1]), tf.int32)
+        sums = tf.math.unsorted_segment_sum(tf.stack([tf.ones_like(sure), sure], axis=1), numbers, tf.size(names))
+        return rows, (names, tf.cast(sums, tf.float32))
+
+    def renumber(_: tf.Tensor, rows: tf.Tensor) -> tuple[tf.Tensor, tuple]:
+        own, numbers = tf.unique(tf.reshape(rows, [-1]))
+        return tf.reshape(tf.gather(tf.searchsorted(names, own), numbers), tf.shape(rows)), ()
+
+    middles, (seen, sums) = by_rows(count, middles, lists=[tf.TensorSpec([None], tf.int32), tf.TensorSpec((None, 2))])
+    names = tf.sort(tf.unique(seen).y)
+    areas, total = tf.unstack(tf.math.unsorted_segment_sum(sums, tf.searchsorted(names, seen), tf.size(names)), 2, 1)
+    scores = tf.where((names >= 0) & (areas >= _FEWEST_PIXELS), total / areas / _UNITS[3], 0)
+    return View(fields, tf.squeeze(by_rows(renumber, middles)[0], 2), scores, areas)
 
 
 def _resized(picture: tf.Tensor, size: tf.Tensor, scale: tf.Tensor) -> tf.Tensor:

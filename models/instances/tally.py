@@ -41,7 +41,7 @@ class Tally(InstanceModel):
     """
 
     def __init__(
-        self, width: int = 32, diameter: float = 0.0, threshold: float = 0.63, tile: int = 1280, **kwargs: Any
+        self, width: int = 32, diameter: float = 0.0, threshold: float = 0.63, tile: int = 1024, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
         check_positive_integers(width=width, tile=tile)

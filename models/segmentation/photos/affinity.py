@@ -175,7 +175,9 @@ class Affinity(PhotoModel):
             return _joined(layer(tiles.window(colours, start * layer.patch_size, end * layer.patch_size)[None]))[0]
 
         is_own = patches <= self.patches
-        features = tiles.in_tiles(features_in, grid, tf.float32, tf.where(is_own, patches, _TILE), margin=2)
+        features = tiles.in_tiles(
+            features_in, grid, 2 * self.feature_size, tf.float32, tf.where(is_own, patches, _TILE), margin=2
+        )
         seen = self._patches(colours[None], features[None])
         groups = tf.cond(is_own, lambda: self._groups(seen)[0], lambda: tf.zeros(grid, tf.int32))
         return Encoded(tf.shape(image)[:2], colours, seen.vectors[0], groups)

@@ -34,11 +34,12 @@ class Instances(Task[InstanceModel, InstanceConfig]):
     learns_from_labels = labels_are_optional = True
 
     def open(self, path: Path, training: bool, config: InstanceConfig) -> Source:
+        source = open_images(path, config, labels=config.use_labels or not training, training=training)
         if training and not config.crops:
             raise UserError(
                 "--data: this preset takes whole generated scenes. Leave --preset out, or set --config.crops."
             )
-        return open_images(path, config, labels=config.use_labels or not training, training=training)
+        return source
 
     def adapt(self, config: InstanceConfig, source: Source) -> InstanceConfig:
         labelled = (_own_pictures.has_labels(item.load()) for item in source())

@@ -82,6 +82,7 @@ def test_tiles_give_what_the_whole_picture_gives(size):
     tiled = in_tiles(
         lambda start, end: network(window(picture, start, end)[None])[0],
         tf.constant(size),
+        3,
         tf.float32,
         30,
         network.reach,
