@@ -50,7 +50,7 @@ def small(app, preset=None, **settings):
     """Returns flags that shrink any preset to a few steps on a few examples."""
     fields = vars(app.preset(preset or app.default_preset(own_data=False)))
     chosen = {name: value for name, value in _SMALL.items() if name in fields}
-    if fields.get("start"):  # It keeps the width of the model that it starts from.
+    if fields.get("crops"):  # It keeps the width of the model that it starts from.
         chosen |= {"width": fields["width"], "crops": 24}
     chosen |= ({"dataset": "tetrominoes", "patches": 16} if "patches" in fields else {}) | settings
     return [*([f"--preset={preset}"] if preset else []), *(f"--config.{k}={v}" for k, v in chosen.items())]
