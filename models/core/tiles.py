@@ -69,9 +69,8 @@ def by_rows(
     def replace(top: tf.Tensor, old: tf.Tensor, gathered: list[tf.TensorArray]) -> tuple:
         places = tf.range(top, tf.minimum(top + rows, height))
         new, parts = function(top, tf.gather(old, places))
-        with tf.control_dependencies(
-            [new, *parts]
-        ):  # All that reads the old rows is done, so they can be written over.
+        # All that reads the old rows must be done before they are written over.
+        with tf.control_dependencies([new, *parts]):
             new = tf.ensure_shape(tf.raw_ops.InplaceUpdate(x=old, i=places, v=new), old.shape)
         return top + rows, new, [array.write(top // rows, part) for array, part in zip(gathered, parts, strict=True)]
 

@@ -8,7 +8,7 @@ import tensorflow as tf
 from objectwise.data.example import IGNORED_BYTE
 from objectwise.models.core import serving
 from objectwise.models.core.base import Endpoint, Tensors, graph_function
-from objectwise.models.segmentation.photos import _packing, rasters
+from objectwise.models.segmentation.photos import packing, rasters
 
 _RECENT = 5  # Frames that are remembered, beside the first.
 _NEIGHBOURS, _TEMPERATURE = 5, 0.1
@@ -34,7 +34,7 @@ class Memory(NamedTuple):
     def pack(self) -> tf.Tensor:
         """Returns one float32 tensor [B,S], which begins with the integers."""
         integers = tf.cast(tf.concat([self.identities, self.newest[:, None]], axis=1), tf.float32)
-        rows = _packing.pack(self.vectors, self.shares)
+        rows = packing.pack(self.vectors, self.shares)
         return tf.concat([integers, tf.reshape(rows, (tf.shape(rows)[0], -1))], axis=1)
 
     @classmethod
@@ -43,11 +43,11 @@ class Memory(NamedTuple):
         integers, width = tf.cast(state[:, : num_slots + 1], tf.int32), patches.vectors.shape[-1]
         packed, shape = (
             state[:, num_slots + 1 :],
-            (batch, 1 + _RECENT, rows * columns, _packing.row_length(width, num_slots)),
+            (batch, 1 + _RECENT, rows * columns, packing.row_length(width, num_slots)),
         )
         fault = "state: expected the last one that this model gave, for frames of this batch and aspect."
         with tf.control_dependencies([tf.Assert(tf.size(packed) == tf.reduce_prod(shape), [fault])]):
-            vectors, shares = _packing.unpack(tf.reshape(packed, shape), width, num_slots)
+            vectors, shares = packing.unpack(tf.reshape(packed, shape), width, num_slots)
         return cls(vectors, shares, tf.ensure_shape(integers[:, :-1], (None, num_slots)), integers[:, -1])
 
 

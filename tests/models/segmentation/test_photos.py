@@ -12,7 +12,7 @@ from serving_stand_in import serving_http
 from objectwise import models
 from objectwise.data import hub
 from objectwise.data.errors import UserError
-from objectwise.models.segmentation.photos import _following, _packing, rasters
+from objectwise.models.segmentation.photos import _following, packing, rasters
 
 
 @pytest.fixture(scope="module")
@@ -164,13 +164,13 @@ def test_identities_last_and_a_new_object_gets_a_new_one_even_in_a_used_slot():
 def test_packing_keeps_directions_and_shares_in_whole_numbers(width, num_slots):
     vectors = tf.nn.l2_normalize(tf.random.stateless_normal((50, width), (0, 0)), -1)
     shares = tf.nn.softmax(5 * tf.random.stateless_normal((50, num_slots), (0, 1)))
-    rows = _packing.pack(vectors, shares)
-    assert rows.shape == (50, _packing.row_length(width, num_slots))
+    rows = packing.pack(vectors, shares)
+    assert rows.shape == (50, packing.row_length(width, num_slots))
     np.testing.assert_array_equal(rows, np.round(rows).clip(0, 2**24 - 1))
-    found = _packing.unpack(rows, width, num_slots)
+    found = packing.unpack(rows, width, num_slots)
     assert np.sum(found[0] * vectors, axis=-1).min() > 0.97
     np.testing.assert_allclose(found[1], shares, atol=0.002)
-    np.testing.assert_array_equal(_packing.pack(*found), rows)  # So the first frame's memory does not wear.
+    np.testing.assert_array_equal(packing.pack(*found), rows)  # So the first frame's memory does not wear.
 
 
 def test_top_k_decodes_each_patch_from_that_many_slots(backbone):

@@ -4,6 +4,8 @@ from typing import NamedTuple, Self
 
 import tensorflow as tf
 
+from objectwise.models.segmentation.photos import packing
+
 
 class Encoded(NamedTuple):
     """One picture."""
@@ -17,9 +19,8 @@ class Encoded(NamedTuple):
         """Returns one row, of whole numbers that float32 and JSON hold exactly."""
         sizes = [self.size, tf.shape(self.colours)[:2], tf.shape(self.groups)]
         bytes_ = [tf.round(255 * self.colours), tf.round(127 * self.vectors / _largest(self.vectors)) + 127]
-        triples = [tf.reshape(tf.cast(_in_threes(x), tf.int32), (-1, 3)) * _PLACES for x in bytes_]
-        numbers = [*sizes, tf.reshape(self.groups, [-1]), *(tf.reduce_sum(x, axis=1) for x in triples)]
-        return tf.cast(tf.concat(numbers, axis=0), tf.float32)
+        parts = [*sizes, self.groups, *(packing.joined(x, 8) for x in bytes_)]
+        return tf.concat([tf.cast(tf.reshape(part, [-1]), tf.float32) for part in parts], axis=0)
 
     @classmethod
     def unpack(cls, row: tf.Tensor, width: int) -> Self:
@@ -30,21 +31,14 @@ class Encoded(NamedTuple):
         fault = "state: is not what `encode` gave. Send that back unchanged."
         with tf.control_dependencies([tf.Assert(6 + tf.add_n(lengths) == tf.size(row), [fault])]):
             groups, *packed = tf.split(numbers[6:], tf.stack(lengths), num=3)
-        colours, vectors = (tf.cast(x[:, None] // _PLACES % 256, tf.float32) for x in packed)
-        vectors = tf.reshape(vectors, (grid[0], grid[1], -1))[..., :width] - 127
+        colours = packing.digits_of(packed[0][:, None], 8)
+        vectors = packing.digits_of(tf.reshape(packed[1], (grid[0], grid[1], -1)), 8)[..., :width] - 127
         vectors = tf.nn.l2_normalize(tf.ensure_shape(vectors, (None, None, width)), axis=-1)
         return cls(size, tf.reshape(colours / 255, (seen[0], seen[1], 3)), vectors, tf.reshape(groups, grid))
 
 
-_PLACES = (1, 2**8, 2**16)
-
-
 def _largest(vectors: tf.Tensor) -> tf.Tensor:
     return tf.reduce_max(tf.abs(vectors), axis=-1, keepdims=True) + 1e-12
-
-
-def _in_threes(values: tf.Tensor) -> tf.Tensor:
-    return tf.pad(values, [(0, 0), (0, 0), (0, -values.shape[-1] % 3)])
 
 
 def sampled(cells: tf.Tensor, window: tf.Tensor, shape: tuple[int | tf.Tensor, int | tf.Tensor]) -> tf.Tensor:
