@@ -3,31 +3,52 @@
 import argparse
 import itertools
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from objectwise.apps.commands import prompts
 from objectwise.data.errors import UserError
 from objectwise.runner import App, Command, Kind, ModelConfig, Preset, cli, commands
 from objectwise.runner.config import Config, Stage
-from objectwise.runner.tasks.segmentation.photos.settings import FollowingConfig
+from objectwise.runner.tasks.segmentation.photos.settings import VotingConfig
 
 if TYPE_CHECKING:
     from objectwise.data.example import Example
+    from objectwise.models import Model
 
+_OF_VOTES = ("vote_width", "certainty", "closer_looks")
+_GROUPING_RATE = 3e-3
 _MOST_REPEATED = 200  # Labelled examples that wait in memory to be repeated.
 
 
-class AffinityConfig(ModelConfig, FollowingConfig, model="objectwise.models:Affinity"):
-    inference_fields = (*FollowingConfig.inference_fields, "patches", "coarseness", "backdrop", "likeness")
+class AffinityConfig(ModelConfig, VotingConfig, model="objectwise.models:VotingAffinity"):
+    vote_width: int = 0
+
+    inference_fields = (
+        *VotingConfig.inference_fields,
+        *("patches", "coarseness", "backdrop", "likeness", "certainty", "closer_looks"),
+    )
+
+    @property
+    def task_name(self) -> str:  # type: ignore[override]
+        return "objectwise.runner.tasks.segmentation.photos.lessons.task:TaughtPhotos" if self.vote_width else ""
+
+    def make_model(self, **keras_arguments: Any) -> "Model":
+        from objectwise.models import Affinity
+
+        if self.vote_width:
+            return super().make_model(**keras_arguments)
+        arguments = {name: value for name, value in self.model_arguments().items() if name not in _OF_VOTES}
+        return Affinity(**arguments, **keras_arguments)
 
     def stages(self) -> tuple[Stage, ...]:
-        return (Stage(self.steps, self.dataset, self.train_split, arrange=_repeat_labelled),)
+        return (Stage(self.steps, self.dataset, self.train_split, arrange=None if self.scenes else _repeat_labelled),)
 
     def for_group(self, loss_name: str) -> Config:
-        # Plain descent on the squared distance is a moving average, whatever the features' scale.
-        return (
-            self.replaced(optimizer="sgd", learning_rate=0.1, weight_decay=0.0) if loss_name == "centre_loss" else self
-        )
+        if loss_name == "centre_loss":  # Plain descent on a squared distance is a moving average, whatever the scale.
+            return self.replaced(optimizer="sgd", learning_rate=0.1, weight_decay=0.0)
+        if loss_name == "grouping_loss":
+            return self.replaced(optimizer="adam", learning_rate=_GROUPING_RATE, weight_decay=0.0, clip_norm=0.0)
+        return self
 
 
 def _repeat_labelled(examples: Iterator["Example"]) -> Iterator["Example"]:
@@ -65,14 +86,31 @@ def _predict(app: App, flags: argparse.Namespace) -> None:
     commands.COMMANDS["predict"].run(app, flags)
 
 
-_GENERAL = AffinityConfig(
-    steps=300, batch_size=8, learning_rate=3e-3, warmup_steps=10, validation_examples=8, validate_every=300
+_GROUPS = AffinityConfig(
+    vote_width=96,
+    steps=300,
+    batch_size=8,
+    optimizer="muon",
+    learning_rate=3e-3,
+    weight_decay=0.05,
+    clip_norm=1.0,
+    warmup_steps=10,
+    validation_examples=8,
+    validate_every=1000,
 )
+_PASTED = _GROUPS.replaced(
+    patches=324, scenes=1200, own_objects=False, learns_groups=False, steps=1200, warmup_steps=50
+)
+_PHOTOS = _PASTED.replaced(start="affinity_photos", patches=576, scenes=3000, own_objects=True, steps=3500)
+_GENERAL = _PHOTOS.replaced(scenes=300, learns_groups=True, steps=300, learning_rate=1e-3, warmup_steps=10)
 
 _PRESETS = {
-    "photos": Preset(Kind.OUR_OWN, _GENERAL),
-    "fast": Preset(Kind.OUR_OWN, _GENERAL.replaced(patches=192)),
+    "photos": Preset(Kind.OUR_OWN, _PHOTOS),
+    "fast": Preset(Kind.OUR_OWN, _PHOTOS.replaced(patches=192, closer_looks=0)),
+    "labelled": Preset(Kind.OUR_OWN, _GENERAL.replaced(scenes=1200, steps=1200, learning_rate=2e-3)),
     "general": Preset(Kind.OUR_OWN, _GENERAL),
+    "groups": Preset(Kind.OUR_OWN, _GROUPS),
+    "pasted": Preset(Kind.OUR_OWN, _PASTED),
 }
 
 APP = App.from_presets(

@@ -100,6 +100,7 @@ class DinoV2(keras.Layer):
     Returns:
         `tokens` [B,1+registers+h*w,D] after the final norm, with the class token first; and of the last block, its
         output `features` [B,h,w,D], its `keys` [B,h,w,D] and the class token's `attention` [B,h,w,heads].
+        `middle` [B,h,w,2D] joins the outputs after half and three quarters of the blocks.
 
     Example:
         >>> outputs = DinoV2(width=16, depth=1, heads=2)(keras.random.uniform((2, 28, 42, 3)))
@@ -154,8 +155,11 @@ class DinoV2(keras.Layer):
         batch, rows, columns, _ = ops.shape(patches)
         patches = ops.reshape(patches + self._positions(rows, columns), (batch, rows * columns, self.width))
         tokens = ops.concatenate([ops.tile(self.prefix[None], (batch, 1, 1)), patches], axis=1)
+        outputs = []
         for block in self.blocks:
             tokens, keys, attention = block(tokens)
+            outputs.append(tokens)
+        middle = ops.concatenate([outputs[max(self.depth * quarters // 4 - 1, 0)] for quarters in (2, 3)], axis=-1)
 
         def as_grid(x: Tensor) -> Tensor:
             return ops.reshape(x[:, 1 + self.registers :], (batch, rows, columns, x.shape[-1]))
@@ -164,6 +168,7 @@ class DinoV2(keras.Layer):
             "tokens": self.norm(tokens),
             "features": as_grid(tokens),
             "keys": as_grid(keys),
+            "middle": as_grid(middle),
             "attention": as_grid(ops.transpose(attention, (0, 2, 1))),
         }
 
@@ -202,6 +207,7 @@ class DinoV2(keras.Layer):
             "tokens": (batch, rows and columns and 1 + self.registers + rows * columns, self.width),
             "features": (batch, rows, columns, self.width),
             "keys": (batch, rows, columns, self.width),
+            "middle": (batch, rows, columns, 2 * self.width),
             "attention": (batch, rows, columns, self.heads),
         }
         return {name: keras.KerasTensor(shape, self.compute_dtype) for name, shape in shapes.items()}

@@ -32,6 +32,7 @@ from objectwise.models.segmentation.photos.affinity import Affinity
 from objectwise.models.segmentation.photos.backbone import pretrained_dinov2
 from objectwise.models.segmentation.photos.base import PhotoModel
 from objectwise.models.segmentation.photos.dinosaur import Dinosaur
+from objectwise.models.segmentation.photos.voting.model import VotingAffinity
 from objectwise.models.segmentation.rc import ReconstructionClustering
 from objectwise.models.segmentation.slot_attention.anchored import AnchoredSlotAutoencoder
 from objectwise.models.segmentation.slot_attention.published import SlotAutoencoder
@@ -88,6 +89,7 @@ __all__ = [
     "Tally",
     "TrackingModel",
     "VideoSegmentationModel",
+    "VotingAffinity",
     "Vrnn",
     "WatchfulMohart",
     "pretrained_dinov2",

@@ -147,6 +147,10 @@ class Config:
     def started_from(self, model: str) -> Self:
         return self
 
+    def can_start_from(self, other: "Config") -> bool:
+        """Whether the weights of a model with other settings fit."""
+        return True
+
     def stages(self) -> tuple[Stage, ...]:
         """Returns the stages in order. The last runs until `steps`, whatever it says."""
         return (Stage(self.steps, self.dataset, self.train_split),)

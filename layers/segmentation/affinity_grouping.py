@@ -44,6 +44,7 @@ class AffinityGrouping(keras.Layer):
     Call arguments:
         features: [B,h,w,D], centred, so that unlike patches have a cosine near 0.
         objectness: optional logits [B,h,w]. Groups whose mean is below the logit of `backdrop` all become group 0.
+        coarseness: multiplies `threshold`.
 
     Returns:
         int32 [B,h,w]. Groups are numbered from the largest down: from 1 with `objectness`, and otherwise from 0.
@@ -73,7 +74,7 @@ class AffinityGrouping(keras.Layer):
     def build(self, features_shape: Shape) -> None:
         check_axes(self, features_shape, "batch", "rows", "columns", "channels")
 
-    def call(self, features: Tensor, objectness: Tensor | None = None) -> Tensor:
+    def call(self, features: Tensor, objectness: Tensor | None = None, coarseness: float = 1.0) -> Tensor:
         batch, rows, columns, width = ops.shape(features)
         patches = rows * columns
         vectors = _unit(ops.reshape(ops.stop_gradient(ops.cast(features, "float32")), (batch, patches, width)))
@@ -85,7 +86,9 @@ class AffinityGrouping(keras.Layer):
         vectors, diffused = (ops.reshape(x, (-1, width)) for x in (vectors, diffused))
         margins = logits - math.log(max(self.backdrop * first, 1e-30) / (1 - self.backdrop))
         weights = ops.exp(_OBJECT_WEIGHT * ops.tanh(logits))
-        groups = self._merge(grid, vectors, diffused, weights, margins, self.num_slots - first)
+        groups = self._merge(
+            grid, vectors, diffused, weights, margins, self.num_slots - first, self.threshold * coarseness
+        )
         sizes = _object_sizes(groups, margins)
         # Equal sizes are told apart by place, since sorting is not stable on every backend.
         order = ops.arange(patches, dtype="int32") - ops.reshape(sizes, (batch, patches)) * patches
@@ -104,7 +107,7 @@ class AffinityGrouping(keras.Layer):
         return vectors
 
     def _merge(
-        self, grid: Tensor, vectors: Tensor, diffused: Tensor, weights: Tensor, margins: Tensor, most: int
+        self, grid: Tensor, vectors: Tensor, diffused: Tensor, weights: Tensor, margins: Tensor, most: int, limit: float
     ) -> Tensor:
         """Returns each patch's group. In a round, all pairs that are each other's cheapest neighbour merge at once."""
         batch, rows, columns = ops.shape(grid)
@@ -143,7 +146,7 @@ class AffinityGrouping(keras.Layer):
             objects = ops.sum(ops.reshape(ops.minimum(_object_sizes(groups, margins), 1), (batch, patches)), axis=1)
             by_image = ops.reshape(cost, (batch, 2 * patches))
             forced = (objects > most)[:, None] & (by_image == ops.min(by_image, axis=1, keepdims=True))
-            allowed = ((cost < self.threshold) | ops.reshape(forced, (-1,))) & (low != high)
+            allowed = ((cost < limit) | ops.reshape(forced, (-1,))) & (low != high)
 
             own, other, cost, allowed = map(ops.concatenate, ([low, high], [high, low], [cost] * 2, [allowed] * 2))
             cheapest = allowed & (-cost == ops.take(ops.segment_max(-cost, own, count), own))
@@ -154,7 +157,9 @@ class AffinityGrouping(keras.Layer):
 
         return ops.while_loop(lambda _, changed: changed, merge_pairs, (nodes, ops.convert_to_tensor(True)))[0]
 
-    def compute_output_spec(self, features: Tensor, objectness: Tensor | None = None) -> Tensor:
+    def compute_output_spec(
+        self, features: Tensor, objectness: Tensor | None = None, coarseness: float = 1.0
+    ) -> Tensor:
         return keras.KerasTensor(features.shape[:-1], "int32")
 
 

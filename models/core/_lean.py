@@ -32,7 +32,12 @@ def at_own_size(outputs: Tensors, background_slot: int | None) -> Tensors:
         return outputs
     slots = tf.range(tf.shape(outputs["scores"])[1])
     is_object = tf.cast(slots != (-1 if background_slot is None else background_slot), tf.float32)
-    labels = tf.io.encode_png(tf.cast(outputs["segmentation"][..., None], tf.uint8))
+    numbers = outputs["segmentation"][..., None]
+    labels = tf.cond(
+        tf.reduce_max(numbers) < tf.uint8.max,
+        lambda: tf.io.encode_png(tf.cast(numbers, tf.uint8)),
+        lambda: tf.io.encode_png(tf.cast(numbers, tf.uint16)),
+    )
     found = _objects(outputs["boxes"] * is_object[:, None], outputs["scores"] * is_object, outputs["slots"])
     return {key: outputs[key] for key in _KEPT if key in outputs} | found | {_LABELS: labels}
 

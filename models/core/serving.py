@@ -8,6 +8,7 @@ import tensorflow as tf
 from objectwise.models.core import _decoding, _lean
 from objectwise.models.core.base import Endpoint, Tensors, graph_function
 
+_LISTS = ("boxes", "scores", "vectors", "slots", "kinds")
 _LUMA = (0.299, 0.587, 0.114)  # ITU-R 601, as in Pillow.
 
 
@@ -63,12 +64,15 @@ def instance_endpoints(find: Callable[[tf.Tensor], Tensors]) -> dict[str, Endpoi
 def padded_batch(find: Any, picture_at: Callable[[tf.Tensor], tf.Tensor], count: tf.Tensor) -> Tensors:
     """Applies a traced function to each picture in turn, and pads its lists of objects with 0 to the longest."""
     one = find.get_concrete_function(tf.TensorSpec((None, None, None), tf.uint8))
-    lists = {key: x.shape[1:] for key, x in one.structured_outputs.items() if key in ("boxes", "scores", "vectors")}
-    specs = {key: tf.TensorSpec(x.shape, x.dtype) for key, x in one.structured_outputs.items()}
-    specs |= {key: tf.RaggedTensorSpec((None, *shape), ragged_rank=0) for key, shape in lists.items()}
-    found = tf.map_fn(
-        lambda index: one(picture_at(index)), tf.range(count), fn_output_signature=specs, parallel_iterations=1
-    )
+    return padded_rows(lambda index: one(picture_at(index)), count, one.structured_outputs)
+
+
+def padded_rows(row_at: Callable[[tf.Tensor], Tensors], count: tf.Tensor, like: Tensors) -> Tensors:
+    """Stacks rows that are `like` some outputs. Lists of objects whose length is free are padded with 0."""
+    lists = {key: x for key, x in like.items() if key in _LISTS and x.shape[0] is None}
+    specs = {key: tf.TensorSpec(x.shape, x.dtype) for key, x in like.items()}
+    specs |= {key: tf.RaggedTensorSpec(x.shape, x.dtype, ragged_rank=0) for key, x in lists.items()}
+    found = tf.map_fn(row_at, tf.range(count), fn_output_signature=specs, parallel_iterations=1)
     return {key: value.to_tensor() if key in lists else value for key, value in found.items()}
 
 
@@ -118,7 +122,7 @@ def any_size_files(endpoint: Endpoint, key: str, background_slot: int | None = N
             return run_one(row | {key: _decoding.decode(files[index], f"{key}_bytes", index)})
 
         results = run_one.get_concrete_function().structured_outputs
-        return _for_each(run_file, files, {name: tf.TensorSpec(x.shape, x.dtype) for name, x in results.items()})
+        return padded_rows(run_file, tf.size(files), results)
 
     return _taking_files(serve, endpoint, key)
 

@@ -66,7 +66,7 @@ def make_plan(app: App, options: Options, resumed: Record | None, start: Record 
             raise another_run(options.run_dir, f"preset was {resumed['preset']}, now {options.preset}")
         preset, config = resumed["preset"], stored_config(app, resumed, options.run_dir)
         given = _flags_of_run(resumed, options) | given
-    elif start and not options.preset and not _adapts(app, options):
+    elif start and not options.preset and not _adapts(app, options, start):
         preset, config = start["preset"], stored_config(app, start, Path(options.init_from or ""))
     else:
         preset = options.preset or app.preset_for(options.data)
@@ -76,9 +76,12 @@ def make_plan(app: App, options: Options, resumed: Record | None, start: Record 
     return Plan(preset, overrides.apply(config, options.overrides), **given)
 
 
-def _adapts(app: App, options: Options) -> bool:
+def _adapts(app: App, options: Options, start: Record) -> bool:
     """A preset that is made to adapt a trained model suits `--init_from` better than that model's own."""
-    return options.data is not None and bool(app.preset(app.preset_for(options.data)).starts_from())
+    preset = app.preset(app.preset_for(options.data))
+    if options.data is None or not preset.starts_from():
+        return False
+    return preset.can_start_from(stored_config(app, start, Path(options.init_from or "")))
 
 
 def another_run(run_dir: Path, changed: str) -> UserError:

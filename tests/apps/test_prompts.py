@@ -13,7 +13,7 @@ import objectwise
 from objectwise.apps import _by_model
 from objectwise.apps.affinity import APP
 from objectwise.models import Affinity
-from objectwise.models.segmentation.photos.prompts.encoded import Encoded
+from objectwise.models.segmentation.photos.encoded import Encoded
 
 RED, BLUE = (220, 30, 30), (30, 60, 230)
 DISCS = {(40, 40): RED, (40, 130): RED, (125, 215): RED, (125, 60): BLUE, (45, 220): BLUE}

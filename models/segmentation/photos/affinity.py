@@ -14,8 +14,8 @@ from objectwise.models.core.base import Endpoint, Tensors
 from objectwise.models.core.noise import Noise
 from objectwise.models.segmentation.photos import _following, rasters
 from objectwise.models.segmentation.photos.base import PhotoModel
+from objectwise.models.segmentation.photos.encoded import Encoded
 from objectwise.models.segmentation.photos.prompts import signatures
-from objectwise.models.segmentation.photos.prompts.encoded import Encoded
 
 _KEY_WEIGHT = 1.5  # Keys tell neighbouring objects of one kind apart better than the block's output does.
 _THRESHOLD = 0.1  # Of `AffinityGrouping`, at a coarseness of 1.
@@ -79,11 +79,14 @@ class Affinity(PhotoModel):
 
     def patch_inputs(self, batch: Tensors) -> Tensors:
         grid = rasters.grid_for(batch["image"], self.patches)
-        described = self.describe(rasters.rgb(batch["image"]), grid)
+        return self._grouping_inputs(self.describe(rasters.rgb(batch["image"]), grid), batch)
+
+    def _grouping_inputs(self, described: Tensors, batch: Tensors) -> Tensors:
+        grid = tf.shape(described["features"])[1:3]
         label = tf.cast(batch.get("label", tf.fill(tf.shape(batch["image"])[:3], IGNORED_BYTE)), tf.uint8)
         attention = tf.reduce_mean(described["attention"], axis=-1) * tf.cast(tf.reduce_prod(grid), tf.float32)
         maps = {
-            "features": tf.cast(_joined(described), tf.float16),
+            "features": tf.cast(last_block(described), tf.float16),
             "salience": tf.math.log(attention + 1e-3),
             "patch_label": tf.image.resize(label[..., None], grid, "nearest")[..., 0],
         }
@@ -140,7 +143,7 @@ class Affinity(PhotoModel):
 
     def _look(self, image: tf.Tensor) -> _following.Patches:
         pixels = rasters.rgb(image)
-        return self._patches(pixels, _joined(self.describe(pixels, rasters.grid_for(image, self.patches))))
+        return self._patches(pixels, last_block(self.describe(pixels, rasters.grid_for(image, self.patches))))
 
     def _patches(self, pixels: tf.Tensor, features: tf.Tensor) -> _following.Patches:
         vectors = self._centred(features)
@@ -172,7 +175,7 @@ class Affinity(PhotoModel):
         colours = rasters.resized(rasters.rgb(image[None]), grid * layer.patch_size)[0]
 
         def features_in(start: tf.Tensor, end: tf.Tensor) -> tf.Tensor:
-            return _joined(layer(tiles.window(colours, start * layer.patch_size, end * layer.patch_size)[None]))[0]
+            return last_block(layer(tiles.window(colours, start * layer.patch_size, end * layer.patch_size)[None]))[0]
 
         is_own = patches <= self.patches
         features = tiles.in_tiles(
@@ -230,7 +233,7 @@ class Affinity(PhotoModel):
         return super().endpoints() | _following.endpoints(self._look, self._start, self._step) | prompts
 
 
-def _joined(described: Tensors) -> tf.Tensor:
+def last_block(described: Tensors) -> tf.Tensor:
     return tf.concat([described["features"], described["keys"]], axis=-1)
 
 

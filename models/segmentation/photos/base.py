@@ -38,6 +38,7 @@ class PhotoModel(Model, abc.ABC):
     """
 
     background_slot: int | None = None  # The slot that gathers all that is no object, if there is one.
+    is_capped = True  # Whether a still has at most `num_slots` groups.
     feature_size: int
 
     def __init__(
@@ -70,7 +71,7 @@ class PhotoModel(Model, abc.ABC):
 
     @abc.abstractmethod
     def split(self, image: tf.Tensor) -> Tensors:
-        """Returns `masks` [B,K,h,w] at the size that the model works at, `slots` and `scores`."""
+        """Returns `masks` [B,K,h,w] at the size that the model works at, or a `segmentation`; `slots`; `scores`."""
 
     def describe(self, pixels: tf.Tensor, grid: tf.Tensor) -> Tensors:
         """Returns the backbone's outputs for float RGB, resized to a grid of rows and columns of patches."""
@@ -85,23 +86,29 @@ class PhotoModel(Model, abc.ABC):
         return self._with_pictures(self.split(image), image)
 
     def _at_size(self, coarse: Tensors, image: tf.Tensor) -> Tensors:
-        segmentation = rasters.strongest(coarse["masks"], tf.shape(image)[1:3])
+        segmentation = coarse.get("segmentation")
+        if segmentation is None:
+            segmentation = rasters.strongest(coarse["masks"], tf.shape(image)[1:3])
         return self._of_slots(coarse, tf.ensure_shape(segmentation, image.shape[:3]))
 
     def _of_slots(self, coarse: Tensors, segmentation: tf.Tensor) -> Tensors:
-        boxes = _boxes(segmentation, self.num_slots)
+        boxes = _boxes(segmentation, coarse["scores"].shape[1] or tf.shape(coarse["scores"])[1])
         present = tf.cast(boxes[..., 2] > 0, tf.float32)
         found = {"slots": coarse["slots"] * present[..., None], "scores": coarse["scores"] * present}
         return found | {"segmentation": segmentation, "boxes": boxes}
 
     def _with_pictures(self, coarse: Tensors, image: tf.Tensor) -> Tensors:
-        masks, pixels = tf.transpose(coarse["masks"], (0, 2, 3, 1)), rasters.rgb(image)
-        masks = tf.transpose(tf.image.resize(masks, tf.shape(image)[1:3]), (0, 3, 1, 2))
+        if "masks" in coarse:
+            masks = tf.image.resize(tf.transpose(coarse["masks"], (0, 2, 3, 1)), tf.shape(image)[1:3])
+            masks = tf.transpose(masks, (0, 3, 1, 2))
+        else:
+            masks = tf.one_hot(coarse["segmentation"], tf.shape(coarse["scores"])[1], axis=1)
+        pixels = rasters.rgb(image)
         colours = tf.math.divide_no_nan(
             tf.einsum("bkhw,bhwc->bkc", masks, pixels), tf.reduce_sum(masks, (2, 3))[..., None]
         )
         return self._at_size(coarse, image) | {
-            "masks": tf.ensure_shape(masks, (image.shape[0], self.num_slots, *image.shape[1:3])),
+            "masks": tf.ensure_shape(masks, (image.shape[0], coarse["scores"].shape[1], *image.shape[1:3])),
             "reconstruction": tf.einsum("bkhw,bkc->bhwc", masks, colours),
         }
 
@@ -128,7 +135,7 @@ class PhotoModel(Model, abc.ABC):
         return inputs["image"] if isinstance(inputs, dict) else inputs
 
 
-def _boxes(segmentation: tf.Tensor, num_slots: int) -> tf.Tensor:
+def _boxes(segmentation: tf.Tensor, num_slots: int | tf.Tensor) -> tf.Tensor:
     """Returns each slot's x, y, width and height, [B,K,4]."""
     batch, height, width = tf.unstack(tf.shape(segmentation))
     slots = segmentation + num_slots * tf.range(batch)[:, None, None]

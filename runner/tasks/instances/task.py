@@ -13,6 +13,7 @@ from objectwise.models import InstanceModel
 from objectwise.models.instances.targets import lesson_of
 from objectwise.runner.reporting import drawing
 from objectwise.runner.reporting.predicting import Paths
+from objectwise.runner.tasks import teaching
 from objectwise.runner.tasks.base import Review, Tag, Task, loaded
 from objectwise.runner.tasks.image_inputs import open_images
 from objectwise.runner.tasks.instances import _own_pictures
@@ -42,7 +43,7 @@ class Instances(Task[InstanceModel, InstanceConfig]):
         return source
 
     def adapt(self, config: InstanceConfig, source: Source) -> InstanceConfig:
-        labelled = (_own_pictures.has_labels(item.load()) for item in source())
+        labelled = (teaching.has_labels(item.load()) for item in source())
         return config.replaced(self_taught=bool(config.crops) and not any(labelled))
 
     def input_shape(self, config: InstanceConfig) -> tuple[int, ...]:

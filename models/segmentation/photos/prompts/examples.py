@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from objectwise.models.segmentation.photos.prompts.encoded import Encoded
+from objectwise.models.segmentation.photos.encoded import Encoded
 
 _PATCHES_ACROSS = 3  # Of an example, in the grid that suits it.
 _MOST_PATCHES = 12_000

@@ -3,8 +3,8 @@
 import tensorflow as tf
 
 from objectwise.models.segmentation.photos import rasters
-from objectwise.models.segmentation.photos.prompts._colours import colour_odds
-from objectwise.models.segmentation.photos.prompts.encoded import Encoded
+from objectwise.models.segmentation.photos.colours import colour_odds
+from objectwise.models.segmentation.photos.encoded import Encoded
 
 _FINE = 5  # Cells along the side of a patch.
 # A cell's distance from a click is 1 less the cosine of their vectors, and these shares of other things:

@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
+from objectwise.models.core import serving
 from objectwise.models.core.base import Endpoint, Tensors, graph_function
+from objectwise.models.segmentation.photos.encoded import Encoded
 from objectwise.models.segmentation.photos.prompts import answers, examples
-from objectwise.models.segmentation.photos.prompts.encoded import Encoded
 
 
 def endpoints(encode: Callable[..., Encoded], patches: int, width: int, likeness: float) -> dict[str, Endpoint]:
@@ -50,16 +51,12 @@ def _for_each(function: Callable[..., Tensors], example: Tensors) -> Endpoint:
         **{key: tf.TensorSpec(free[key][1:], x.dtype) for key, x in example.items()}
     )
     outputs = {key: x for key, x in one.structured_outputs.items() if key != "vectors"}
-    specs = {key: tf.TensorSpec(x.shape, x.dtype) for key, x in outputs.items()}
-    specs |= {key: tf.RaggedTensorSpec([None], outputs[key].dtype, 0) for key in outputs.keys() & {"scores", "kinds"}}
 
     def serve(**batch: tf.Tensor) -> Tensors:
-        found = tf.map_fn(
-            lambda row: {key: x for key, x in one(**row).items() if key in specs},
-            batch,
-            fn_output_signature=specs,
-            parallel_iterations=1,
-        )
-        return {key: x.to_tensor() if isinstance(x, tf.RaggedTensor) else x for key, x in found.items()}
+        def row_at(index: tf.Tensor) -> Tensors:
+            answer = one(**{key: x[index] for key, x in batch.items()})
+            return {key: answer[key] for key in outputs}
+
+        return serving.padded_rows(row_at, tf.shape(next(iter(batch.values())))[0], outputs)
 
     return Endpoint(serve, example, free)

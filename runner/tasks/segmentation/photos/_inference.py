@@ -35,14 +35,15 @@ def _result(image: np.ndarray, outputs: Example, background_slot: int | None) ->
         slots[identities[identities > 0]] = np.flatnonzero(identities)
         vectors, scores = vectors[slots], scores[slots]
     background = None if background_slot is None else np.arange(len(scores)) == background_slot
-    return SegmentationResult.from_slots(image, outputs["segmentation"].astype(np.uint8), vectors, scores, background)
+    segmentation = outputs["segmentation"].astype(np.uint8 if len(scores) <= MAX_SLOTS else np.int32)
+    return SegmentationResult.from_slots(image, segmentation, vectors, scores, background)
 
 
 def segment(model: PhotoModel, image: np.ndarray) -> SegmentationResult:
     result = _result(image, any_size(model.segment)(image=colour(image)), model.background_slot)
     if model.background_slot is not None and not result.objects:
         result.warnings.append("No object was found. For the regions of the backdrop, give --config.backdrop=0.")
-    elif model.background_slot is not None and len(result.objects) == model.num_slots - 1:
+    elif model.background_slot is not None and model.is_capped and len(result.objects) == model.num_slots - 1:
         result.warnings.append("Every slot is in use, so objects may have been joined. Raise --config.num_slots.")
     return result
 

@@ -11,8 +11,8 @@ import tensorflow as tf
 
 from objectwise.data.errors import UserError
 from objectwise.models.core.base import graph_function
+from objectwise.models.segmentation.photos.encoded import Encoded
 from objectwise.models.segmentation.photos.prompts import answers, examples
-from objectwise.models.segmentation.photos.prompts.encoded import Encoded
 from objectwise.runner.prompts import Prompt
 from objectwise.runner.tasks.segmentation.photos._inference import colour
 from objectwise.runner.tasks.segmentation.results import SegmentationResult

@@ -1,11 +1,11 @@
 """The settings of models that group a pretrained network's features."""
 
 import dataclasses
-from typing import ClassVar
+from typing import ClassVar, Self
 
-from objectwise.data.errors import unknown_name
+from objectwise.data.errors import UserError, unknown_name
 from objectwise.data.reading import Reading
-from objectwise.runner.config import setting
+from objectwise.runner.config import Config, setting
 from objectwise.runner.tasks.settings import MaskConfig
 
 
@@ -45,3 +45,32 @@ class FollowingConfig(PhotoConfig):
 
     inference_fields = (*PhotoConfig.inference_fields, "video", "mask")
     protocols = (*PhotoConfig.protocols, "video", "first_mask")
+
+
+@dataclasses.dataclass(frozen=True)
+class VotingConfig(FollowingConfig):
+    """Adds how pictures become the scenes that votes learn from."""
+
+    start: str = setting("", "The model to start from, which also labels pictures. `--init_from` sets it.")
+    scenes: int = setting(0, "How many scenes to put together from the pictures. With 0, they are taken as they are.")
+    own_objects: bool = setting(True, "Teach the pictures' own objects, and not only those that are pasted in.")
+    learns_groups: bool = setting(True, "Also learn how the pictures' objects differ from their backdrop.")
+
+    vote_width: ClassVar[int]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.scenes and not self.vote_width:
+            raise UserError("--config.scenes: a model with a vote_width of 0 learns nothing from scenes. Give 0 too.")
+
+    def starts_from(self) -> str:
+        return self.start
+
+    def started_from(self, model: str) -> Self:
+        return self.replaced(start=model)
+
+    def can_start_from(self, other: Config) -> bool:
+        return isinstance(other, VotingConfig) and (other.vote_width, other.backbone) == (
+            self.vote_width,
+            self.backbone,
+        )

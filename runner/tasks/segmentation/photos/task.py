@@ -61,7 +61,10 @@ class Photos(Task[PhotoModel, PhotoConfig]):
         inputs = {"image": _inference.colour(example["image"])}
         if "label" in self.input_keys and "label" in example:
             inputs["label"] = labels.narrowed(example["label"])
-        return _feature_cache(config)(inputs) | {"image": resizing.fit(example["image"], _THUMBNAIL)}
+        return self._described(inputs, example["image"], config)
+
+    def _described(self, inputs: Example, image: np.ndarray, config: PhotoConfig) -> Example:
+        return _feature_cache(config)(inputs) | {"image": resizing.fit(image, _THUMBNAIL)}
 
     def review(self, model: PhotoModel, examples: Sequence[Example], config: PhotoConfig) -> Review:
         results = [_inference.segment(model, example["image"]) for example in examples[:_REVIEWED]]

@@ -1,4 +1,4 @@
-"""All that a prompt needs of a picture, so that the backbone sees that picture only once."""
+"""All that a mask or a prompt needs of a picture, so that the backbone sees that picture only once."""
 
 from typing import NamedTuple, Self
 

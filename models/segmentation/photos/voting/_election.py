@@ -1,0 +1,88 @@
+"""Turns one picture's votes into rough masks that hardly overlap."""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from objectwise.models.segmentation.photos.voting._network import CELLS, VoteNetwork, Votes
+
+_MOST_CANDIDATES, _MOST_VOTERS = 128, 1024  # Of a level.
+_SAME, _ALLIED = 0.45, 0.65  # The IoU above which a vote is no candidate of its own, and is averaged with one.
+_SIZE_POWER, _USUAL_PATCHES = 0.12, 20.0  # Small things are more often parts or specks.
+_NEW_SHARE = 0.4  # Of a candidate, which better ones must have left free.
+_FILLED_SHARE = 0.6  # An object that has this much of a group gets the rest too.
+_LEFT_SHARE, _FEWEST_LEFT = 0.4, 3  # A group with this much left over, and this many patches, is an object.
+
+
+class Rough(NamedTuple):
+    masks: tf.Tensor  # [M,CELLS×h,CELLS×w], from 0 to 1
+    scores: tf.Tensor  # [M]
+
+    def taking(self, indices: tf.Tensor) -> "Rough":
+        return Rough(tf.gather(self.masks, indices), tf.gather(self.scores, indices))
+
+    def areas(self) -> tf.Tensor:
+        """In patches."""
+        return tf.reduce_sum(tf.cast(self.masks > 0.5, tf.float32), axis=(1, 2)) / CELLS**2
+
+
+def joined(*parts: Rough) -> Rough:
+    return Rough(*(tf.concat(values, axis=0) for values in zip(*parts, strict=True)))
+
+
+def candidates(network: VoteNetwork, votes: Votes, least: float) -> Rough:
+    """A vote scores well if its patch is sure of it, the patches in its mask agree, and they look like an object."""
+    objectness, quality = tf.sigmoid(votes.objectness[0]), tf.sigmoid(votes.quality[0])
+    voters = tf.math.top_k(quality * objectness, tf.minimum(tf.size(quality), _MOST_VOTERS)).indices
+    masks = tf.sigmoid(network.mask_logits(votes, voters[None])[0])
+    members = tf.nn.avg_pool2d(tf.transpose(masks, (1, 2, 0))[None], CELLS, CELLS, "VALID")
+    members = tf.cast(tf.reshape(members, (-1, tf.size(voters))) > 0.45, tf.float32)  # [N,V]
+    areas, shared = tf.reduce_sum(members, axis=0), tf.matmul(members, members, transpose_a=True)
+    iou = shared / (areas[:, None] + areas - shared + 1e-6)
+    voting = tf.gather(members, voters)
+    agreement = tf.reduce_sum(voting * iou, axis=0) / (tf.reduce_sum(voting, axis=0) + 1e-6)
+    on_object = tf.linalg.matvec(members, objectness, transpose_a=True) / (areas + 1e-6)
+    scores = tf.gather(quality, voters) * agreement * tf.sqrt(on_object)
+    best = tf.image.non_max_suppression_overlaps(iou, scores, _MOST_CANDIDATES, _SAME, least)
+    allies = tf.cast(tf.gather(iou, best) > _ALLIED, tf.float32) * scores
+    averaged = tf.tensordot(allies / tf.reduce_sum(allies, axis=1, keepdims=True), masks, 1)
+    return Rough(averaged, tf.gather(scores, best))
+
+
+def by_size(rough: Rough, weight: float) -> Rough:
+    return rough._replace(scores=weight * rough.scores * (rough.areas() / _USUAL_PATCHES) ** _SIZE_POWER)
+
+
+def elected(rough: Rough, least: float) -> Rough:
+    """Goes from the best candidate down, and keeps those that are largely new."""
+    order = tf.argsort(rough.scores, direction="DESCENDING", stable=True)
+    rough = rough.taking(order[: tf.math.count_nonzero(rough.scores > least, dtype=tf.int32)])
+
+    def consider(state: tuple[tf.Tensor, tf.Tensor], mask: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        is_kept = tf.reduce_sum(mask * (1 - state[0])) > _NEW_SHARE * tf.reduce_sum(mask)
+        return tf.maximum(state[0], mask * tf.cast(is_kept, tf.float32)), is_kept
+
+    masks = tf.pad(tf.cast(rough.masks > 0.5, tf.float32), [(1, 0), (0, 0), (0, 0)])  # A scan cannot be empty.
+    return rough.taking(tf.where(tf.scan(consider, masks, (masks[0], tf.constant(False)))[1][1:])[:, 0])
+
+
+def with_groups(rough: Rough, groups: tf.Tensor, objectness: tf.Tensor, least_logit: float, score: float) -> Rough:
+    """Lays smaller masks over larger ones, and lets the groups [h,w] of like patches complete them.
+
+    A group that they leave mostly alone becomes an object if its mean `objectness` is above `least_logit`.
+    """
+    rough = rough.taking(tf.argsort(rough.areas(), stable=True))
+    masks = rough.masks * tf.math.cumprod(1 - tf.clip_by_value(2 * rough.masks - 0.5, 0, 1), exclusive=True)
+    count = tf.reduce_max(groups) + 1
+    cells = tf.one_hot(tf.repeat(tf.repeat(groups, CELLS, axis=0), CELLS, axis=1) - 1, count, axis=0)
+    sizes, covered = tf.reduce_sum(cells, axis=(1, 2)), tf.reduce_sum(masks, axis=0)
+    owned = tf.einsum("mhw,ghw->mg", tf.cast(masks > 0.5, tf.float32), cells)
+    fills = tf.cast(owned > _FILLED_SHARE * sizes, tf.float32)
+    masks = tf.maximum(masks, tf.tensordot(fills, cells, 1) * 0.7 * tf.cast(covered - masks < 0.5, tf.float32))
+
+    left = cells * tf.cast(covered < 0.25, tf.float32)
+    logits = tf.math.unsorted_segment_mean(objectness, groups - 1, count)
+    enough = tf.reduce_sum(left, axis=(1, 2)) >= tf.maximum(_LEFT_SHARE * sizes, _FEWEST_LEFT * CELLS**2)
+    others = Rough(0.9 * left, score * tf.sigmoid(logits)).taking(tf.where(enough & (logits > least_logit))[:, 0])
+    both = joined(rough._replace(masks=masks), others)
+    return both.taking(tf.where(both.areas() > 0)[:, 0])
