@@ -12,6 +12,7 @@ from objectwise.data.errors import UserError
 from objectwise.data.example import Example
 from objectwise.data.readers import images, sequences
 from objectwise.data.readers.annotations import Sighting
+from objectwise.data.readers.video import Video
 from objectwise.runner import Config
 from objectwise.runner.tasks.video_inputs import open_videos
 
@@ -20,13 +21,13 @@ _CURE = "Give boxes=[(x, y, width, height), ...] in the first frame's pixels."
 
 def opened(
     video: Any, boxes: Any, needs_boxes: bool, config: Config
-) -> tuple[str, Iterator[Example], Sequence[Sighting]]:
-    """Returns the start of the frames' names, the frames, and the boxes."""
+) -> tuple[Video | None, Iterator[Example], Sequence[Sighting]]:
+    """Returns the video unless it is a stream, the frames, and the boxes."""
     in_file = isinstance(boxes, str | os.PathLike)
     if not isinstance(video, str | os.PathLike):
         if in_file:
             raise UserError(f"{boxes}: a file of boxes needs its video's path, not frames. {_CURE}")
-        return "", _frames(video, config), _sightings(boxes) if needs_boxes else ()
+        return None, _frames(video, config), _sightings(boxes) if needs_boxes else ()
     path = Path(video).expanduser()
     one, *others = open_videos(path, config)
     if others:
@@ -38,7 +39,7 @@ def opened(
         sightings = sequences.find(path, _CURE, reading=config.reading)[0].sightings
     elif needs_boxes:
         sightings = _sightings(boxes)
-    return f"{one.stem}-", one.frames(), sightings
+    return one, one.frames(), sightings
 
 
 def _frames(given: Iterable[Any], config: Config) -> Iterator[Example]:

@@ -68,12 +68,13 @@ class Predictor:
             warnings.warn(f"{names[0]}{f' and {len(names) - 1} more' * (len(names) > 1)}: {warning}", stacklevel=2)
         return results if several or len(results) != 1 else results[0]
 
-    def track(self, video: Any, boxes: Any = None) -> Iterator[Any]:
+    def track(self, video: Any, boxes: Any = None, *, like: Any = None) -> Iterator[Any]:
         """Yields a result for each frame, as it is read.
 
         Args:
             video: a video file, a folder of frames, or any iterable of paths, PIL images or arrays, such as a camera's.
             boxes: for a tracker, each object's x, y, width and height in the first frame, or a file of annotations.
+            like: for `affinity`, boxes around examples in the first frame, or a dict from names to those.
         """
         from objectwise.api import _videos
         from objectwise.runner.tasks.segmentation.finishing import of_frames
@@ -81,19 +82,26 @@ class Predictor:
         _forks.refuse_if_forked()
         if boxes is not None and not self._task.takes_boxes:
             raise UserError(f"{self.name} takes no boxes. Leave them out, or load a tracker such as pursuit_general.")
-        name, frames, sightings = _videos.opened(video, boxes, self._task.takes_boxes, self.config)
-        results = of_frames(lambda images: self._task.track(self.keras_model, images, self.config, sightings), frames)
-        return _named(results, name)
+        task = self._task.prompted(prompt) if (prompt := Prompt.of(None, None, None, like)) else self._task
+        one, frames, sightings = _videos.opened(video, boxes, task.takes_boxes, self.config)
+        task = task.for_video(one) if one else task
+        results = of_frames(lambda images: task.track(self.keras_model, images, self.config, sightings), frames)
+        return _named(results, f"{one.stem}-" if one else "")
 
     def __repr__(self) -> str:
         return f"<Predictor {self.name}: {type(self.keras_model).__name__}>"
 
 
 def _named(results: Iterator["Result"], video_name: str) -> Iterator["Result"]:
-    given = set[str]()
+    from objectwise.runner.tasks.segmentation.writers import NOTHING_MOVES
+
+    given, is_still = set[str](), False
     for index, result in enumerate(results):
+        is_still = (is_still or not index) and getattr(result, "tracks", None) == []
         result.name = f"{video_name}{index:06}"
         for warning in (warning for warning in result.warnings if warning not in given):
             warnings.warn(f"{result.name}: {warning}", stacklevel=2)
             given.add(warning)
         yield result
+    if is_still:
+        warnings.warn(NOTHING_MOVES, stacklevel=2)

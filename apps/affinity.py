@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from objectwise.apps.commands import prompts
+from objectwise.apps.commands import prompts, videos
 from objectwise.data.errors import UserError
 from objectwise.runner import App, Command, Kind, ModelConfig, Preset, cli, commands
 from objectwise.runner.config import Config, Stage
@@ -45,7 +45,7 @@ class AffinityConfig(ModelConfig, VotingConfig, model="objectwise.models:VotingA
 
     def for_group(self, loss_name: str) -> Config:
         if loss_name == "centre_loss":  # Plain descent on a squared distance is a moving average, whatever the scale.
-            return self.replaced(optimizer="sgd", learning_rate=0.1, weight_decay=0.0)
+            return self.replaced(optimizer="sgd", learning_rate=0.1, weight_decay=0.0, clip_norm=0.0)
         if loss_name == "grouping_loss":
             return self.replaced(optimizer="adam", learning_rate=_GROUPING_RATE, weight_decay=0.0, clip_norm=0.0)
         return self
@@ -67,23 +67,22 @@ def _repeat_labelled(examples: Iterator["Example"]) -> Iterator["Example"]:
 
 
 def _predict_flags(parser: argparse.ArgumentParser) -> None:
-    commands.add_predict_flags(parser)
+    videos.add_predict_flags(parser)
     add = parser.add_argument
-    add("--video", action="store_true", help="take a folder of images as one video's frames")
     add("--mask", type=commands.path_flag, metavar="PNG", help="the first frame's labels: follow only these objects")
     prompts.add_flags(parser)
 
 
 def _predict(app: App, flags: argparse.Namespace) -> None:
-    if prompt := prompts.prompt_of(flags):
-        if flags.video or flags.mask:
-            raise UserError("Points, boxes and examples are for still pictures. Leave out --video and --mask.")
+    prompt = prompts.prompt_of(flags)
+    if sum(map(bool, (prompt, flags.mask, flags.detections))) > 1:
+        raise UserError("Give only one of --mask, --detections, and points, boxes or examples.")
+    if prompt and flags.video and not prompt.like:
+        raise UserError("Points and boxes are for still pictures. In a video, give --like, --mask or --box.")
+    if prompt:
         prompts.predict(app, flags, prompt)
-        return
-    commands.require_paths(flags.mask)
-    asked = [f"--config.mask={flags.mask}"] if flags.mask else ["--config.video=true"] if flags.video else []
-    flags.overrides = [*flags.overrides, *asked]
-    commands.COMMANDS["predict"].run(app, flags)
+    else:
+        commands.COMMANDS["predict"].run(app, flags)
 
 
 _GROUPS = AffinityConfig(
@@ -117,9 +116,12 @@ APP = App.from_presets(
     _PRESETS,
     name="affinity",
     summary="Affinity splits photographs and real video into objects, by grouping a pretrained network's features.",
-    task_name="objectwise.runner.tasks.segmentation.photos.task:PhotosAndVideo",
+    task_name="objectwise.runner.tasks.segmentation.photos.video_task:PhotosAndVideo",
     commands={
-        "predict": Command("split your photographs or video, and write a report", _predict_flags, _predict),
+        "predict": Command(
+            "split your photographs or video, and write a report", _predict_flags, videos.with_settings(_predict)
+        ),
+        "evaluate": videos.COMMANDS["evaluate"],
         "search": prompts.SEARCH,
     },
 )

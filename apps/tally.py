@@ -1,5 +1,6 @@
 """Tally: `objectwise tally`. `docs/models/tally.md` explains the presets."""
 
+from objectwise.apps.commands import videos
 from objectwise.runner import App, Kind, ModelConfig, Preset, cli
 from objectwise.runner.tasks.instances.settings import InstanceConfig
 
@@ -39,6 +40,7 @@ APP = App.from_presets(
     summary="Tally separates, counts and measures hundreds of objects of one kind, such as nuclei or particles.",
     task_name="objectwise.runner.tasks.instances.task:Instances",
     data_preset="own",
+    commands=videos.COMMANDS,
 )
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ from objectwise.models.capsules.ccae.model import Ccae
 from objectwise.models.capsules.scae.model import Scae
 from objectwise.models.capsules.scae.object_autoencoder import ObjectAutoencoder
 from objectwise.models.capsules.scae.part_autoencoder import PartAutoencoder
+from objectwise.models.core.association.associator import Associator
 from objectwise.models.core.base import Model
 from objectwise.models.core.latent import LatentModel
 from objectwise.models.core.noise import Noise
@@ -52,6 +53,7 @@ __all__ = [
     "AnchoredIodine",
     "AnchoredMonet",
     "AnchoredSlotAutoencoder",
+    "Associator",
     "AttentiveTracker",
     "BetaVae",
     "Ccae",

@@ -4,6 +4,7 @@ import argparse
 import math
 from typing import cast
 
+from objectwise.apps.commands import videos
 from objectwise.runner import App, Command, commands
 from objectwise.runner.startup import start_tensorflow
 from objectwise.runner.tasks.tracking.settings import TrackingConfig
@@ -21,6 +22,7 @@ def _box(text: str) -> tuple[float, ...]:
 
 def _flags(parser: argparse.ArgumentParser) -> None:
     commands.add_predict_flags(parser, exports=False)
+    videos.add_line_flag(parser)
     add = parser.add_mutually_exclusive_group().add_argument
     add(
         "--box",
@@ -54,4 +56,6 @@ def _run(app: App, flags: argparse.Namespace) -> None:
     commands.end_prediction(flags, failures)
 
 
-PREDICT = Command("follow boxes through your video, and write the tracks and an overlay", _flags, _run)
+PREDICT = Command(
+    "follow boxes through your video, and write the tracks and an overlay", _flags, videos.with_settings(_run)
+)

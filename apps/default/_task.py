@@ -15,7 +15,7 @@ from objectwise.runner.tasks.base import Tag
 from objectwise.runner.tasks.instances.inference import split
 from objectwise.runner.tasks.segmentation.finishing import finished
 from objectwise.runner.tasks.segmentation.photos.settings import PhotoConfig
-from objectwise.runner.tasks.segmentation.photos.task import PhotosAndVideo
+from objectwise.runner.tasks.segmentation.photos.video_task import PhotosAndVideo
 from objectwise.runner.tasks.segmentation.results import SegmentationResult
 
 

@@ -124,6 +124,16 @@ def _annotated(one: video.Video, tables: Sequence[Path], reading: Reading) -> An
     return Annotated(name, one, sightings, [box for _, set_aside in read for box in set_aside])
 
 
+def holds_tracks(path: Path) -> bool:
+    """Whether a path is plainly of video with boxes: it has a file of a usual name, or a table beside a video file."""
+    near = list(
+        folders.files(path) if path.is_dir() else path.parent.iterdir() if video.holds_video_files(path) else ()
+    )
+    tables = {file.stem for file in near if file.suffix.lower() in _SUFFIXES}
+    named_alike = (file for file in near if file.stem in tables and file.suffix.lower() not in _SUFFIXES)
+    return bool(tables & {"gt", "groundtruth", "groundtruth_rect"}) or any(map(video.holds_video_files, named_alike))
+
+
 def find(path: Path, cure: str = _WHERE, reading: Reading = DEFAULT) -> list[Annotated]:
     """Returns the videos at a path that have boxes. There must be one."""
     videos = video.open_videos(path, labels=False, reading=reading)

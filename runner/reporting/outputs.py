@@ -32,6 +32,7 @@ class Outputs:
         title: of the report.
         names: the files and folders that will be written in it, beside the report.
         inputs: what must not be overwritten, such as `predicting.input_paths(path)`.
+        later: more names, of files that only `files` writes.
 
     Attributes:
         files: writes any other file, in `with outputs.files.writing(name)`.
@@ -41,8 +42,10 @@ class Outputs:
         sections: of the report, which the block must set.
     """
 
-    def __init__(self, folder: Path, title: str, names: Sequence[str], inputs: Iterable[Path]) -> None:
-        self.files = OutputFolder(folder, (*names, REPORT), inputs, supersedes="predict")
+    def __init__(
+        self, folder: Path, title: str, names: Sequence[str], inputs: Iterable[Path], later: Sequence[str] = ()
+    ) -> None:
+        self.files = OutputFolder(folder, (*names, *later, REPORT), inputs, supersedes="predict")
         self.folder, self.title = folder, title
         self.failures: list[str] = []
         self.skipped: list[str] = []

@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
@@ -95,6 +95,19 @@ def with_boxes(image: np.ndarray, objects: Sequence[FoundObject], side: int | No
         thickness = _thickness(picture) if found.score > 0.5 else 1
         ImageDraw.Draw(picture).rectangle(corners, outline=_colour(found.identity), width=thickness)
         _number(picture, found.identity, (left, top), _font_size(picture))
+    return picture
+
+
+def with_trails(
+    picture: Image.Image, trails: Mapping[int, Sequence[complex]], line: Sequence[float], scale: float
+) -> Image.Image:
+    """Draws each identity's places, which are x + iy, and the line whose crossings count."""
+    draw, thickness = ImageDraw.Draw(picture), _thickness(picture)
+    for identity, places in trails.items():
+        draw.line([(scale * x.real, scale * x.imag) for x in places], _colour(identity), max(thickness - 1, 1))
+    if line:
+        for colour, width in (("black", thickness + 2), ("white", thickness)):
+            draw.line([scale * x for x in line], colour, width)
     return picture
 
 

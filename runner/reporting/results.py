@@ -100,12 +100,19 @@ class ObjectsResult(Result):
     Attributes:
         model: the name of the model that found them, where one was chosen for each input. Otherwise it is empty.
         class_names: the names of a prompt's examples, if it had any. Each object's `label` is one of them.
+        tracks: where a video's objects are found with no prompt, the boxes of `tracks.txt`. They leave out what never
+            moves, and add what is hidden for a moment. Otherwise None.
+        parents: the parent of each track that begins in this frame by division.
+        camera: what was learned from a fixed camera's video, as the content of `camera.npz`. Otherwise empty.
     """
 
     image: np.ndarray
     objects: list[FoundObject]
     model: str = ""
     class_names: tuple[str, ...] = ()
+    tracks: list[FoundObject] | None = None
+    parents: dict[int, int] = dataclasses.field(default_factory=dict)
+    camera: bytes = b""
 
     @property
     def count(self) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 
 from objectwise.data import video_writing
 from objectwise.data.readers import sequences, video
-from objectwise.runner.reporting import overlays, predicting, report
+from objectwise.runner.reporting import overlays, predicting, report, track_files
 from objectwise.runner.reporting.outputs import Outputs
 from objectwise.runner.reporting.results import ObjectsResult, boxes_result
 
@@ -22,6 +22,12 @@ class Tracked(NamedTuple):
     boxes: np.ndarray  # [K,4]
     presence: np.ndarray  # [K]
 
+    @classmethod
+    def of(cls, result: ObjectsResult) -> "Tracked":
+        tracks = result.objects if result.tracks is None else result.tracks
+        boxes, scores = np.reshape([x.box for x in tracks], (-1, 4)), np.array([x.score for x in tracks])
+        return cls(result.image, [x.identity for x in tracks], boxes, scores)
+
 
 def drawn(now: Tracked, side: int | None = None) -> np.ndarray:
     """Returns the frame in RGB with its boxes. `side` is the length of its longer side."""
@@ -33,40 +39,40 @@ def write(
     inputs: Iterable[Path],
     output: Path,
     title: str,
+    line: track_files.Line = (),
 ) -> list[str]:
     """Returns one message for each video that could not be done to its end. Its earlier frames are kept."""
     alone = len(videos) == 1
-    with Outputs(output, title, ("tracks.txt", "tracks.mp4") if alone else ("videos",), inputs) as outputs:
+    with Outputs(output, title, (), inputs, (*track_files.NAMES, "tracks.mp4") if alone else ("videos",)) as outputs:
         for one, tracked in videos:
             folder = "" if alone else f"videos/{one.stem}/"
             results = (
                 boxes_result(*x) if isinstance(x, Tracked) else x for x in outputs.until_broken(tracked, one.name)
             )
             if (first := next(results, None)) is not None:
-                _write_video(outputs.doubting(one.name, itertools.chain([first], results)), one, outputs, folder)
-        where = "" if alone else "In each folder below videos/, "
-        summary = f"{where}tracks.txt has every box in MOTChallenge's format, and tracks.mp4 shows them."
+                _write_video(outputs.doubting(one.name, itertools.chain([first], results)), one, outputs, folder, line)
+        where = "" if alone else "In each folder below videos/: "
+        summary = f"{where}tracks.txt has the boxes in MOT's format, tracks.csv each track, and tracks.mp4 shows them."
         outputs.describe_figures("Tracks", summary)
     return outputs.failures
 
 
-def _write_video(results: Iterable[ObjectsResult], one: video.Video, outputs: Outputs, folder: str) -> None:
+def _write_video(
+    results: Iterable[ObjectsResult], one: video.Video, outputs: Outputs, folder: str, line: track_files.Line
+) -> None:
     shown = predicting.FrameSample(_FRAMES_SHOWN)
     with (
-        outputs.files.writing(f"{folder}tracks.txt") as table,
-        table.path.open("wb") as lines,
+        track_files.track_files(outputs, folder, float(sequences.rate_of(one)), line) as written,
         outputs.files.writing(f"{folder}tracks.mp4") as overlay,
         video_writing.writer(overlay.path, sequences.rate_of(one), one) as append,
     ):
         for index, result in enumerate(results):
-            for found in result.objects:
-                # The format counts frames and pixels from 1, and a confidence of 0 would mean "ignore".
-                x, y, width, height = found.box
-                box = f"{x + 1:.2f},{y + 1:.2f},{max(width, 0.01):.2f},{max(height, 0.01):.2f}"
-                lines.write(f"{index + 1},{found.identity},{box},{max(found.score, 0.001):.3f},-1,-1,-1\n".encode())
-            append(np.asarray(result.plot(overlays.video_side(result.image))))
+            written.add(result.objects)
+            append(np.asarray(written.with_trails(result.plot(overlays.video_side(result.image)), result.image)))
             if shown.wants(index):
                 shown.pictures[index] = np.asarray(result._preview())
     if outputs.has_room:
         frames = {f"frame {index + 1}": picture for index, picture in shown.pictures.items()}
-        outputs.figures.append(report.Figure(one.name, frames, {"the whole overlay": overlay.name}))
+        outputs.figures.append(
+            report.Figure(f"{one.name}: {written.summary()}", frames, {"the whole overlay": overlay.name})
+        )

@@ -11,6 +11,7 @@ from absl import logging
 from objectwise.data.errors import UserError
 from objectwise.data.example import Example, Source
 from objectwise.data.readers.annotations import Sighting
+from objectwise.data.readers.video import Video
 from objectwise.runner.config import Config
 from objectwise.runner.prompts import Prompt
 from objectwise.runner.reporting.predicting import Paths
@@ -103,6 +104,10 @@ class Task(Inputs[ConfigT], Generic[ModelT, ConfigT]):
     def prompted(self, prompt: Prompt, their_picture: np.ndarray | None = None) -> "Task":
         """Returns a task whose results answer a prompt. Its examples are in `their_picture`, or else in the input."""
         raise UserError("This model takes no points, boxes or examples in a picture. Load affinity_photos for those.")
+
+    def for_video(self, one: Video) -> "Task":
+        """Returns the task to `track` a file's frames with. It may read the file too, and hold results back a while."""
+        return self
 
     def track(
         self, model: ModelT, frames: Iterable[np.ndarray], config: ConfigT, boxes: Sequence[Sighting] = ()

@@ -1,5 +1,6 @@
 """The settings that the tasks on images and video share."""
 
+import contextlib
 import dataclasses
 from collections.abc import Callable
 from typing import TYPE_CHECKING, ClassVar
@@ -57,6 +58,24 @@ class MaskConfig(Config):
     def keeps(self, found: "FoundObject") -> bool:
         fits = self.min_area <= found.area <= (self.max_area or found.area)
         return fits and not (self.drop_edge and found.touches_edge)
+
+
+@dataclasses.dataclass(frozen=True)
+class TracksConfig(Config):
+    """Adds a line whose crossings are counted."""
+
+    line: str = setting("", "The ends of a line, as X,Y,X,Y, whose crossings `predict` counts. `--line` sets it.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.line_ends()
+
+    def line_ends(self) -> tuple[float, ...]:
+        with contextlib.suppress(ValueError):
+            ends = tuple(map(float, self.line.split(","))) if self.line else ()
+            if not ends or (len(ends) == 4 and ends[:2] != ends[2:] and all(abs(x) < 1e7 for x in ends)):
+                return ends
+        raise UserError(f"--line={self.line}: give two different points in pixels, as X,Y,X,Y.")
 
 
 @dataclasses.dataclass(frozen=True)

@@ -50,15 +50,17 @@ def _survey(source: Source, config: Config) -> tuple[int, list[int]]:
     return count, labelled
 
 
-def teacher(config: Config, input_shape: tuple[int, ...]) -> Model:
-    """Returns the model that training starts from."""
+def teacher(config: Config, input_shape: tuple[int, ...], own_settings: Sequence[str] = ()) -> Model:
+    """Returns the model that training starts from. It has the run's settings, but for some of its own."""
     from objectwise.runner import trained
 
     if not config.starts_from():
         raise UserError("Without labels, training needs a model to start from. Give one with --init_from=MODEL.")
+    snapshot = trained.snapshot_of_any_app(config.starts_from())
+    config = config.replaced(**{name: snapshot.record["config"][name] for name in own_settings})
     model = trained.construct(config, dtype="float32")
     model.build((None, *input_shape))
-    trained.snapshot_of_any_app(config.starts_from()).copy_to(model)
+    snapshot.copy_to(model)
     return model
 
 

@@ -129,17 +129,11 @@ def _admit(memory: Memory, shares: tf.Tensor, members: tf.Tensor, new: tf.Tensor
     recent = tf.concat([memory.shares[:, 1:], shares[:, None]], axis=1)
     unseen = (tf.reduce_max(recent, (1, 2)) < 0.5) & (tf.range(num_slots) > 0)
     # Slots that were never used go first, so that a hidden object keeps its own for as long as can be.
-    turn = tf.argsort(tf.argsort(tf.where(unseen, memory.identities, IGNORED_BYTE), stable=True), stable=True)  # [B,K]
+    turn = tf.argsort(tf.argsort(tf.where(unseen, memory.identities, tf.int32.max), stable=True), stable=True)  # [B,K]
     queue = tf.cumsum(tf.cast(new, tf.int32), axis=1, exclusive=True)  # [B,G]
     given = new[..., None] & unseen[:, None] & (queue[..., None] == turn[:, None])  # [B,G,K]
     taken = tf.reduce_any(given, axis=1)
-    # Identities must fit in a label picture, so they start again after 254, and pass over those in use.
-    later = (memory.newest[:, None] + tf.range(IGNORED_BYTE - 1)) % (IGNORED_BYTE - 1) + 1
-    in_use = tf.reduce_any((later[..., None] == memory.identities[:, None]) & ~taken[:, None], axis=-1)
-    unused = tf.gather(later, tf.argsort(tf.cast(in_use, tf.int32), stable=True), batch_dims=1)
-    fresh = tf.gather(unused, tf.minimum(turn, IGNORED_BYTE - 2), batch_dims=1)
-    count = tf.math.count_nonzero(taken, axis=1, dtype=tf.int32)
-    newest = tf.gather(tf.concat([memory.newest[:, None], unused], axis=1), count, batch_dims=1)
+    fresh, newest = memory.newest[:, None] + 1 + turn, memory.newest + tf.math.count_nonzero(taken, 1, dtype=tf.int32)
 
     claimed = members @ tf.cast(given, tf.float32)  # [B,N,K]
     is_claimed, kept = tf.reduce_sum(claimed, axis=-1, keepdims=True), 1 - tf.cast(taken, tf.float32)

@@ -5,11 +5,11 @@ from typing import Self
 
 from objectwise.data.errors import UserError
 from objectwise.runner.config import Config, setting
-from objectwise.runner.tasks.settings import MaskConfig
+from objectwise.runner.tasks.discovery.settings import DiscoveryConfig
 
 
 @dataclasses.dataclass(frozen=True)
-class InstanceConfig(MaskConfig):
+class InstanceConfig(DiscoveryConfig):
     """Adds how a user's pictures become examples."""
 
     start: str = setting("", "The model to start from, which also labels pictures. `--init_from` sets it.")

@@ -12,14 +12,15 @@ from objectwise.data.generators.crowds.scenes import SIDE
 from objectwise.models import InstanceModel
 from objectwise.models.instances.targets import lesson_of
 from objectwise.runner.reporting import drawing
-from objectwise.runner.reporting.predicting import Paths
 from objectwise.runner.tasks import teaching
-from objectwise.runner.tasks.base import Review, Tag, Task, loaded
+from objectwise.runner.tasks.base import Review, Tag, loaded
+from objectwise.runner.tasks.discovery.linking import CROWDS, Rules
 from objectwise.runner.tasks.image_inputs import open_images
 from objectwise.runner.tasks.instances import _own_pictures
 from objectwise.runner.tasks.instances.inference import split
 from objectwise.runner.tasks.instances.settings import InstanceConfig
-from objectwise.runner.tasks.segmentation import pictures, writers
+from objectwise.runner.tasks.segmentation import pictures
+from objectwise.runner.tasks.segmentation.discovering import Discovering
 from objectwise.runner.tasks.segmentation.finishing import finished
 from objectwise.runner.tasks.segmentation.results import SegmentationResult
 from objectwise.runner.tasks.segmentation.scores import Scores, score_results
@@ -27,7 +28,7 @@ from objectwise.runner.tasks.segmentation.scores import Scores, score_results
 _REVIEWED = 6
 
 
-class Instances(Task[InstanceModel, InstanceConfig]):
+class Instances(Discovering[InstanceModel, InstanceConfig]):
     """Training sees labelled squares: generated scenes, or crops of the user's pictures."""
 
     input_keys = ("image", "label")
@@ -35,6 +36,8 @@ class Instances(Task[InstanceModel, InstanceConfig]):
     learns_from_labels = labels_are_optional = True
 
     def open(self, path: Path, training: bool, config: InstanceConfig) -> Source:
+        if not training and (videos := self.annotated_videos(path, config)):
+            return videos
         source = open_images(path, config, labels=config.use_labels or not training, training=training)
         if training and not config.crops:
             raise UserError(
@@ -64,7 +67,7 @@ class Instances(Task[InstanceModel, InstanceConfig]):
         found = {"objects": float(np.mean([result.count for result in results]))}
         return Review(scores.result() | found, drawing.sheet(tiles[:_REVIEWED]), [])
 
-    def evaluate(self, model: InstanceModel, source: Source, config: InstanceConfig) -> dict[str, Any]:
+    def score_stills(self, model: InstanceModel, source: Source, config: InstanceConfig) -> dict[str, Any]:
         return score_results(self.results(model, ((x, x) for x in loaded(source, "images")), config))
 
     def results(
@@ -72,6 +75,5 @@ class Instances(Task[InstanceModel, InstanceConfig]):
     ) -> Iterator[tuple[Tag, SegmentationResult]]:
         return ((tag, finished(split(model, x["image"]), x, config)) for tag, x in tagged)
 
-    def predict(self, model: InstanceModel, path: Paths, output: Path, config: InstanceConfig, title: str) -> list[str]:
-        stills = writers.Stills(open_images(path, config), lambda items: self.results(model, items, config))
-        return writers.write(path, output, title, config, stills)
+    def linking_rules(self, config: InstanceConfig) -> Rules:
+        return CROWDS

@@ -98,6 +98,15 @@ class SegmentationResult(ObjectsResult):
             (backdrops if background[slot] else objects).append(found)
         return cls(image=image, objects=objects, segmentation=segmentation, background=backdrops, **fields)
 
+    @classmethod
+    def from_objects(
+        cls, image: np.ndarray, segmentation: np.ndarray, objects: Sequence[FoundObject]
+    ) -> "SegmentationResult":
+        """Takes objects with masks, whose identities are the values of the segmentation. 0 is the background."""
+        vector, window = np.zeros_like(objects[0].vector) if objects else np.zeros(0), _window_of(segmentation == 0)
+        background = [_cut_out(segmentation, BACKGROUND, window, 1.0, vector, None)] if window else []
+        return cls(image=image, objects=list(objects), segmentation=segmentation, background=background)
+
     def with_identities(self, identities: np.ndarray) -> "SegmentationResult":
         """Returns the result with slot `i` called `identities[i]`, which are uint8 or uint16."""
         identities = identities.astype(np.uint16) if identities.max() >= MAX_SLOTS else identities

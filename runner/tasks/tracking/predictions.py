@@ -42,4 +42,6 @@ def write(
     tracked = [
         (one, following.tracks(model, sequences.rgb_frames(one), given, config, str(one.path))) for one, given in pairs
     ]
-    return tracks_output.write(tracked, [*predicting.input_paths(path), *predicting.each_of(file)], output, title)
+    return tracks_output.write(
+        tracked, [*predicting.input_paths(path), *predicting.each_of(file)], output, title, config.line_ends()
+    )

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 from objectwise.data.errors import UserError
 from objectwise.runner.config import Config, Stage, setting
-from objectwise.runner.tasks.settings import Curriculum
+from objectwise.runner.tasks.settings import Curriculum, TracksConfig
 
 if TYPE_CHECKING:
     from objectwise.data.example import Example
 
 
 @dataclasses.dataclass(frozen=True)
-class TrackingConfig(Curriculum):
+class TrackingConfig(Curriculum, TracksConfig):
     """Adds how annotated video is cut into clips, and how tracks start and end. See `docs/tracking.md`."""
 
     num_objects: int = setting(1, "The number of objects in a training clip.")
@@ -40,6 +40,7 @@ class TrackingConfig(Curriculum):
         "windows",
         "lost_frames",
         "key_frames",
+        "line",
     )
     signed_fields = ("test_from",)
 

@@ -21,6 +21,7 @@ from objectwise.runner.tasks.tracking import following, predictions, scores
 from objectwise.runner.tasks.tracking.inputs import TrackingInputs
 from objectwise.runner.tasks.tracking.live_tracker import follow
 from objectwise.runner.tasks.tracking.settings import TrackingConfig
+from objectwise.runner.tasks.tracking.video_scores import VideoScores
 
 
 def tracker(model: TrackingModel) -> scores.Tracker:
@@ -63,8 +64,6 @@ class Tracking(TrackingInputs, Task[TrackingModel, TrackingConfig]):
     def _score_videos(
         self, model: TrackingModel, examples: Iterable[Example], config: TrackingConfig
     ) -> dict[str, float]:
-        from objectwise.runner.tasks.tracking.video_scores import VideoScores  # Imports pandas.
-
         found, config = VideoScores(), dataclasses.replace(config, key_frames=False)  # Those would be the truth.
         for stretch in (example["stretch"].item() for example in examples):
             tracked = following.tracks(model, stretch.frames(), stretch.truth, config, str(stretch.video.video.path))

@@ -3,12 +3,12 @@
 import collections
 from collections.abc import Iterable, Sequence
 
-import motmetrics
 import numpy as np
 from scipy import optimize
 
 from objectwise.data.readers.annotations import SetAside, Sighting
 from objectwise.metrics import box_iou
+from objectwise.metrics.tracks import TrackFrame, track_scores
 from objectwise.runner.reporting.tracks_output import Tracked
 
 _ON_TARGET, _LOST = 0.5, 0.05  # IoUs. The first is also MOTChallenge's threshold for a match.
@@ -20,7 +20,7 @@ class VideoScores:
 
     def __init__(self) -> None:
         self._ious: list[np.ndarray] = []  # For each video, of each true box but an identity's first.
-        self._matches: list[motmetrics.MOTAccumulator] = []
+        self._matches: list[list[TrackFrame]] = []
         self._confident: dict[str, list[bool]] = collections.defaultdict(list)
 
     def add(self, tracked: Iterable[Tracked], truth: Sequence[Sighting], set_aside: Iterable[SetAside] = ()) -> None:
@@ -31,13 +31,14 @@ class VideoScores:
         aside_by_frame = collections.defaultdict(list)
         for unscored in set_aside:
             aside_by_frame[unscored.frame].append(unscored)
-        matches, ious, begun = motmetrics.MOTAccumulator(auto_id=True), list[float](), set[int]()
-        for index, now in enumerate(tracked):
+        matches, ious, begun = list[TrackFrame](), list[float](), set[int]()
+        for index, now in zip(range(max(by_frame, default=-1) + 1), tracked, strict=False):
             true = by_frame[index]
             overlaps = np.asarray(box_iou(np.reshape(list(true.values()), (-1, 1, 4)), now.boxes[None]))
             counted = ~_on_distractors(now.boxes, overlaps, aside_by_frame[index])
-            distances = np.where(overlaps >= _ON_TARGET, 1 - overlaps, np.nan)
-            matches.update(list(true), np.array(now.identities, int)[counted], distances[:, counted])
+            matches.append(
+                TrackFrame(list(true), np.array(now.identities, int)[counted].tolist(), overlaps[:, counted])
+            )
             own = {
                 key: overlaps[row, now.identities.index(key)] for row, key in enumerate(true) if key in now.identities
             }
@@ -52,16 +53,17 @@ class VideoScores:
         self._matches.append(matches)
 
     def result(self) -> dict[str, float]:
-        pooled = motmetrics.metrics.create().compute_many(
-            self._matches, metrics=["mota", "idf1"], generate_overall=True
-        )
         values = {
             "iou": [ious.mean() for ious in self._ious],
             "success_auc": [np.mean(ious[:, None] > _SUCCESS_THRESHOLDS) for ious in self._ious],
-            **pooled.loc["OVERALL"],
+            **track_scores(self._matches),
             **self._confident,
         }
         return {key: float(np.mean(value)) for key, value in values.items()} | {"examples": len(self._ious)}
+
+    def without_first_boxes(self) -> dict[str, float]:
+        """The scores that do not need a track to have its true object's identity."""
+        return track_scores(self._matches) | dict.fromkeys(("examples", "labelled_examples"), len(self._matches))
 
 
 def _on_distractors(boxes: np.ndarray, with_truth: np.ndarray, set_aside: Sequence[SetAside]) -> np.ndarray:

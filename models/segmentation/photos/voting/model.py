@@ -23,6 +23,7 @@ from objectwise.models.segmentation.photos.voting._objective import LABEL_CELLS,
 _DROPPED = 0.15  # Of the features' channels, in training.
 _WHOLE_WEIGHT = 0.75  # Of a whole's score, against that of one of a kind.
 _UNVOTED_MARGIN = 0.85  # A group that no vote found needs this much more objectness, as a logit.
+_HINT = 0.35  # The least score of a guess.
 _COARSER = 2.5  # Of the groups that may be taught as wholes.
 
 
@@ -161,7 +162,7 @@ class VotingAffinity(Affinity):
         count = tf.reduce_max(coarse)
         cells = tf.one_hot(tf.repeat(tf.repeat(coarse, CELLS, axis=0), CELLS, axis=1) - 1, count, axis=0)
         scores = tf.sigmoid(tf.math.unsorted_segment_mean(view.objectness, coarse - 1, count))
-        singles = _election.elected(_election.candidates(self.network, view.votes[SINGLES], 0.18), 0.18)
+        singles = _election.elected(_election.candidates(self.network, view.votes[SINGLES], _HINT), _HINT)
         found = {
             "wholes": _outlines.outlined(view.picture, _election.Rough(0.9 * cells, scores)),
             "singles": _outlines.outlined(view.picture, singles),

@@ -10,6 +10,7 @@ from objectwise.data import resizing
 from objectwise.data.example import BACKGROUND, MAX_SLOTS, Example
 from objectwise.models import PhotoModel
 from objectwise.models.core.base import Tensors
+from objectwise.runner.tasks.discovery import camera
 from objectwise.runner.tasks.segmentation.results import SegmentationResult
 from objectwise.runner.tracing import any_size
 
@@ -48,17 +49,17 @@ def segment(model: PhotoModel, image: np.ndarray) -> SegmentationResult:
     return result
 
 
-def follow(
-    model: VideoPhotoModel, frames: Iterable[np.ndarray], mask: np.ndarray | None = None
-) -> Iterator[SegmentationResult]:
-    """Yields each frame's result, in constant memory. `mask` labels the first frame."""
-    state = None
-    for frame in frames:
-        if state is not None:
-            outputs = any_size(model.step)(frame=colour(frame), state=state)
+def follow(model: VideoPhotoModel, frames: Iterable[np.ndarray], mask: np.ndarray) -> Iterator[SegmentationResult]:
+    """Yields each frame's result, in constant memory. `mask` labels the first frame. Its objects end at a cut."""
+    outputs, has_cut = None, False
+    for frame, move in camera.with_moves(frames):
+        has_cut |= move.is_cut
+        if outputs is None:
+            outputs = any_size(model.start)(frame=colour(frame), mask=mask)
+        elif has_cut:
+            outputs["segmentation"] = np.zeros_like(outputs["segmentation"])
         else:
-            outputs = any_size(model.start)(frame=colour(frame), **({} if mask is None else {"mask": mask}))
-        state = outputs["state"]
+            outputs = any_size(model.step)(frame=colour(frame), state=outputs["state"])
         yield _result(frame, outputs, BACKGROUND)
 
 

@@ -6,6 +6,7 @@ from typing import ClassVar, Self
 from objectwise.data.errors import UserError, unknown_name
 from objectwise.data.reading import Reading
 from objectwise.runner.config import Config, setting
+from objectwise.runner.tasks.discovery.settings import DiscoveryConfig
 from objectwise.runner.tasks.settings import MaskConfig
 
 
@@ -37,13 +38,12 @@ class PhotoConfig(MaskConfig):
 
 
 @dataclasses.dataclass(frozen=True)
-class FollowingConfig(PhotoConfig):
-    """Adds what makes `predict` take a folder as a video's frames."""
+class FollowingConfig(PhotoConfig, DiscoveryConfig):
+    """Adds a first mask to follow."""
 
-    video: bool = setting(False, "Take a folder of images as one video's frames. `--video` sets it.")
     mask: str = setting("", "The path of the first frame's labels, to follow only those objects. `--mask` sets it.")
 
-    inference_fields = (*PhotoConfig.inference_fields, "video", "mask")
+    inference_fields = tuple(dict.fromkeys((*PhotoConfig.inference_fields, *DiscoveryConfig.inference_fields, "mask")))
     protocols = (*PhotoConfig.protocols, "video", "first_mask")
 
 

@@ -19,7 +19,7 @@ from objectwise.runner.tasks.video_inputs import open_videos
 
 def write(model: VideoSegmentationModel, path: Paths, output: Path, title: str, config: Config) -> list[str]:
     """Returns one message for each video that could not be done to its end. Its earlier frames are kept."""
-    videos = writers.Videos(open_videos(path, config), functools.partial(results, model, config=config))
+    videos = writers.Videos(open_videos(path, config), lambda _: functools.partial(results, model, config=config))
     return writers.write(path, output, title, config, videos=videos)
 
 

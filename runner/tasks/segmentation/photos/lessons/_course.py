@@ -61,5 +61,5 @@ def scenes_of(source: Source, config: VotingConfig) -> Iterator[Example]:
 def _labeller(config: VotingConfig, has_labels: bool, side: int) -> Callable[[np.ndarray, Example], _photos.Photo]:
     if has_labels:
         return lambda image, example: _photos.labelled(image, example["label"])
-    guesses = AnySize(cast(_Teacher, teaching.teacher(config, (side, side, 3))).guesses)
+    guesses = AnySize(cast(_Teacher, teaching.teacher(config, (side, side, 3), ["patches"])).guesses)
     return lambda image, _: _photos.guessed(image, guesses(image=image))

@@ -8,9 +8,10 @@ from scipy import ndimage, spatial, special
 
 from objectwise.data.example import BACKGROUND, IGNORED, Example
 
-_SURE_WHOLE, _SURE_SINGLE, _SURE_CUT_OUT = 0.6, 0.22, 0.4
+_SURE_WHOLE, _SURE_SINGLE = 0.6, 0.52
 _DOUBTFUL = 0.45  # A group that scores above this is not taught as backdrop.
 _LEAST_SHARE, _MOST_SHARE = 0.015, 0.7  # Of the picture, for a whole.
+_LEAST_SINGLE = 0.004  # The same for a single object. Smaller ones are mostly parts.
 _FREE, _STABLE, _SOLID = 0.85, 0.85, 0.68
 _ALIKE, _LIKE_SIZE = 0.6, 3.3  # The cosine and the ratio of areas of two look-alikes.
 _SHORTEST_CUT_OUT = 24  # Pixels along its longer side.
@@ -92,16 +93,17 @@ def _singles(guesses: Example, wholes: np.ndarray) -> tuple[np.ndarray, list[int
     shared = shared.reshape(-1, count)
     areas, hosts, host_areas = shared[1:].sum(axis=1), shared[1:].argmax(axis=1), shared.sum(axis=0)
     are_alike = (vectors @ vectors.T > _ALIKE) & (areas[:, None] < _LIKE_SIZE * areas) & ~np.eye(len(areas), dtype=bool)
-    is_piece = (hosts == 0) | (areas < 0.6 * host_areas[hosts])
+    is_sure = (scores > _SURE_SINGLE) & (areas > _LEAST_SINGLE * found.size)
+    is_piece = is_sure & ((hosts == 0) | (areas < 0.6 * host_areas[hosts]))
     has_twin = (are_alike & are_alike.T & is_piece & (hosts[:, None] == hosts)).any(axis=1) & is_piece
     crowds = [x for x in range(1, count) if areas[has_twin & (hosts == x)].sum() > 0.3 * host_areas[x]]
 
     label, cut_outs = np.where(np.isin(wholes, crowds), IGNORED, wholes), []
     for index, window in enumerate(ndimage.find_objects(found)):
-        if window and (hosts[index] == 0 or (hosts[index] in crowds and is_piece[index])):
+        if window and (hosts[index] == 0 or hosts[index] in crowds):
             mask = found == index + 1
-            label[mask] = count + index if scores[index] > _SURE_SINGLE else IGNORED
-            if has_twin[index] and scores[index] > _SURE_CUT_OUT and _can_be_cut(window, mask.shape):
+            label[mask] = count + index if is_piece[index] else IGNORED
+            if has_twin[index] and _can_be_cut(window, mask.shape):
                 around = ndimage.binary_dilation(mask, iterations=4) & ~mask
                 if np.mean(wholes[around] == BACKGROUND) > 0.5:
                     cut_outs.append(CutOut(window, mask[window], vectors[index]))

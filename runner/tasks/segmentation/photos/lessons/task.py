@@ -6,7 +6,7 @@ from objectwise.data.example import Example, Source
 from objectwise.runner.tasks import teaching
 from objectwise.runner.tasks.segmentation.photos.lessons import _course
 from objectwise.runner.tasks.segmentation.photos.settings import PhotoConfig, VotingConfig
-from objectwise.runner.tasks.segmentation.photos.task import PhotosAndVideo
+from objectwise.runner.tasks.segmentation.photos.video_task import PhotosAndVideo
 
 
 class TaughtPhotos(PhotosAndVideo):

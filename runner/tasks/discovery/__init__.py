@@ -1,0 +1,1 @@
+"""Finds and follows every object of a video, with no first box."""
