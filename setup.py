@@ -60,7 +60,6 @@ setup(
         "keras>=3.16,<4",
         "matplotlib>=3.9,<4",
         "ml-collections>=1.1,<2",
-        "motmetrics>=1.4,<2",
         "numpy>=2.2,<2.6",  # `import tensorflow` (2.22) fails with NumPy 2.6, which TensorFlow does not rule out.
         "pillow>=11.3,<14",
         "pillow-heif>=1.9,<2",  # Older wheels, and all of the GPL-free pi-heif, lack libheif's security fixes.

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from objectwise.api import app_lookup
-from objectwise.apps import affinity, all_apps, default
+from objectwise.apps import all_apps, default
 from objectwise.apps.commands import prompts
 from objectwise.data.errors import UserError
 from objectwise.runner import cli
@@ -57,7 +57,7 @@ def _shared_parser(command: str) -> cli.Parser:
     }
     epilog = f"{defaults.get(command, '')}With --model, --help also shows the flags of that model's app."
     parser = cli.Parser(prog=f"objectwise {command}", description=COMMANDS[command].summary, epilog=epilog)
-    (affinity.APP.commands if command == "predict" else COMMANDS)[command].add_flags(parser)
+    {**COMMANDS, **default.EITHER.commands}[command].add_flags(parser)
     for action in parser._actions:
         action.required &= not (action.dest == "model" and command in defaults)
     return parser

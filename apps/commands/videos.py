@@ -39,6 +39,15 @@ def with_settings(run: Callable[[App, argparse.Namespace], None]) -> Callable[[A
     return with_flags_as_settings
 
 
+def with_camera_flag(command: Command) -> Command:
+    def add_flags(parser: argparse.ArgumentParser) -> None:
+        command.add_flags(parser)
+        meaning = "the camera.npz that an earlier video of this camera left, so that nothing is learned anew"
+        parser.add_argument("--camera", type=commands.path_flag, metavar="FILE", help=meaning)
+
+    return Command(command.summary, add_flags, command.run)
+
+
 _PREDICT, _EVALUATE = commands.COMMANDS["predict"], commands.COMMANDS["evaluate"]
 COMMANDS = {
     "predict": Command(_PREDICT.summary, add_predict_flags, with_settings(_PREDICT.run)),

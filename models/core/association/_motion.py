@@ -31,11 +31,11 @@ def boxes_of(state: np.ndarray) -> np.ndarray:
     return np.concatenate([values[:, :2] - values[:, 2:] / 2, values[:, 2:]], axis=1)
 
 
-def predict(state: np.ndarray, camera: np.ndarray | None) -> None:
+def predict(state: np.ndarray, camera: np.ndarray | None, restlessness: float) -> None:
     """Moves on by a frame, in place. `camera` [2,3] takes the last frame's x and y to this one's."""
     sizes = _sizes(state["value"])
     state["value"] += state["velocity"]
-    state["value_variance"] += 2 * state["joint"] + state["velocity_variance"] + (_DRIFT * sizes) ** 2
+    state["value_variance"] += 2 * state["joint"] + state["velocity_variance"] + (restlessness * _DRIFT * sizes) ** 2
     state["joint"] += state["velocity_variance"]
     state["velocity_variance"] += (_ACCELERATION * sizes) ** 2
     if camera is not None:
@@ -61,11 +61,3 @@ def surprise(state: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     variances = state["value_variance"] + (2 * _MEASURED * _sizes(state["value"])) ** 2
     centres = _centred(boxes)
     return sum((state["value"][:, x, None] - centres[:, x]) ** 2 / variances[:, x, None] for x in (0, 1))
-
-
-def overlaps(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Returns the IoU of each pair of boxes: [T,N]."""
-    (x, y, width, height), (left, top, wide, tall) = boxes.T[..., None].astype(np.float32), others.T.astype(np.float32)
-    shared = np.maximum(np.minimum(x + width, left + wide) - np.maximum(x, left), 0)
-    shared *= np.maximum(np.minimum(y + height, top + tall) - np.maximum(y, top), 0)
-    return shared / (width * height + wide * tall - shared + 1e-9)

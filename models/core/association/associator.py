@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import optimize
 
+from objectwise.metrics.boxes import pairwise_iou
 from objectwise.models.core.association import _motion
 
 _LEAST_IOU, _LEAST_WEAK_IOU = 0.2, 0.4
@@ -31,6 +32,7 @@ class Associator:
         strong: the score from which a detection is strong.
         hits: the detections after which a track counts. Until then it ends as soon as it is lost.
         lost_frames: how long a lost track waits for its object.
+        restlessness: how far objects stray from a steady course, where 1 suits people who walk and 6 suits cells.
         divides: whether objects may divide, as cells do. The parent's track then ends, and two begin.
 
     Attributes:
@@ -46,10 +48,18 @@ class Associator:
     References: Bewley et al., "Simple Online and Realtime Tracking", 2016; Zhang et al., "ByteTrack", 2022.
     """
 
-    def __init__(self, strong: float = 0.5, hits: int = 3, lost_frames: int = 45, divides: bool = False) -> None:
+    def __init__(
+        self,
+        strong: float = 0.5,
+        hits: int = 3,
+        lost_frames: int = 45,
+        restlessness: float = 1.0,
+        divides: bool = False,
+    ) -> None:
         if hits < 1 or lost_frames < 0:
             raise ValueError(f"hits must be at least 1 and lost_frames at least 0, not {hits} and {lost_frames}.")
         self.strong, self.hits, self.lost_frames, self.divides = strong, hits, lost_frames, divides
+        self.restlessness = restlessness
         self.parents: dict[int, int] = {}
         self._issued = 0
         self.end_tracks()
@@ -80,9 +90,9 @@ class Associator:
         """
         boxes, is_strong, looks = self._checked(boxes, scores, vectors)
         tracks, owners = self._tracks, np.full(len(boxes), -1)
-        _motion.predict(tracks["motion"], None if camera is None else np.asarray(camera, float))
+        _motion.predict(tracks["motion"], None if camera is None else np.asarray(camera, float), self.restlessness)
         expected, before = _motion.boxes_of(tracks["motion"]), tracks["area"].copy()
-        iou, surprise = _motion.overlaps(expected, boxes), _motion.surprise(tracks["motion"], boxes)
+        iou, surprise = pairwise_iou(expected, boxes), _motion.surprise(tracks["motion"], boxes)
         likeness = self._looks @ looks.T if looks.shape[1] else np.full(iou.shape, _USUAL_LIKENESS)
         growth = np.abs(np.log(tracks["area"][:, None] / boxes[:, 2:].prod(axis=1))) / 2
         is_near = (surprise < _MOST_SURPRISE) & (growth < np.log(_MOST_GROWTH)) & (likeness > _LEAST_LIKENESS)
@@ -136,7 +146,7 @@ class Associator:
         tracks["area"][rows] += 0.3 * (seen[:, 2:].prod(axis=1) - tracks["area"][rows])
         tracks["motion"][rows] = _motion.corrected(tracks["motion"][rows], seen)
         if looks.size:
-            is_clear = (_motion.overlaps(seen, boxes) > _CROWDED).sum(axis=1) <= 1
+            is_clear = (pairwise_iou(seen, boxes) > _CROWDED).sum(axis=1) <= 1
             rates = np.maximum(_LOOK_RATE, 1 / tracks["hits"][rows]) * np.where(is_clear, 1, 0.1)
             self._looks[rows] = _unit(self._looks[rows] + rates[:, None] * (looks[owners >= 0] - self._looks[rows]))
 

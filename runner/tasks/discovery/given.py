@@ -25,7 +25,7 @@ def tracked(frames: Iterable[np.ndarray], path: Path) -> Iterator[ObjectsResult]
     def seen() -> Iterator[linking.Seen]:
         index = -1
         for index, (frame, move) in enumerate(camera.with_moves(frames)):
-            yield linking.Seen(frame, list(map(found, by_frame.get(index, ()))), move)
+            yield linking.Seen(frame, list(map(found, by_frame.get(index, ()))), move, strong=0.5)
         if index < max(by_frame):
             raise UserError(f"{path}: has boxes in frame {max(by_frame) + 1}, but the video has {index + 1} frames.")
 

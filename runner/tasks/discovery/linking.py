@@ -13,7 +13,7 @@ from objectwise.runner.tasks.discovery._looks import looks_of
 from objectwise.runner.tasks.discovery.camera import Move
 
 HINDSIGHT = 48  # Frames of a file that wait before they are given out. A stream's do not.
-_FEWEST_FRAMES, _FEWEST_FRAMES_OF_CELLS = 7, 2  # Of a track, where there is the hindsight to tell.
+_FEWEST_FRAMES, _FEWEST_FRAMES_OF_CELLS = 7, 4  # Of a track, where there is the hindsight to tell.
 _SMOOTHED_FRAMES = 4  # On each side.
 _MOVED, _FRAMES_AWAY = 0.35, 3  # How far an object must get from where it began, in its own sides, and how often.
 _GUESSED = 0.4  # The confidence of a box that fills a gap, as a share of its neighbours'.
@@ -26,6 +26,8 @@ class Seen(NamedTuple):
     objects: Sequence[FoundObject]
     move: Move = Move(None)
     boxes: np.ndarray | None = None
+    strong: float = 0.0  # The score from which an object starts a track.
+    moved: float = np.inf  # The score from which it counts as moving, for a detector that sees only what has changed.
     fields: Mapping[str, Any] = {}  # For its result.
 
 
@@ -40,13 +42,12 @@ class Linked(NamedTuple):
 
 
 class Rules(NamedTuple):
-    strong: float = 0.5  # As in `Associator`.
     must_move: bool = False
     are_cells: bool = False  # They divide, look alike, move unevenly and are never hidden for long.
     hindsight: int = HINDSIGHT
 
 
-CROWDS = Rules(strong=0.0, are_cells=True, hindsight=6)
+CROWDS = Rules(are_cells=True, hindsight=6)
 
 
 @dataclasses.dataclass
@@ -74,8 +75,8 @@ def linked(frames: Iterable[Seen], rules: Rules) -> Iterator[Linked]:
 class _Linker:
     def __init__(self, rules: Rules) -> None:
         self._rules, self._tracks, self._shown, self._added = rules, dict[int, _Track](), 0, 0
-        of_cells = {"lost_frames": 3, "hits": 2, "divides": True}
-        self._associator = Associator(rules.strong, **(of_cells if rules.are_cells else {}))  # type: ignore[arg-type]
+        of_cells = Associator(hits=2, lost_frames=3, restlessness=6, divides=True)
+        self._associator = of_cells if rules.are_cells else Associator()
         self.waiting = collections.deque[tuple[Seen, np.ndarray]]()
 
     def add(self, seen: Seen) -> None:
@@ -84,6 +85,7 @@ class _Linker:
             associator.end_tracks()
         boxes = np.reshape([x.box for x in seen.objects], (-1, 4)).astype(float) if seen.boxes is None else seen.boxes
         looks = None if self._rules.are_cells else looks_of(seen.image, seen.objects)
+        associator.strong = seen.strong
         keys = associator.update(boxes, [x.score for x in seen.objects], looks, seen.move.matrix)
         for track in tracks.values() if seen.move.matrix is not None else ():
             track.home = seen.move.matrix @ (*track.home, 1)  # type: ignore[operator]
@@ -93,7 +95,7 @@ class _Linker:
                 track = tracks.setdefault(key, _Track(centre, tracks.get(associator.parents.get(key, 0))))
                 track.boxes[self._added], track.scores[self._added] = box, found.score
                 track.frames += 1
-                track.frames_away += np.abs((centre - track.home) / box[2:]).max() > _MOVED
+                track.frames_away += found.score > seen.moved or np.abs((centre - track.home) / box[2:]).max() > _MOVED
         self.waiting.append((seen, keys))
         self._added += 1
 

@@ -58,7 +58,7 @@ class PhotosAndVideo(Discovering[PhotoModel, Any], Photos):
         return _Prompted(prompt, their_picture)
 
     def linking_rules(self, config: FollowingConfig) -> Rules:
-        return Rules(strong=0.0, must_move=not config.still_objects)
+        return Rules(must_move=not config.still_objects)
 
     def discover(
         self, model: PhotoModel, frames: Iterable[np.ndarray], config: FollowingConfig
@@ -99,4 +99,4 @@ class _Prompted(PhotosAndVideo):
         for first in itertools.islice(frames, 1):
             task = _Prompted(self._prompt, first if self._their_picture is None else self._their_picture)
             moving = camera.with_moves(itertools.chain([first], frames))
-            yield from self.linked(task.seen_as_stills(model, moving, config), Rules(strong=0.0))
+            yield from self.linked(task.seen_as_stills(model, moving, config), Rules())
