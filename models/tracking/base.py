@@ -21,6 +21,7 @@ class TrackingModel(Model):
 
     input_key = "frames"
     state_sizes: tuple[int, ...]  # Of the parts that lie side by side in an object's `state`.
+    searches = False  # Whether it looks for a lost object in the whole frame, so that no track need end.
     lookahead = 0  # If not 0, the outputs also have `future_boxes`, for so many frames on.
 
     @property

@@ -40,7 +40,7 @@ USER_DATA = {
     "ImageDensity": (lambda folder: write_labelled_folder(folder, scale=(1, 2)), "examples"),
     "DisentangledImages": (lambda folder: write_labelled_folder(folder, scale=(1, 2)), "examples"),
     "Photos": (lambda folder: write_labelled_folder(folder, scale=(1, 2)), "labelled_examples"),
-    "PhotosAndVideo": (lambda folder: write_labelled_folder(folder, scale=(1, 2)), "labelled_examples"),
+    "TaughtPhotos": (lambda folder: write_labelled_folder(folder, scale=(1, 2)), "labelled_examples"),
     "Instances": (lambda folder: write_labelled_folder(folder, scale=(1, 2)), "labelled_examples"),
     "VideoSegmentation": (write_labelled_clips, "labelled_examples"),
     "NamedSegmentation": (write_classes, "examples_with_classes"),

@@ -6,7 +6,6 @@ import tensorflow as tf
 
 from objectwise.metrics.boxes import area, overlap
 from objectwise.models.core.boxes import around, centres
-from objectwise.models.tracking.objects import spiral
 from objectwise.models.tracking.pursuit import _bands, _colours, _filter, _peaks, _view
 from objectwise.models.tracking.pursuit._state import State
 
@@ -92,14 +91,3 @@ def best_match(
         bands=_peaks.value_at(bands, cell),
         distance=_peaks.value_at(apart, cell),
     )
-
-
-def scouted_place(state: State, frame_size: tf.Tensor) -> tf.Tensor:
-    """Returns where else to look for each lost object in this frame. The longer it is lost, the further that may be."""
-    frames = state.lost_frames[:, None]
-    direction, reach = spiral(frames)
-    reach *= tf.minimum(frames / 15, 3.0)
-    step = direction * tf.sqrt(state.size * tf.sqrt(tf.reduce_prod(state.size, axis=-1, keepdims=True)))
-    # An object that stopped while it was hidden is still where it was last seen.
-    places = tf.where(frames % 2 == 0, state.centre + (1.2 + reach) * step, state.last_seen + reach / 2 * step)
-    return tf.clip_by_value(places, 0.0, frame_size)

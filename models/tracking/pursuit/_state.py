@@ -11,6 +11,7 @@ from objectwise.models.tracking.pursuit import _bands, _colours, _filter, _motio
 FINE, MIDDLE, DEEP = (64, 16), (64, 16), (128, 32)
 # The first view is kept for ever. Each other remembered view is replaced after so many good ones.
 VIEW_LIFETIMES = (4, 15, 50, 140)
+THUMBNAIL = 80  # The side of a whole frame's.
 
 
 class State(NamedTuple):
@@ -36,6 +37,12 @@ class State(NamedTuple):
     usual_distance: tf.Tensor  # Of its bands from the remembered ones.
     backdrop: tf.Tensor  # While it enters: a `_motion.Backdrop`, with the next.
     backdrop_centre: tf.Tensor
+    plainness: tf.Tensor  # From 0 to 1: how seldom anything near has had its colours.
+    outline_area: tf.Tensor  # Its usual area, in pixels.
+    outline_middle: tf.Tensor  # Where its first outline lay in its first box, in sizes.
+    outline_sides: tf.Tensor
+    thumbnail: tf.Tensor  # Of the last frame.
+    pan: tf.Tensor  # How far the camera moved the scene in that frame.
     bands: tf.Tensor
     fine_projection: tf.Tensor
     middle_projection: tf.Tensor
@@ -71,6 +78,9 @@ _PAIRS = (
     "spread",
     "last_seen",
     "backdrop_centre",
+    "pan",
+    "outline_middle",
+    "outline_sides",
 )
 _SHAPES = State(
     **dict.fromkeys(("given", "presence", "usual_response", "good_views", "lost_frames"), ()),
@@ -80,6 +90,9 @@ _SHAPES = State(
     deep_projection=(DEEP[0] + 1, DEEP[1]),
     usual_distance=(),
     caution=(),
+    plainness=(),
+    outline_area=(),
+    thumbnail=(THUMBNAIL, THUMBNAIL),
     backdrop=_motion.SHAPE,
     bands=_bands.SHAPE,
     colours=_colours.SHAPE,

@@ -18,12 +18,15 @@ from objectwise.models.tracking.objects import as_rows, by_object, frame_size, g
 from objectwise.models.tracking.pretrained import load_resnet
 from objectwise.models.tracking.pursuit import (
     _bands,
+    _camera,
     _colours,
     _edges,
     _entrance,
     _features,
     _filter,
     _motion,
+    _outline,
+    _scouting,
     _search,
     _size,
     _state,
@@ -48,9 +51,16 @@ _FIRST_VIEW_WEIGHT, _LATEST_VIEW_WEIGHT = 0.25, 0.1
 # How far each running mean moves in a frame.
 _USUAL_RATE, _COLOUR_RATE, _TEMPLATE_RATE, _SETTLING_RATE = 0.05, 0.02, 0.04, 0.4
 _VELOCITY_RATE, _COURSE_RATE, _SURPRISE_RATE = 0.3, 0.08, 0.15
-_SHAPE_RATE, _SPREAD_RATE, _CENTRING_RATE, _CUT_OFF_CENTRING_RATE = 0.015, 0.1, 0.03, 0.6
+_SHAPE_RATE, _SPREAD_RATE, _CENTRING_RATE, _CUT_OFF_CENTRING_RATE = 0.005, 0.1, 0.03, 0.6
 _STILL_COLOURS, _STILL_FEATURES = 0.8, 0.6  # What is taken from each, where an entering object has not moved.
 _LED_CUES, _LED_COLOUR_RATE = (0.5, 1.0, 1.0), 0.5
+_OUTLINE_STRENGTH, _LEAD_FROM = (
+    0.5,
+    1.5,
+)  # An outline's as a match, and the share of the usual response that it leads from.
+_FAR_DOUBT = 0.04  # Taken from the strength of a match that is far from an object long lost.
+_PROMISING = -0.5  # The logit of a scout's match that is worth a second look.
+_EAGER_FRAMES, _LATE_PACE = 40, 4  # An object that is lost for longer is searched for only in every so many frames.
 _SMALLEST_SIDE = 2.0  # Pixels.
 
 
@@ -73,7 +83,7 @@ class Pursuit(TrackingModel):
     """Our own tracker. It fits a correlation filter on a pretrained ResNet-18 to each object, while it follows it.
 
     Its `presence` falls when an object is hidden. It then learns nothing, carries the box on at its last velocity, and
-    searches around it. The ResNet is frozen, and `fit` only calibrates that confidence. `TrackingModel` describes the
+    searches the whole frame. The ResNet is frozen, and `fit` only calibrates that confidence. `TrackingModel` describes the
     inputs. `objectwise.exported.load("pursuit_general")` is ready to use.
 
     Args:
@@ -86,6 +96,7 @@ class Pursuit(TrackingModel):
 
     supports_xla = False  # The number of lost objects varies.
     state_sizes = _state.SIZES
+    searches = True
 
     def __init__(self, pretrained: str = "timm/resnet18.a1_in1k", **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -111,6 +122,7 @@ class Pursuit(TrackingModel):
         projections = [_features.principal_components(x, kept) for x, (_, kept) in zip(levels, sizes, strict=True)]
         seen, count = _seen(pixels, shown, 0 * shown, levels, projections, colours), 1 + len(_state.VIEW_LIFETIMES)
         views, templates = seen.spectra[:, None], _size.templates(seen.fine, none, none)
+        outline = _outline.outline(seen.foreground, shown, none)
         state = State(
             given=given[:, 0],
             centre=centre,
@@ -132,6 +144,12 @@ class Pursuit(TrackingModel):
             usual_distance=zero + _FIRST_DISTANCE,
             backdrop=_motion.first(frame, _videos(boxes), centre, size).pixels,
             backdrop_centre=centre,
+            plainness=_outline.plainness(outline),
+            outline_area=outline.area * tf.reduce_prod(size, axis=-1) + 1e-3,
+            outline_middle=outline.middle,
+            outline_sides=outline.sides,
+            thumbnail=tf.gather(_camera.thumbnails(frame), _videos(boxes)),
+            pan=none,
             bands=seen.bands[:, _filter.CELLS // 2, _filter.CELLS // 2],
             fine_projection=projections[0],
             middle_projection=projections[1],
@@ -151,6 +169,7 @@ class Pursuit(TrackingModel):
     def _advance(self, frame: tf.Tensor, packed: tf.Tensor, weights: tf.Tensor) -> tuple[State, tf.Tensor]:
         """Returns the next state, and the cues [N,3] that `weights` turn into its confidence."""
         state, videos = _state.unpacked(as_rows(packed)), _videos(packed)
+        state = _camera.steadied(state, frame, videos)
         rivals = _search.rivals(state, tf.shape(packed)[1])
         entrance = _entrance.watched(state, frame, videos)
         seen, match, cues = self._look(frame, videos, state, rivals, state.look_at, entrance.still)
@@ -166,7 +185,10 @@ class Pursuit(TrackingModel):
             match.response / state.usual_response,
         )
         found, crowded = presence > 0.5, rivals.crowding > _CROWDED
-        good = tf.cast(found & (share > tf.where(crowded, _GOOD_SHARE_IF_CROWDED, _GOOD_SHARE)), tf.float32)
+        outline = _outline.outline(seen.foreground, seen.shown, match.offset)
+        trust = _outline.trust(state, outline) * tf.cast(found & ~led & (rivals.crowding < 0.05), tf.float32)
+        is_clear = (share > tf.where(crowded, _GOOD_SHARE_IF_CROWDED, _GOOD_SHARE)) | (trust > 0.5)
+        good = tf.cast(found & is_clear, tf.float32)
 
         spread, clarity = _colours.spread(seen.foreground, match.offset)
         state = _acquainted(state, match, spread, rivals.crowding, found, good)
@@ -175,6 +197,15 @@ class Pursuit(TrackingModel):
         )
         log_growth *= tf.where(led, 0.0, good)[:, None]
         offset = tf.where(led[:, None], match.offset, _centred(state, seen, match.offset, good))
+        lead = trust * tf.clip_by_value(_LEAD_FROM - share, 0.0, 1.0)
+        log_growth = _mean(
+            log_growth, tf.clip_by_value(tf.math.log(outline.sides / state.outline_sides), -0.7, 0.7), lead
+        )
+        offset = _mean(offset, outline.middle - state.outline_middle, lead)
+        state = state._replace(
+            plainness=_mean(state.plainness, _outline.plainness(outline), 0.1 * good),
+            outline_area=_mean(state.outline_area, outline.area * tf.reduce_prod(state.size, -1) + 1e-3, 0.2 * good),
+        )
         state = _moved(state, state.look_at + offset * state.size, found, good)
         state = _entrance.carried_on(_learned(state, seen, offset, log_growth, good, led), entrance, frame)
         size = tf.minimum(tf.maximum(state.size * tf.exp(log_growth), _SMALLEST_SIDE), frame_size(frame))
@@ -199,20 +230,30 @@ class Pursuit(TrackingModel):
         projections = [state.fine_projection, state.middle_projection, state.deep_projection]
         seen = _seen(pixels, shown, still, self._levels(pixels), projections, state.colours)
         match = _search.best_match(state, rivals, middle, seen.spectra, seen.foreground, seen.bands)
-        return seen, match, tf.stack([seen.lit * match.strength, match.nearness, tf.ones_like(seen.lit)], axis=-1)
+        by_outline = _outline.trust(state, _outline.outline(seen.foreground, seen.shown, match.offset)) * (
+            1 - rivals.crowding
+        )
+        strength = tf.maximum(match.strength, _OUTLINE_STRENGTH * by_outline)
+        strength -= _FAR_DOUBT * tf.minimum(state.lost_frames / 20, 1) * (1 - match.nearness)
+        return seen, match, tf.stack([seen.lit * strength, match.nearness, tf.ones_like(seen.lit)], axis=-1)
 
     def _scouted(
         self, frame: tf.Tensor, videos: tf.Tensor, state: State, rivals: _search.Rivals, weights: tf.Tensor
     ) -> tf.Tensor:
-        """Takes a second view for each lost object. A match there is where to look next, and that look confirms it."""
-        lost = tf.where(state.given * state.lost_frames > 1)
+        """Takes more views for each lost object. A match there is where to look next, and that look confirms it."""
+        turn = state.given * state.lost_frames
+        lost = tf.where((turn > 0) & ((turn < _EAGER_FRAMES) | (turn % _LATE_PACE == 0)))
 
         def scout() -> tf.Tensor:
-            own_videos, own, others = tf.nest.map_structure(lambda x: tf.gather_nd(x, lost), (videos, state, rivals))
-            middle = _search.scouted_place(own, frame_size(frame))
-            _, match, cues = self._look(frame, own_videos, own, others, middle, tf.zeros((1, 1, 1)))
-            promising = tf.linalg.matvec(cues, weights)[:, None] > 0
-            places = tf.where(promising, middle + match.offset * own.size, own.look_at)
+            own = tf.nest.map_structure(lambda x: tf.gather_nd(x, lost), state)
+            middles = tf.reshape(_scouting.places(own, frame, tf.gather_nd(videos, lost)), (-1, 2))
+            each = tf.repeat(lost, _scouting.LOOKS, axis=0)
+            own_videos, again, others = tf.nest.map_structure(lambda x: tf.gather_nd(x, each), (videos, state, rivals))
+            _, match, cues = self._look(frame, own_videos, again, others, middles, tf.zeros((1, 1, 1)))
+            logits = tf.reshape(tf.linalg.matvec(cues, weights), (-1, _scouting.LOOKS))
+            matched = tf.reshape(middles + match.offset * again.size, (-1, _scouting.LOOKS, 2))
+            best = tf.gather(matched, tf.argmax(logits, axis=1), batch_dims=1)
+            places = tf.where(tf.reduce_max(logits, axis=1, keepdims=True) > _PROMISING, best, own.look_at)
             return tf.tensor_scatter_nd_update(state.look_at, lost, places)
 
         return tf.cond(tf.size(lost) > 0, scout, lambda: state.look_at)

@@ -1,6 +1,7 @@
 """Follows each identity from its first box through any stream of frames. `predict` and `evaluate` both use this."""
 
 import collections
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -52,10 +53,12 @@ def tracks(
             lives[identity] = _Life(config.lost_frames)
         tracker.keep([identity not in new for identity in tracker.identities])
         outputs = tracker.see(frame, new)
-        now = Tracked(frame, list(tracker.identities), outputs["boxes"], outputs["presence"])
-        yield now
-        found = zip(now.identities, now.boxes, now.presence, strict=True)
-        tracker.keep([lives[key].goes_on(_share_in_frame(box, size), presence) for key, box, presence in found])
+        found = zip(tracker.identities, outputs["boxes"], outputs["presence"], strict=True)
+        states = [lives[key].judged(_share_in_frame(box, size), presence) for key, box, presence in found]
+        shown = np.array([is_shown for is_shown, _ in states], bool)
+        identities = list(itertools.compress(tracker.identities, shown))
+        yield Tracked(frame, identities, outputs["boxes"][shown], outputs["presence"][shown])
+        tracker.keep([goes_on or model.searches for _, goes_on in states])
     if starts:
         raise UserError(
             f"{name}: ends after {index + 1} frames, but a box starts in frame {min(starts) + 1}. "
@@ -75,16 +78,20 @@ def _starts(sightings: Iterable[Sighting], key_frames: bool) -> dict[int, dict[i
 
 
 class _Life:
-    """Decides when one track ends."""
+    """Decides in which frames one track has a box."""
 
     def __init__(self, most_lost_frames: int) -> None:
-        self.most_lost_frames, self.lost_frames, self.most_in_frame = most_lost_frames, 0, 0.0
+        self.most_lost_frames, self.lost_frames, self.most_in_frame, self.is_shown = most_lost_frames, 0, 0.0, True
 
-    def goes_on(self, share_in_frame: float, presence: float) -> bool:
+    def judged(self, share_in_frame: float, presence: float) -> tuple[bool, bool]:
+        """Returns whether it has one now, and whether it has one next unless it is found again."""
         self.lost_frames = self.lost_frames + 1 if presence < _LOST_BELOW else 0
         self.most_in_frame = max(self.most_in_frame, share_in_frame)
         least = self.most_in_frame * (_LEFT_IF_LOST if self.lost_frames else _LEFT_IF_SEEN)
-        return share_in_frame > least and self.lost_frames < self.most_lost_frames
+        goes_on = share_in_frame > least and self.lost_frames < self.most_lost_frames
+        is_shown = self.is_shown or (goes_on and not self.lost_frames)
+        self.is_shown = is_shown and goes_on
+        return is_shown, self.is_shown
 
 
 def _share_in_frame(box: Sequence[float], size: Sequence[int]) -> float:

@@ -12,7 +12,8 @@ from PIL import Image
 import objectwise
 from objectwise.apps import affinity
 from objectwise.data import video_writing
-from objectwise.runner.tasks.segmentation.photos import _inference
+from objectwise.data.readers.video import Video
+from objectwise.runner.tasks.segmentation.photos import inference
 from objectwise.runner.tasks.segmentation.photos._clip_scores import score_clips
 from objectwise.runner.tasks.segmentation.results import SegmentationResult
 from objectwise.runner.tasks.segmentation.scores import Scores
@@ -28,8 +29,8 @@ def split(image, mask=None):
 @pytest.fixture
 def predict(monkeypatch, tmp_path):
     """Runs the command with a rule in the network's place: objects are bright, or stay where the first mask is."""
-    monkeypatch.setattr(_inference, "segment", lambda _, image: split(image))
-    monkeypatch.setattr(_inference, "follow", lambda _, frames, mask=None: (split(frame, mask) for frame in frames))
+    monkeypatch.setattr(inference, "segment", lambda _, image: split(image))
+    monkeypatch.setattr(inference, "follow", lambda _, frames, mask=None: (split(frame, mask) for frame in frames))
     monkeypatch.chdir(tmp_path)
     return lambda *flags: run(affinity.APP, "predict", "--model=affinity_fast", "--output=out", *flags)
 
@@ -117,7 +118,7 @@ def test_as_in_davis_neither_the_first_nor_the_last_frame_is_scored(monkeypatch)
     monkeypatch.setattr(f"{score_clips.__module__}.follow", lambda _, frames, mask: map(split, frames))
     label = split(SQUARE).segmentation
     clip = [{"image": image, "label": label} for image in (0 * SQUARE, SQUARE, 0 * SQUARE)]
-    assert score_clips(Model(), [("clip", clip)], prompted=True)["j"] == 1
+    assert score_clips(Model(), [Video("clip", "clip", lambda: iter(clip))])["j"] == 1
 
 
 @pytest.mark.parametrize(("published", "expected"), [(False, 0), (True, 0.5)])

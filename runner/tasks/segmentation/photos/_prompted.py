@@ -14,7 +14,7 @@ from objectwise.models.core.base import graph_function
 from objectwise.models.segmentation.photos.encoded import Encoded
 from objectwise.models.segmentation.photos.prompts import answers, examples
 from objectwise.runner.prompts import Prompt
-from objectwise.runner.tasks.segmentation.photos._inference import colour
+from objectwise.runner.tasks.segmentation.photos.inference import colour
 from objectwise.runner.tasks.segmentation.results import SegmentationResult
 
 

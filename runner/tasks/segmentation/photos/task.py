@@ -18,7 +18,7 @@ from objectwise.runner.tasks.base import Review, Tag, Task, loaded
 from objectwise.runner.tasks.image_inputs import open_images
 from objectwise.runner.tasks.segmentation import pictures, writers
 from objectwise.runner.tasks.segmentation.finishing import finished
-from objectwise.runner.tasks.segmentation.photos import _inference
+from objectwise.runner.tasks.segmentation.photos import inference
 from objectwise.runner.tasks.segmentation.photos._features import FeatureCache
 from objectwise.runner.tasks.segmentation.photos.settings import PhotoConfig
 from objectwise.runner.tasks.segmentation.results import SegmentationResult
@@ -49,7 +49,7 @@ class Photos(Task[PhotoModel, PhotoConfig]):
         return side, side, 3
 
     def model_inputs(self, example: Example, config: PhotoConfig) -> Example:
-        inputs = {"image": _inference.colour(example["image"])}
+        inputs = {"image": inference.colour(example["image"])}
         if "label" in self.input_keys and "label" in example:
             inputs["label"] = labels.narrowed(example["label"])
         return self._described(inputs, example["image"], config)
@@ -58,10 +58,10 @@ class Photos(Task[PhotoModel, PhotoConfig]):
         return _feature_cache(config)(inputs) | {"image": resizing.fit(image, _THUMBNAIL)}
 
     def review(self, model: PhotoModel, examples: Sequence[Example], config: PhotoConfig) -> Review:
-        results = [_inference.segment(model, example["image"]) for example in examples[:_REVIEWED]]
+        results = [inference.segment(model, example["image"]) for example in examples[:_REVIEWED]]
         shape = drawing.tile_shape(results[0].segmentation.shape)
         tiles = [{"image": drawing.tile(x.image, shape), "slots": pictures.group_tile(x.segmentation)} for x in results]
-        return Review({"groups": float(np.mean(list(map(_inference.count_groups, results))))}, drawing.sheet(tiles), [])
+        return Review({"groups": float(np.mean(list(map(inference.count_groups, results))))}, drawing.sheet(tiles), [])
 
     def evaluate(self, model: PhotoModel, source: Source, config: PhotoConfig) -> dict[str, Any]:
         published, examples = config.protocol == "published", loaded(source, "images")
@@ -71,7 +71,7 @@ class Photos(Task[PhotoModel, PhotoConfig]):
     def results(
         self, model: PhotoModel, tagged: Iterable[tuple[Tag, Example]], config: PhotoConfig
     ) -> Iterator[tuple[Tag, SegmentationResult]]:
-        return ((tag, finished(_inference.segment(model, x["image"]), x, config)) for tag, x in tagged)
+        return ((tag, finished(inference.segment(model, x["image"]), x, config)) for tag, x in tagged)
 
     def predict(self, model: PhotoModel, path: Paths, output: Path, config: PhotoConfig, title: str) -> list[str]:
         stills = writers.Stills(open_images(path, config), lambda items: self.results(model, items, config))
@@ -91,7 +91,7 @@ def _centre_square(example: Example) -> Example:
     size = (_PUBLISHED_SIDE, _PUBLISHED_SIDE)
     cut = {
         "image": np.asarray(
-            Image.fromarray(_inference.colour(example["image"][square])).resize(size, Image.Resampling.BICUBIC)
+            Image.fromarray(inference.colour(example["image"][square])).resize(size, Image.Resampling.BICUBIC)
         )
     }
     if "label" in example:

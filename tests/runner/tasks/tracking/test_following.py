@@ -62,12 +62,13 @@ def test_video_scores_equal_a_count_by_hand():
     rows = [({1: left, 2: right}, [1, 1]), ({1: (0, 0, 10, 7.2), 2: right}, [1, 0.2]), ({1: right}, [0.9]), ({}, [])]
     scores = VideoScores()
     scores.add((Tracked(LIT, list(x), np.reshape(list(x.values()), (-1, 4)), np.array(p)) for x, p in rows), truth)
-    assert scores.result() == pytest.approx(
+    assert {key: value for key, value in scores.result().items() if key != "hota"} == pytest.approx(
         {
             "iou": 1.72 / 6,
             "success_auc": (15 + 20) / (21 * 6),
             "mota": 1 - (3 + 1) / 8,  # Three misses and a switch.
             "idf1": 2 * 4 / (8 + 5),
+            "identity_switches": 1,
             "confident_on_target": 0.5,
             "confident_when_lost": 1.0,
             "examples": 1,

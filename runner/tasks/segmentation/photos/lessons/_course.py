@@ -15,7 +15,7 @@ from objectwise.data.example import BACKGROUND, Example, Source
 from objectwise.models.core.base import Tensors
 from objectwise.runner.reporting.progress import progress_bar
 from objectwise.runner.tasks import teaching
-from objectwise.runner.tasks.segmentation.photos._inference import colour
+from objectwise.runner.tasks.segmentation.photos.inference import colour
 from objectwise.runner.tasks.segmentation.photos.lessons import _photos
 from objectwise.runner.tasks.segmentation.photos.lessons._scenes import Scenes
 from objectwise.runner.tasks.segmentation.photos.settings import VotingConfig
