@@ -105,7 +105,7 @@ _GENERAL = _PHOTOS.replaced(scenes=300, learns_groups=True, steps=300, learning_
 
 _PRESETS = {
     "photos": Preset(Kind.OUR_OWN, _PHOTOS),
-    "fast": Preset(Kind.OUR_OWN, _PHOTOS.replaced(patches=192, closer_looks=0)),
+    "fast": Preset(Kind.OUR_OWN, _PHOTOS.replaced(patches=192, certainty=0.25, closer_looks=0)),
     "labelled": Preset(Kind.OUR_OWN, _GENERAL.replaced(scenes=1200, steps=1200, learning_rate=2e-3)),
     "general": Preset(Kind.OUR_OWN, _GENERAL),
     "groups": Preset(Kind.OUR_OWN, _GROUPS),

@@ -31,7 +31,7 @@ MODELS = {
     "mohart_pedestrians": RealData("tracking", "tracking/PETS09-S2L1", _STREETS),
     "sqair_pedestrians": RealData("tracking/PETS09-S2L1", "tracking/PETS09-S2L1", _PETS),
 }
-SCORED_ON_PHOTOGRAPHS = ("affinity_photos", "affinity_fast")
+SCORED_ON_PHOTOGRAPHS = ("affinity_photos", "affinity_fast", "affinity_labelled")
 
 
 def folder() -> Path:

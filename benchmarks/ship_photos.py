@@ -1,4 +1,7 @@
-"""Trains `affinity` into `exported/`, without its backbone, and writes the cards: `ship_photos WORK_DIR`."""
+"""Trains `affinity` into `exported/`, without its backbone, and writes the cards: `ship_photos WORK_DIR [NAME ...]`.
+
+Each run starts from the one before. Those that WORK_DIR holds finished are not read again.
+"""
 
 import json
 import shutil
@@ -11,59 +14,90 @@ from objectwise import exported
 from objectwise.apps.affinity import APP
 from objectwise.exported import cards, saved_model
 from objectwise.runner import Kind, trained
+from objectwise.runner.training import checkpoints
 
 from . import measure, real_data, rescore
 
 _OPEN_LICENCES = (4, 7)  # COCO's numbers for CC BY 2.0, and for no known copyright restrictions.
-_SUBSET = 8
+_SUBSET, _VERSIONS = 8, {"photos": 2, "fast": 2, "labelled": 1}
+_RUNS = {"groups": "OPEN", "pasted": "DATA/photos", "photos": "DATA/photos", "labelled": "DATA/coco/train2017"}
+_UNLABELLED = (
+    "1,800 photographs of PASCAL VOC 2012 and ImageNet (for research use), and OPEN: the 40 of COCO's `train2017` "
+    "that are under CC BY 2.0 or have no known copyright restrictions."
+)
+_DATA = f"{_UNLABELLED} Training read no labels."
+_LABELLED_DATA = (
+    f"{_UNLABELLED} **It also learned from the labels** of 250 photographs of `train2017` (COCO Consortium, CC BY 4.0; "
+    "each photograph has its own Flickr licence)."
+)
 
 
-def copy_open_photographs(folder: Path) -> int:
+def copy_open_photographs(folder: Path) -> None:
     coco = real_data.folder() / "coco"
-    listed = json.loads((coco / "annotations/instances_train2017.json").read_bytes())["images"]
-    names = [image["file_name"] for image in listed if image["license"] in _OPEN_LICENCES]
     folder.mkdir(parents=True, exist_ok=True)
-    for name in names:
-        shutil.copy(coco / "train2017" / name, folder)
-    return len(names)
+    for image in json.loads((coco / "annotations/instances_train2017.json").read_bytes())["images"]:
+        if image["license"] in _OPEN_LICENCES:
+            shutil.copy(coco / "train2017" / image["file_name"], folder)
+
+
+def _flags(preset: str, runs: Path) -> list[str]:
+    before = dict(zip(list(_RUNS)[1:], _RUNS, strict=False)).get(preset)
+    start = [f"--init_from={runs / before}"] if before else []
+    return [f"--preset={preset}", *start, f"--data={_RUNS[preset]}", f"--run_dir={runs / preset}"]
+
+
+def trained_seconds(preset: str, work: Path) -> float:
+    done = checkpoints.latest(work / preset / "checkpoints")
+    if done and done.progress.finished:
+        return done.progress.seconds
+    folders = {"=DATA": f"={real_data.folder()}", "=OPEN": f"={work / 'open'}"}
+    flags = [x.replace("=DATA", folders["=DATA"]).replace("=OPEN", folders["=OPEN"]) for x in _flags(preset, work)]
+    return json.loads(measure.objectwise("affinity", "train", *flags).stdout)["seconds"]
 
 
 def write_model(run_dir: Path, preset: str) -> None:
-    """Every preset ships the same weights, with its own settings for inference."""
+    """A run's weights get the preset's settings for inference."""
     config = APP.preset(preset)
-    settings = [f"--config.{name}={getattr(config, name)}" for name in ("patches", "coarseness", "backdrop")]
-    model, config, snapshot = trained.load(APP, run_dir, settings)
-    record = {**snapshot.record, "preset": preset, "config": vars(config)}
-    saved_model.write_without_backbone(model, record, Path(exported.__file__).parent / f"affinity_{preset}/1")
+    names = ("patches", "coarseness", "backdrop", "certainty", "closer_looks")
+    model, stored, snapshot = trained.load(APP, run_dir, [f"--config.{x}={getattr(config, x)}" for x in names])
+    record = {**snapshot.record, "preset": preset, "config": vars(stored.replaced(start=config.start))}
+    folder = Path(exported.__file__).parent / f"affinity_{preset}" / str(_VERSIONS[preset])
+    shutil.rmtree(folder, ignore_errors=True)
+    saved_model.write_without_backbone(model, record, folder)
 
 
-def write_card(name: str, photographs: int, seconds: float, full: dict[str, float], subset: dict[str, float]) -> None:
+def write_card(name: str, runs: list[str], seconds: float) -> None:
     facts = {
         "Kind": f"{Kind.OUR_OWN} ({Kind.OUR_OWN.meaning}). See `docs/models/affinity.md`.",
-        "Command": "`objectwise affinity train --preset=photos --data=PHOTOGRAPHS --seed=0 --run_dir=runs/photos`",
+        "Command": ", then ".join(
+            f"`objectwise affinity train {' '.join(_flags(x, Path('runs')))} --seed=0`" for x in runs
+        ),
         "Commit": subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], text=True).strip(),
-        "Time": f"{seconds:.0f} s of training",
-        "Hardware": f"an {measure.processor()} processor, no GPU",
+        "Time": f"{seconds:.0f} s of training, without labelling the pictures and making the scenes",
+        "Hardware": f"1 core of an {measure.processor()} processor, no GPU",
         "Backbone": "`facebook/dinov2-small` (Meta, Apache-2.0), which is downloaded at first use. "
         f"This folder holds no SavedModel: `objectwise export --model={name} --output=DIR` makes one.",
-        "Data": f"{photographs} photographs of COCO's `train2017` that are under CC BY 2.0 or have no known copyright "
-        "restrictions, without their labels. Settings were chosen with the labels of COCO's and DAVIS's training sets.",
-        "Scored on": f"the first {full['examples']:,} examples of `--data=DATA/coco/val2017`, "
-        "with `--config.protocol=published`",
+        "Data": f"{_LABELLED_DATA if 'labelled' in runs else _DATA} "
+        "Settings were chosen with the labels of COCO's and DAVIS's training sets.",
     }
-    cards.write(name, APP.summary, facts, full, subset)
+    full, subset = (rescore.evaluate(name, examples) for examples in (0, _SUBSET))
+    scored = (
+        f"the first {full['examples']:,} examples of `--data=DATA/coco/val2017`, with `--config.protocol=published`"
+    )
+    cards.write(name, APP.summary, facts | {"Scored on": scored}, full, subset)
 
 
 def main(argv: list[str]) -> None:
-    if len(argv) != 2:
+    if len(argv) < 2:
         raise app.UsageError(__doc__)
-    data, run_dir = Path(argv[1]) / "photographs", Path(argv[1]) / "run"
-    count = copy_open_photographs(data)
-    training = measure.objectwise("affinity", "train", "--preset=photos", f"--data={data}", f"--run_dir={run_dir}")
-    for name in real_data.SCORED_ON_PHOTOGRAPHS:
-        write_model(run_dir, name.removeprefix("affinity_"))
-        scores = (rescore.evaluate(name, examples) for examples in (0, _SUBSET))
-        write_card(name, count, json.loads(training.stdout)["seconds"], *scores)
+    work = Path(argv[1]).absolute()
+    copy_open_photographs(work / "open")
+    for name in argv[2:] or real_data.SCORED_ON_PHOTOGRAPHS:
+        preset = name.removeprefix("affinity_")
+        runs = list(_RUNS)[: None if preset == "labelled" else -1]
+        seconds = sum(trained_seconds(run, work) for run in runs)
+        write_model(work / runs[-1], preset)
+        write_card(name, runs, seconds)
 
 
 if __name__ == "__main__":

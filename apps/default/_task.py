@@ -98,7 +98,9 @@ def _lookout_for(known: survey.Survey, model: PhotoModel, config: Any) -> lookou
         return watcher
     if not known.is_fixed or config.still_objects:
         return None
-    quick = trained.construct(config.replaced(patches=_PATCHES_OF_A_BLOB, closer_looks=0), dtype="float32")
+    quick = trained.construct(
+        config.replaced(patches=_PATCHES_OF_A_BLOB, closer_looks=0, coarseness=0.6), dtype="float32"
+    )
     quick.build((None, None, None, 3))
     quick.set_weights(model.get_weights())
     segment = AnySize(cast(PhotoModel, quick).segment)

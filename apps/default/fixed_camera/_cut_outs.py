@@ -10,20 +10,34 @@ from objectwise.apps.default.fixed_camera._pictures import difference, gain_of
 from objectwise.metrics.boxes import pairwise_iou
 from objectwise.runner.reporting.progress import progress_bar
 
-_CHANGED = 20  # Of 255.
+_CHANGED, _FAINT = 18, 12  # Of 255.
+_EVENED = (255 * np.linspace(0, 1, 256) ** 0.7).astype(np.uint8)  # Brings out differences in the dark.
 _FEWEST_PIXELS, _LEAST_SHARE = 40, 0.12  # Of a blob, and of the usual blob's.
+_RESTLESS = 2.2  # A pixel must change by this many times its usual change too.
+_GREY, _VEIL = (
+    140.0,
+    0.65,
+)  # Covers what stands still, so that what moves stands out. Opaque, it would make leaves objects.
 _MOST_LOOKS = 130
 _SURE, _SLACK = 0.65, 0.06  # A detector's score, and the share of its box by which an object may stick out.
-_MOVING, _MOST_BEYOND = 0.55, 0.22  # Shares of an object: that must move, and that may move above and below it.
+_MOVING, _MOST_BEYOND = 0.5, 0.25  # Shares of an object: that must move, and that may move above and below it.
 
 Window = tuple[slice, slice]
 
 
-def blobs_in(frame: np.ndarray, ground: np.ndarray) -> np.ndarray:
-    """Numbers the joined parts of what differs from the ground."""
-    lit = (ground * gain_of(frame, ground)).clip(0, 255).astype(np.uint8)
-    changed = ndimage.uniform_filter(difference(frame, lit), 3) > _CHANGED
-    return ndimage.label(ndimage.minimum_filter(ndimage.maximum_filter(changed, (5, 3)), (5, 3)))[0]
+def blobs_in(frames: Sequence[np.ndarray], ground: np.ndarray) -> list[np.ndarray]:
+    """Numbers the joined parts of what differs from the ground, in each frame. Leaves always do, and must do more."""
+    lit = ((ground * gain_of(frame, ground)).clip(0, 255).astype(np.uint8) for frame in frames)
+    changes = np.stack([difference(_EVENED[frame], _EVENED[x]) for frame, x in zip(frames, lit, strict=True)])
+    usual = np.sort(changes, axis=0, kind="stable")[len(frames) // 3].astype(np.float32)
+    allowance, blobs = _RESTLESS * ndimage.maximum_filter(ndimage.uniform_filter(usual, 3), 3), []
+    for change in changes:
+        # A faint change counts above and below a strong one, as that of a dark coat before a dark wall does.
+        is_near = ndimage.maximum_filter(ndimage.uniform_filter(change, 3) > _CHANGED + allowance, (15, 3))
+        changed = is_near & (change > _FAINT + allowance / 2)
+        changed = ndimage.minimum_filter(ndimage.maximum_filter(changed, (5, 3)), (7, 5))
+        blobs.append(ndimage.label(ndimage.maximum_filter(changed, 3))[0])
+    return blobs
 
 
 def cut_outs(
@@ -41,7 +55,8 @@ def cut_outs(
     areas = np.array([area for *_, area in found], float)
     usual = np.quantile(areas, 0.3, weights=areas, method="inverted_cdf")
     found = [x for x in found if x[3] >= max(_LEAST_SHARE * usual, _FEWEST_PIXELS)]
-    chosen = [found[index] for index in np.random.default_rng(0).permutation(len(found))[:_MOST_LOOKS]]
+    turns = np.random.default_rng(0).exponential(size=len(found)) / np.minimum([x[3] for x in found], usual)
+    chosen = [found[index] for index in np.argsort(turns)[:_MOST_LOOKS]]
     pieces = [
         piece
         for index, number, window, _ in progress_bar(chosen, desc="cutting out", unit=" blobs", delay=2, leave=False)
@@ -62,12 +77,13 @@ def _objects_of(
     margins = ((np.maximum(1.5 * sides, sides[::-1]) - sides) // 2).astype(int)
     rows, columns = (slice(max(x.start - more, 0), x.stop + more) for x, more in zip(window, margins, strict=True))
     picture, moving = frame[rows, columns], blob[rows, columns]
-    segmentation, near = split(np.ascontiguousarray(picture)), ndimage.maximum_filter(moving, 3)
+    shown = ndimage.uniform_filter(ndimage.maximum_filter(moving, max(sides) // 14 + 1) * 1.0, max(sides) // 10 + 1)
+    segmentation = split((_GREY + (1 - _VEIL * (1 - shown[..., None])) * (picture - _GREY)).astype(np.uint8))
     for number in range(1, segmentation.max() + 1):
         whole = segmentation == number
         if (whole & moving).sum() < max(_MOVING * whole.sum(), _FEWEST_PIXELS):
             continue
-        mask = whole & near
+        mask = whole & moving
         down, across = ndimage.find_objects(mask.astype(np.uint8))[0]
         own_columns = moving[:, mask.sum(axis=0) > 0.3 * (down.stop - down.start)]
         beyond = own_columns.sum() - own_columns[down].sum()

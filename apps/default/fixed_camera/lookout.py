@@ -42,7 +42,7 @@ class Lookout:
     def taught_by(cls, frames: Sequence[np.ndarray], split: Callable[[np.ndarray], np.ndarray]) -> Self | None:
         """Returns None if too little moves. `split` takes a photograph to its segmentation."""
         ground = _median(frames)
-        blobs = [_cut_outs.blobs_in(frame, ground) for frame in frames]
+        blobs = _cut_outs.blobs_in(frames, ground)
         pieces = _cut_outs.cut_outs(frames, blobs, split)
         if len(pieces) < _FEWEST_CUT_OUTS:
             return None

@@ -7,9 +7,12 @@ import tensorflow as tf
 from objectwise.models.segmentation.photos.voting._network import CELLS, VoteNetwork, Votes
 
 _MOST_CANDIDATES, _MOST_VOTERS = 128, 1024  # Of a level.
-_SAME, _ALLIED = 0.45, 0.65  # The IoU above which a vote is no candidate of its own, and is averaged with one.
+_SAME = 0.45  # The IoU above which a vote is averaged into a better one.
 _SIZE_POWER, _USUAL_PATCHES = 0.12, 20.0  # Small things are more often parts or specks.
-_NEW_SHARE = 0.4  # Of a candidate, which better ones must have left free.
+_ORDER_POWER = 0.25  # But of two that are sure enough, the larger is more often a clump.
+_NEW_SHARE = 0.5  # Of a candidate, which better ones must have left free.
+_NESTED, _HOST_RATIO = 1.3, 6.0  # One that is so many times as sure as needed may lie on one so many times as large.
+_NOTHING = 1e9  # An area.
 _FILLED_SHARE = 0.6  # An object that has this much of a group gets the rest too.
 _LEFT_SHARE, _FEWEST_LEFT = 0.4, 3  # A group with this much left over, and this many patches, is an object.
 
@@ -44,7 +47,7 @@ def candidates(network: VoteNetwork, votes: Votes, least: float) -> Rough:
     on_object = tf.linalg.matvec(members, objectness, transpose_a=True) / (areas + 1e-6)
     scores = tf.gather(quality, voters) * agreement * tf.sqrt(on_object)
     best = tf.image.non_max_suppression_overlaps(iou, scores, _MOST_CANDIDATES, _SAME, least)
-    allies = tf.cast(tf.gather(iou, best) > _ALLIED, tf.float32) * scores
+    allies = tf.cast(tf.gather(iou, best) > _SAME, tf.float32) * scores
     averaged = tf.tensordot(allies / tf.reduce_sum(allies, axis=1, keepdims=True), masks, 1)
     return Rough(averaged, tf.gather(scores, best))
 
@@ -55,15 +58,20 @@ def by_size(rough: Rough, weight: float) -> Rough:
 
 def elected(rough: Rough, least: float) -> Rough:
     """Goes from the best candidate down, and keeps those that are largely new."""
-    order = tf.argsort(rough.scores, direction="DESCENDING", stable=True)
-    rough = rough.taking(order[: tf.math.count_nonzero(rough.scores > least, dtype=tf.int32)])
+    rough = rough.taking(tf.where(rough.scores > least)[:, 0])
+    rough = rough.taking(
+        tf.argsort(rough.scores * (rough.areas() + 1) ** -_ORDER_POWER, direction="DESCENDING", stable=True)
+    )
 
-    def consider(state: tuple[tf.Tensor, tf.Tensor], mask: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        is_kept = tf.reduce_sum(mask * (1 - state[0])) > _NEW_SHARE * tf.reduce_sum(mask)
-        return tf.maximum(state[0], mask * tf.cast(is_kept, tf.float32)), is_kept
+    def consider(state: tuple[tf.Tensor, tf.Tensor], one: Rough) -> tuple[tf.Tensor, tf.Tensor]:
+        area, smallest = tf.reduce_sum(one.masks), state[0]  # For each cell, the smallest area that has it.
+        is_free = smallest > tf.where(one.scores > _NESTED * least, _HOST_RATIO * area, _NOTHING / 2)
+        is_kept = tf.reduce_sum(one.masks * tf.cast(is_free, tf.float32)) > _NEW_SHARE * area
+        return tf.where(is_kept & (one.masks > 0), tf.minimum(smallest, area), smallest), is_kept
 
     masks = tf.pad(tf.cast(rough.masks > 0.5, tf.float32), [(1, 0), (0, 0), (0, 0)])  # A scan cannot be empty.
-    return rough.taking(tf.where(tf.scan(consider, masks, (masks[0], tf.constant(False)))[1][1:])[:, 0])
+    kept = tf.scan(consider, Rough(masks, tf.pad(rough.scores, [(1, 0)])), (masks[0] + _NOTHING, tf.constant(False)))[1]
+    return rough.taking(tf.where(kept[1:])[:, 0])
 
 
 def with_groups(rough: Rough, groups: tf.Tensor, objectness: tf.Tensor, least_logit: float, score: float) -> Rough:

@@ -11,6 +11,7 @@ from objectwise.models.segmentation.photos.window import Window
 _MARGIN = 0.2  # Of an object's side, on each side of it.
 _FEWEST_CELLS, _MOST_CELLS, _CELLS_A_PATCH = 32, 144, 6  # Along the side of a window.
 _FEATURE_WEIGHT, _COLOUR_WEIGHT, _GROUND_WEIGHT = 1.0, 0.5, 14.0
+_BIAS = 1.2  # A logit. Votes leave out more of an object than they add.
 _ROUNDS, _SMOOTHINGS = 2, 3
 
 
@@ -43,6 +44,6 @@ def _refined(picture: Encoded, mask: tf.Tensor, taken: tf.Tensor) -> tuple[tf.Te
         odds = window.feature_odds(chance)
         # An object among its like is no more like itself than like them, and must not vanish for that.
         odds -= tf.minimum(tf.reduce_sum(odds * inside) / tf.reduce_sum(inside), 0)
-        logit = tf.math.log(prior / (1 - prior)) + _FEATURE_WEIGHT * odds - _GROUND_WEIGHT * ground
+        logit = _BIAS + tf.math.log(prior / (1 - prior)) + _FEATURE_WEIGHT * odds - _GROUND_WEIGHT * ground
         chance = tf.sigmoid(logit + _COLOUR_WEIGHT * colours.colour_odds(chance, 1 - chance, window.colours))
     return rasters.smoothed(chance[None, ..., None], window.colours[None], _SMOOTHINGS)[0, ..., 0], corners

@@ -53,7 +53,7 @@ class VotingAffinity(Affinity):
     is_capped = False
 
     def __init__(
-        self, num_slots: int = 32, vote_width: int = 96, certainty: float = 0.34, closer_looks: int = 2, **kwargs: Any
+        self, num_slots: int = 32, vote_width: int = 96, certainty: float = 0.28, closer_looks: int = 2, **kwargs: Any
     ) -> None:
         super().__init__(num_slots, **kwargs)
         check_positive_integers(vote_width=vote_width)
