@@ -100,7 +100,8 @@ _GROUPS = AffinityConfig(
 _PASTED = _GROUPS.replaced(
     patches=324, scenes=1200, own_objects=False, learns_groups=False, steps=1200, warmup_steps=50
 )
-_PHOTOS = _PASTED.replaced(start="affinity_photos", patches=576, scenes=3000, own_objects=True, steps=3500)
+_GUESSED = _PASTED.replaced(patches=576, scenes=3000, own_objects=True, steps=3500)
+_PHOTOS = _GUESSED.replaced(start="affinity_photos", scenes=1500, taught_score=0.36, steps=1500, learning_rate=2e-3)
 _GENERAL = _PHOTOS.replaced(scenes=300, learns_groups=True, steps=300, learning_rate=1e-3, warmup_steps=10)
 
 _PRESETS = {
@@ -110,6 +111,7 @@ _PRESETS = {
     "general": Preset(Kind.OUR_OWN, _GENERAL),
     "groups": Preset(Kind.OUR_OWN, _GROUPS),
     "pasted": Preset(Kind.OUR_OWN, _PASTED),
+    "guessed": Preset(Kind.OUR_OWN, _GUESSED),
 }
 
 APP = App.from_presets(

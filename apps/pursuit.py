@@ -15,6 +15,7 @@ _GENERAL = PursuitConfig(
     validation_examples=2,
     test_examples=20,
     clips=60,
+    lost_frames=8,
     steps=15,
     batch_size=4,
     learning_rate=0.01,

@@ -19,7 +19,7 @@ _BATCH, _USES = 8, 3  # Lessons in a step, and how often each is used.
 _USUAL_SIDE = 12.0  # Pixels from a cell to its box's edge.
 _ALLIED, _SAME = 0.6, 0.5  # IoUs of two votes.
 _FULL = 0.4  # The share of its box that an object in full view covers.
-_LEAST_SCORE, _MOST_VOTERS = 0.28, 2000
+_LEAST_SCORE, _MOST_VOTERS = 0.35, 2000
 
 
 class Found(NamedTuple):

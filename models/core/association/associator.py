@@ -9,7 +9,7 @@ from objectwise.models.core.association import _motion
 
 _LEAST_IOU, _LEAST_WEAK_IOU = 0.2, 0.4
 _MOST_SURPRISE = 16.0  # Four deviations.
-_LOOK_WEIGHT = 2.0  # Of appearance, against overlap.
+_LOOK_WEIGHT = 4.0  # Of appearance, against overlap.
 _USUAL_LIKENESS, _LEAST_LIKENESS = 0.85, 0.8  # Cosines: of one object in two frames, and below which it is another.
 _LOOK_RATE = 0.1  # At which a track's appearance follows its object's.
 _CROWDED = 0.15  # An object that overlaps another by this IoU shows too much of that one.

@@ -14,7 +14,7 @@ from objectwise.runner.tasks.discovery.camera import Move
 
 HINDSIGHT = 48  # Frames of a file that wait before they are given out. A stream's do not.
 _FEWEST_FRAMES, _FEWEST_FRAMES_OF_CELLS = 7, 4  # Of a track, where there is the hindsight to tell.
-_SMOOTHED_FRAMES = 4  # On each side.
+_SMOOTHED_FRAMES = 7  # On each side.
 _MOVED, _FRAMES_AWAY = 0.35, 3  # How far an object must get from where it began, in its own sides, and how often.
 _GUESSED = 0.4  # The confidence of a box that fills a gap, as a share of its neighbours'.
 
@@ -56,7 +56,7 @@ class _Track:
     parent: "_Track | None" = None
     boxes: dict[int, np.ndarray] = dataclasses.field(default_factory=dict)  # By frame, for recent ones.
     scores: dict[int, float] = dataclasses.field(default_factory=dict)
-    frames: int = 0
+    frames: int = 0  # In which it was strong.
     frames_away: int = 0
     label: str | None = None
     identity: int = 0  # 0 until it is shown.
@@ -94,7 +94,7 @@ class _Linker:
                 centre = box[:2] + box[2:] / 2
                 track = tracks.setdefault(key, _Track(centre, tracks.get(associator.parents.get(key, 0))))
                 track.boxes[self._added], track.scores[self._added] = box, found.score
-                track.frames += 1
+                track.frames += found.score >= seen.strong
                 track.frames_away += found.score > seen.moved or np.abs((centre - track.home) / box[2:]).max() > _MOVED
         self.waiting.append((seen, keys))
         self._added += 1
@@ -124,7 +124,7 @@ class _Linker:
     def _is_real(self, track: _Track) -> bool:
         """Without hindsight, or in a very short video, a flicker cannot be told from an object that has just come."""
         fewest = _FEWEST_FRAMES_OF_CELLS if self._rules.are_cells else _FEWEST_FRAMES
-        return track.frames >= min(fewest, 1 + self._rules.hindsight, self._added // 4)
+        return track.frames >= min(fewest, 1 + self._rules.hindsight, max(self._added // 4, 1))
 
     def _forget(self, index: int) -> None:
         live = set(self._associator.identities.tolist())

@@ -29,7 +29,7 @@ class TrackingConfig(Curriculum, TracksConfig):
     test_until: float = setting(1.0, "The fraction of each video until which `evaluate` scores.")
     windows: bool = setting(False, "Make `evaluate` score windows that each start from the truth, not whole videos.")
     test_frames: int = setting(30, "The length of those windows, in frames.")
-    lost_frames: int = setting(70, "A track ends after its object has been lost for so many frames in a row.")
+    lost_frames: int = setting(70, "A lost object has predicted boxes for so many frames. Only Pursuit searches on.")
     key_frames: bool = setting(False, "Let later rows of `--boxes` correct their tracks. `evaluate` ignores it.")
 
     inference_fields = (

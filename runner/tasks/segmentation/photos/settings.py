@@ -54,6 +54,7 @@ class VotingConfig(FollowingConfig):
     start: str = setting("", "The model to start from, which also labels pictures. `--init_from` sets it.")
     scenes: int = setting(0, "How many scenes to put together from the pictures. With 0, they are taken as they are.")
     own_objects: bool = setting(True, "Teach the pictures' own objects, and not only those that are pasted in.")
+    taught_score: float = setting(0.52, "Without labels, the least score of a voted object that is taught.")
     learns_groups: bool = setting(True, "Also learn how the pictures' objects differ from their backdrop.")
 
     vote_width: ClassVar[int]

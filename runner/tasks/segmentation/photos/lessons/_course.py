@@ -62,4 +62,4 @@ def _labeller(config: VotingConfig, has_labels: bool, side: int) -> Callable[[np
     if has_labels:
         return lambda image, example: _photos.labelled(image, example["label"])
     guesses = AnySize(cast(_Teacher, teaching.teacher(config, (side, side, 3), ["patches"])).guesses)
-    return lambda image, _: _photos.guessed(image, guesses(image=image))
+    return lambda image, _: _photos.guessed(image, guesses(image=image), config.taught_score)

@@ -8,7 +8,7 @@ from scipy import ndimage, spatial, special
 
 from objectwise.data.example import BACKGROUND, IGNORED, Example
 
-_SURE_WHOLE, _SURE_SINGLE = 0.6, 0.52
+_SURE_WHOLE = 0.6
 _DOUBTFUL = 0.45  # A group that scores above this is not taught as backdrop.
 _LEAST_SHARE, _MOST_SHARE = 0.015, 0.7  # Of the picture, for a whole.
 _LEAST_SINGLE = 0.004  # The same for a single object. Smaller ones are mostly parts.
@@ -53,7 +53,7 @@ def labelled(image: np.ndarray, label: np.ndarray) -> Photo:
     return Photo(image, np.stack([label, label], axis=-1), cut_outs)
 
 
-def guessed(image: np.ndarray, guesses: Example) -> Photo:
+def guessed(image: np.ndarray, guesses: Example, sure: float) -> Photo:
     """A whole is a group that stands out by itself. If it holds several look-alikes, they are taught instead."""
     size, chances = image.shape[1::-1], special.expit(guesses["objectness"])
     doubtful = np.zeros(chances.shape, bool)
@@ -69,7 +69,7 @@ def guessed(image: np.ndarray, guesses: Example) -> Photo:
                 wholes[mask] = number
                 if is_free and _can_be_cut(window, mask.shape):
                     cut_outs[number] = CutOut(window, mask[window], guesses["wholes_vectors"][number - 1])
-    singles, crowds, others = _singles(guesses, wholes)
+    singles, crowds, others = _singles(guesses, wholes, sure)
     wholes[np.isin(wholes, crowds)] = IGNORED
     kept = [cut_out for number, cut_out in cut_outs.items() if number not in crowds]
     return Photo(image, np.stack([wholes, singles], axis=-1), kept + others)
@@ -85,7 +85,7 @@ def _standing(guesses: Example, number: int) -> tuple[bool, bool]:
     return (scores[around] < scores[number] - 0.25).sum() > _FREE * around.size, is_stable
 
 
-def _singles(guesses: Example, wholes: np.ndarray) -> tuple[np.ndarray, list[int], list[CutOut]]:
+def _singles(guesses: Example, wholes: np.ndarray, sure: float) -> tuple[np.ndarray, list[int], list[CutOut]]:
     """Returns their label, the wholes that are crowds of them, and the look-alikes that can be cut out."""
     found, scores, vectors = (guesses[f"singles_{key}"] for key in ("segmentation", "scores", "vectors"))
     count = wholes.max(initial=0) + 1
@@ -93,7 +93,7 @@ def _singles(guesses: Example, wholes: np.ndarray) -> tuple[np.ndarray, list[int
     shared = shared.reshape(-1, count)
     areas, hosts, host_areas = shared[1:].sum(axis=1), shared[1:].argmax(axis=1), shared.sum(axis=0)
     are_alike = (vectors @ vectors.T > _ALIKE) & (areas[:, None] < _LIKE_SIZE * areas) & ~np.eye(len(areas), dtype=bool)
-    is_sure = (scores > _SURE_SINGLE) & (areas > _LEAST_SINGLE * found.size)
+    is_sure = (scores > sure) & (areas > _LEAST_SINGLE * found.size)
     is_piece = is_sure & ((hosts == 0) | (areas < 0.6 * host_areas[hosts]))
     has_twin = (are_alike & are_alike.T & is_piece & (hosts[:, None] == hosts)).any(axis=1) & is_piece
     crowds = [x for x in range(1, count) if areas[has_twin & (hosts == x)].sum() > 0.3 * host_areas[x]]
