@@ -15,7 +15,8 @@ from objectwise.metrics.overlaps import Overlaps
 from objectwise.runner.config import Config
 from objectwise.runner.tasks.segmentation.finishing import filtered
 from objectwise.runner.tasks.segmentation.photos import _first_mask
-from objectwise.runner.tasks.segmentation.photos.inference import VideoPhotoModel, count_groups, follow
+from objectwise.runner.tasks.segmentation.photos._mask_following import VideoPhotoModel, follow
+from objectwise.runner.tasks.segmentation.photos.inference import count_groups
 from objectwise.runner.tasks.segmentation.results import SegmentationResult
 
 

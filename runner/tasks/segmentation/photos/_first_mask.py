@@ -9,8 +9,8 @@ import numpy as np
 from objectwise.data.errors import UserError
 from objectwise.data.example import BACKGROUND
 from objectwise.data.readers import images
-from objectwise.runner.tasks.segmentation.photos import inference
-from objectwise.runner.tasks.segmentation.photos.inference import VideoPhotoModel
+from objectwise.runner.tasks.segmentation.photos import _mask_following
+from objectwise.runner.tasks.segmentation.photos._mask_following import VideoPhotoModel
 from objectwise.runner.tasks.segmentation.results import SegmentationResult
 
 _LARGEST = np.iinfo(np.uint16).max  # That a PNG holds.
@@ -20,7 +20,7 @@ def follow(model: VideoPhotoModel, frames: Iterable[np.ndarray], path: Path) -> 
     frames = iter(frames)
     for first in itertools.islice(frames, 1):
         mask, identities = read(model, path, first)
-        for result in inference.follow(model, itertools.chain([first], frames), mask):
+        for result in _mask_following.follow(model, itertools.chain([first], frames), mask):
             yield result.with_identities(identities)
 
 

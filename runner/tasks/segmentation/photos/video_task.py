@@ -21,7 +21,7 @@ from objectwise.runner.tasks.segmentation.discovering import Discovering
 from objectwise.runner.tasks.segmentation.finishing import filtered, finished
 from objectwise.runner.tasks.segmentation.photos import _first_mask
 from objectwise.runner.tasks.segmentation.photos._clip_scores import score_clips
-from objectwise.runner.tasks.segmentation.photos.inference import VideoPhotoModel
+from objectwise.runner.tasks.segmentation.photos._mask_following import VideoPhotoModel
 from objectwise.runner.tasks.segmentation.photos._prompted import Answerer, PromptedModel
 from objectwise.runner.tasks.segmentation.photos.settings import FollowingConfig, PhotoConfig
 from objectwise.runner.tasks.segmentation.photos.task import Photos
