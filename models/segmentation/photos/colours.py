@@ -26,9 +26,13 @@ def plain_ground(inside: tf.Tensor, outside: tf.Tensor, colours: tf.Tensor) -> t
     def mean(values: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
         return tf.tensordot(weights, values, 2) / (tf.reduce_sum(weights) + 1e-6)
 
+    down, across = (tf.linspace(-1.0, 1.0, tf.shape(outside)[axis]) for axis in (0, 1))
+    basis = tf.stack([tf.ones_like(outside), 0 * outside + down[:, None], 0 * outside + across], axis=-1)
     weights, distances = outside, tf.zeros_like(outside)
-    for reach in (0.15, 0.08, 0.05):  # Closes in on the commonest colour.
-        distances = tf.norm(colours - mean(colours, weights), axis=-1)
+    for reach in (0.15, 0.08, 0.05):  # Closes in on the commonest colour, which may change evenly as a sky's does.
+        sums = tf.tensordot(basis * weights[..., None], tf.concat([basis, colours], axis=-1), ([0, 1], [0, 1]))
+        plane = tf.linalg.solve(sums[:, :3] + tf.linalg.diag([1e-3, 1.0, 1.0]), sums[:, 3:])
+        distances = tf.norm(colours - tf.tensordot(basis, plane, 1), axis=-1)
         weights = outside / (1 + (distances / reach) ** 4)
     tolerance = tf.minimum(0.015 + 2.5 * mean(distances, weights), _PLAINEST)
     is_ground = tf.sigmoid(8 * (1 - distances / tolerance))

@@ -13,7 +13,7 @@ _RANKS = 8  # The likeliest places, which are tried in turn.
 
 
 def places(state: State, frames: tf.Tensor, videos: tf.Tensor) -> tf.Tensor:
-    """Returns [N,LOOKS,2]: where its colours stand out most, another such place, and a place on a round of the frame."""
+    """Returns [N,LOOKS,2]: where its colours stand out most, another such place, and one on a round of the frame."""
     size, turn = frame_size(frames), state.lost_frames[:, None]
     pixels = tf.image.resize(frames, (2 * _SIDE, 2 * _SIDE)) / (255 if frames.dtype.is_integer else 1)
     bins = _colours.binned(pixels)

@@ -83,8 +83,8 @@ class Pursuit(TrackingModel):
     """Our own tracker. It fits a correlation filter on a pretrained ResNet-18 to each object, while it follows it.
 
     Its `presence` falls when an object is hidden. It then learns nothing, carries the box on at its last velocity, and
-    searches the whole frame. The ResNet is frozen, and `fit` only calibrates that confidence. `TrackingModel` describes the
-    inputs. `objectwise.exported.load("pursuit_general")` is ready to use.
+    searches the whole frame. The ResNet is frozen, and `fit` only calibrates that confidence. `TrackingModel`
+    describes the inputs. `objectwise.exported.load("pursuit_general")` is ready to use.
 
     Args:
         pretrained: the Hugging Face name or the folder of the ResNet-18's weights, which `load_pretrained` takes. If it

@@ -12,6 +12,9 @@ _SIZE_POWER, _USUAL_PATCHES = 0.12, 20.0  # Small things are more often parts or
 _ORDER_POWER = 0.25  # But of two that are sure enough, the larger is more often a clump.
 _NEW_SHARE = 0.5  # Of a candidate, which better ones must have left free.
 _NESTED, _HOST_RATIO = 1.3, 6.0  # One that is so many times as sure as needed may lie on one so many times as large.
+_SURER, _SURE_HOST = 1.3, 0.8  # But it is a part of one that is so many times as sure as itself, and so sure.
+_MOST_BORDER = 0.85  # What has more of the picture's border is the backdrop.
+_LEAST_VOTED = 0.45  # The mean objectness that the votes must give what is left of a group.
 _NOTHING = 1e9  # An area.
 _FILLED_SHARE = 0.6  # An object that has this much of a group gets the rest too.
 _LEFT_SHARE, _FEWEST_LEFT = 0.4, 3  # A group with this much left over, and this many patches, is an object.
@@ -58,7 +61,11 @@ def by_size(rough: Rough, weight: float) -> Rough:
 
 def elected(rough: Rough, least: float) -> Rough:
     """Goes from the best candidate down, and keeps those that are largely new."""
-    rough = rough.taking(tf.where(rough.scores > least)[:, 0])
+    rough = rough.taking(tf.where((rough.scores > least) & (_border_shares(rough.masks) < _MOST_BORDER))[:, 0])
+    inside, areas = tf.cast(rough.masks > 0.5, tf.float32), CELLS**2 * rough.areas()
+    lies_in = (tf.einsum("mhw,nhw->mn", inside, inside) > 0.9 * areas[:, None]) & (areas > _HOST_RATIO * areas[:, None])
+    is_part = tf.reduce_any(lies_in & (rough.scores > tf.maximum(_SURER * rough.scores[:, None], _SURE_HOST)), axis=1)
+    rough = rough.taking(tf.where(~is_part)[:, 0])
     rough = rough.taking(
         tf.argsort(rough.scores * (rough.areas() + 1) ** -_ORDER_POWER, direction="DESCENDING", stable=True)
     )
@@ -74,7 +81,12 @@ def elected(rough: Rough, least: float) -> Rough:
     return rough.taking(tf.where(kept[1:])[:, 0])
 
 
-def with_groups(rough: Rough, groups: tf.Tensor, objectness: tf.Tensor, least_logit: float, score: float) -> Rough:
+def _border_shares(masks: tf.Tensor) -> tf.Tensor:
+    border = tf.concat([masks[:, 0], masks[:, -1], masks[:, :, 0], masks[:, :, -1]], axis=1)
+    return tf.reduce_mean(tf.cast(border > 0.5, tf.float32), axis=1)
+
+
+def with_groups(rough: Rough, groups: tf.Tensor, objectness: tf.Tensor, voted: tf.Tensor, least_logit: float, score: float) -> Rough:
     """Lays smaller masks over larger ones, and lets the groups [h,w] of like patches complete them.
 
     A group that they leave mostly alone becomes an object if its mean `objectness` is above `least_logit`.
@@ -91,6 +103,8 @@ def with_groups(rough: Rough, groups: tf.Tensor, objectness: tf.Tensor, least_lo
     left = cells * tf.cast(covered < 0.25, tf.float32)
     logits = tf.math.unsorted_segment_mean(objectness, groups - 1, count)
     enough = tf.reduce_sum(left, axis=(1, 2)) >= tf.maximum(_LEFT_SHARE * sizes, _FEWEST_LEFT * CELLS**2)
+    on_object = tf.einsum("ghw,hw->g", left, tf.repeat(tf.repeat(tf.sigmoid(voted), CELLS, axis=0), CELLS, axis=1))
+    enough &= on_object >= _LEAST_VOTED * tf.reduce_sum(left, axis=(1, 2))
     others = Rough(0.9 * left, score * tf.sigmoid(logits)).taking(tf.where(enough & (logits > least_logit))[:, 0])
     both = joined(rough._replace(masks=masks), others)
-    return both.taking(tf.where(both.areas() > 0)[:, 0])
+    return both.taking(tf.where((both.areas() > 0) & (_border_shares(both.masks) < _MOST_BORDER))[:, 0])

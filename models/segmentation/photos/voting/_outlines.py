@@ -46,4 +46,5 @@ def _refined(picture: Encoded, mask: tf.Tensor, taken: tf.Tensor) -> tuple[tf.Te
         odds -= tf.minimum(tf.reduce_sum(odds * inside) / tf.reduce_sum(inside), 0)
         logit = _BIAS + tf.math.log(prior / (1 - prior)) + _FEATURE_WEIGHT * odds - _GROUND_WEIGHT * ground
         chance = tf.sigmoid(logit + _COLOUR_WEIGHT * colours.colour_odds(chance, 1 - chance, window.colours))
-    return rasters.smoothed(chance[None, ..., None], window.colours[None], _SMOOTHINGS)[0, ..., 0], corners
+    chance = rasters.smoothed(chance[None, ..., None], window.colours[None], _SMOOTHINGS)[0, ..., 0]
+    return chance * (1 - 0.9 * ground), corners

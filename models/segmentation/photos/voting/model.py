@@ -127,7 +127,8 @@ class VotingAffinity(Affinity):
         ]
         chosen = _election.elected(_election.joined(*levels), least)
         least_logit = math.log(max(self.backdrop, 1e-30) / (1 - self.backdrop)) + _UNVOTED_MARGIN
-        rough = _election.with_groups(chosen, view.picture.groups, view.objectness, least_logit, least)
+        voted = tf.reshape(view.votes[WHOLES].objectness, tf.shape(view.objectness)) + (0.0 if self.backdrop else 99.0)
+        rough = _election.with_groups(chosen, view.picture.groups, view.objectness, voted, least_logit, least)
         return _outlines.outlined(view.picture, rough)
 
     def _find(self, image: tf.Tensor) -> Tensors:
