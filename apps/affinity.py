@@ -101,13 +101,17 @@ _PASTED = _GROUPS.replaced(
     patches=324, scenes=1200, own_objects=False, learns_groups=False, steps=1200, warmup_steps=50
 )
 _GUESSED = _PASTED.replaced(patches=576, scenes=3000, own_objects=True, steps=3500)
-_PHOTOS = _GUESSED.replaced(start="affinity_photos", scenes=1500, taught_score=0.36, steps=1500, learning_rate=2e-3)
+_PHOTOS = _GUESSED.replaced(
+    start="affinity_photos", data_seed=1, scenes=1500, taught_score=0.36, steps=1500, learning_rate=2e-3
+)
 _GENERAL = _PHOTOS.replaced(scenes=300, learns_groups=True, steps=300, learning_rate=1e-3, warmup_steps=10)
 
 _PRESETS = {
     "photos": Preset(Kind.OUR_OWN, _PHOTOS),
-    "fast": Preset(Kind.OUR_OWN, _PHOTOS.replaced(patches=192, certainty=0.25, closer_looks=0)),
-    "labelled": Preset(Kind.OUR_OWN, _GENERAL.replaced(scenes=1200, steps=1200, learning_rate=2e-3)),
+    "fast": Preset(Kind.OUR_OWN, _PHOTOS.replaced(patches=192, closer_looks=0)),
+    "labelled": Preset(
+        Kind.OUR_OWN, _GENERAL.replaced(data_seed=0, certainty=0.28, scenes=1200, steps=1200, learning_rate=2e-3)
+    ),
     "general": Preset(Kind.OUR_OWN, _GENERAL),
     "groups": Preset(Kind.OUR_OWN, _GROUPS),
     "pasted": Preset(Kind.OUR_OWN, _PASTED),

@@ -1,6 +1,6 @@
 """Trains `affinity` into `exported/`, without its backbone, and writes the cards: `ship_photos WORK_DIR [NAME ...]`.
 
-Each run starts from the one before. Those that WORK_DIR holds finished are not read again.
+Runs that WORK_DIR holds finished are not repeated.
 """
 
 import json
@@ -20,7 +20,14 @@ from . import measure, real_data, rescore
 
 _OPEN_LICENCES = (4, 7)  # COCO's numbers for CC BY 2.0, and for no known copyright restrictions.
 _SUBSET, _VERSIONS = 8, {"photos": 2, "fast": 2, "labelled": 1}
-_RUNS = {"groups": "OPEN", "pasted": "DATA/photos", "photos": "DATA/photos", "labelled": "DATA/coco/train2017"}
+# Each run's data, and the run that it starts from.
+_RUNS = {
+    "groups": ("OPEN", ""),
+    "pasted": ("DATA/photos", "groups"),
+    "guessed": ("DATA/photos", "pasted"),
+    "photos": ("DATA/photos", "guessed"),
+    "labelled": ("DATA/coco/train2017", "guessed"),
+}
 _UNLABELLED = (
     "1,800 photographs of PASCAL VOC 2012 and ImageNet (for research use), and OPEN: the 40 of COCO's `train2017` "
     "that are under CC BY 2.0 or have no known copyright restrictions."
@@ -41,9 +48,9 @@ def copy_open_photographs(folder: Path) -> None:
 
 
 def _flags(preset: str, runs: Path) -> list[str]:
-    before = dict(zip(list(_RUNS)[1:], _RUNS, strict=False)).get(preset)
+    data, before = _RUNS[preset]
     start = [f"--init_from={runs / before}"] if before else []
-    return [f"--preset={preset}", *start, f"--data={_RUNS[preset]}", f"--run_dir={runs / preset}"]
+    return [f"--preset={preset}", *start, f"--data={data}", f"--run_dir={runs / preset}"]
 
 
 def trained_seconds(preset: str, work: Path) -> float:
@@ -94,7 +101,7 @@ def main(argv: list[str]) -> None:
     copy_open_photographs(work / "open")
     for name in argv[2:] or real_data.SCORED_ON_PHOTOGRAPHS:
         preset = name.removeprefix("affinity_")
-        runs = list(_RUNS)[: None if preset == "labelled" else -1]
+        runs = ["groups", "pasted", "guessed", "labelled" if preset == "labelled" else "photos"]
         seconds = sum(trained_seconds(run, work) for run in runs)
         write_model(work / runs[-1], preset)
         write_card(name, runs, seconds)

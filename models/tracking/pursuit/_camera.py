@@ -7,7 +7,8 @@ from objectwise.models.tracking.objects import frame_size
 from objectwise.models.tracking.pursuit import _peaks
 from objectwise.models.tracking.pursuit._state import THUMBNAIL, State
 
-_JOLT, _PAN_FADING = 0.1, 0.7  # The least change of a pan that counts, in sizes, and what is left of an unclear one.
+_JOLT = 1.0  # The least change of a pan that counts, in sizes. After a smaller one, the object is still in its view.
+_PAN_RATE, _RATE_IN_A_JOLT = 0.5, 0.1
 _TAPER = np.sqrt(np.hanning(THUMBNAIL + 2)[1:-1]).astype(np.float32)
 _CLEAR_PEAK, _FAINT, _LEAST_PATTERNED = 0.15, 0.008, 0.12
 
@@ -34,11 +35,12 @@ def _pan(before: tf.Tensor, now: tf.Tensor, frames: tf.Tensor) -> tuple[tf.Tenso
 
 
 def steadied(state: State, frame: tf.Tensor, videos: tf.Tensor) -> State:
-    """An object's velocity has the camera's in it, so only a change of that is added."""
+    """Moves each object with a jolt. A steady pan is in its velocity, or the camera is following it."""
     thumbnail = tf.gather(thumbnails(frame), videos)
     pan, is_clear = _pan(state.thumbnail, thumbnail, frame)
-    pan = tf.where(is_clear[:, None], pan, _PAN_FADING * state.pan)
-    is_jolt = tf.reduce_max(tf.abs(pan - state.pan) / state.size, axis=-1, keepdims=True) > _JOLT
-    jolt = tf.where(is_jolt, pan - state.pan, 0.0)
-    moved = {name: getattr(state, name) + jolt for name in ("velocity", "course", "look_at")}
-    return state._replace(thumbnail=thumbnail, pan=pan, last_seen=state.last_seen + jolt, **moved)
+    sudden = tf.where(is_clear[:, None], pan - state.pan, 0.0)
+    is_jolt = tf.norm(sudden, axis=-1) > _JOLT * tf.sqrt(tf.reduce_prod(state.size, axis=-1))
+    jolt = tf.where(is_jolt[:, None], sudden, 0.0)
+    moved = {name: getattr(state, name) + jolt for name in ("centre", "look_at", "last_seen")}
+    steady = state.pan + tf.where(is_jolt, _RATE_IN_A_JOLT, _PAN_RATE)[:, None] * sudden
+    return state._replace(thumbnail=thumbnail, pan=steady, **moved)

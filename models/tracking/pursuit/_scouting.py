@@ -13,7 +13,7 @@ _RANKS = 8  # The likeliest places, which are tried in turn.
 
 
 def places(state: State, frames: tf.Tensor, videos: tf.Tensor) -> tf.Tensor:
-    """Returns [N,LOOKS,2]: where its colours stand out most, another such place, and one on a round of the frame."""
+    """Returns [N,LOOKS,2]: where its colours stand out most, a place on a round of the frame, and one near by."""
     size, turn = frame_size(frames), state.lost_frames[:, None]
     pixels = tf.image.resize(frames, (2 * _SIDE, 2 * _SIDE)) / (255 if frames.dtype.is_integer else 1)
     bins = _colours.binned(pixels)
@@ -36,15 +36,16 @@ def places(state: State, frames: tf.Tensor, videos: tf.Tensor) -> tf.Tensor:
     other = tf.gather(best.indices, 1 + tf.cast(turn - 1, tf.int32) % (_RANKS - 1), batch_dims=1)
     chosen = tf.concat([best.indices[:, :1], other], axis=1)
     by_colour = tf.gather(middles, tf.stack([chosen % _PLACES, chosen // _PLACES], axis=-1)) * size
-    return tf.concat([by_colour, tf.clip_by_value(_on_the_round(state, size), 0.0, size)[:, None]], axis=1)
+    anywhere = (turn // 2 * np.float32([0.7548777, 0.5698403])) % 1 * size  # Steps that cover a square evenly.
+    on_the_round = tf.where(turn % 2 == 0, anywhere, by_colour[:, 1])
+    return tf.stack([by_colour[:, 0], on_the_round, tf.clip_by_value(_near_by(state), 0.0, size)], axis=1)
 
 
-def _on_the_round(state: State, size: tf.Tensor) -> tf.Tensor:
-    """Goes by turns around its course, around where it was last seen, and, once it is long lost, anywhere."""
+def _near_by(state: State) -> tf.Tensor:
+    """The longer it is lost, the further that may be."""
     turn = state.lost_frames[:, None]
     direction, reach = spiral(turn)
     reach *= tf.minimum(turn / 15, 3.0)
     step = direction * tf.sqrt(state.size * tf.sqrt(tf.reduce_prod(state.size, axis=-1, keepdims=True)))
-    near = tf.where(turn % 2 == 0, state.centre + (1.2 + reach) * step, state.last_seen + reach / 2 * step)
-    anywhere = (turn // 3 * np.float32([0.7548777, 0.5698403])) % 1 * size  # Steps that cover a square evenly.
-    return tf.where((turn > 10) & (turn % 3 == 0), anywhere, near)
+    # An object that stopped while it was hidden is still where it was last seen.
+    return tf.where(turn % 2 == 0, state.centre + (1.2 + reach) * step, state.last_seen + reach / 2 * step)

@@ -42,7 +42,7 @@ class State(NamedTuple):
     outline_middle: tf.Tensor  # Where its first outline lay in its first box, in sizes.
     outline_sides: tf.Tensor
     thumbnail: tf.Tensor  # Of the last frame.
-    pan: tf.Tensor  # How far the camera moved the scene in that frame.
+    pan: tf.Tensor  # How far the camera has been moving the scene in a frame.
     bands: tf.Tensor
     fine_projection: tf.Tensor
     middle_projection: tf.Tensor

@@ -51,16 +51,15 @@ _FIRST_VIEW_WEIGHT, _LATEST_VIEW_WEIGHT = 0.25, 0.1
 # How far each running mean moves in a frame.
 _USUAL_RATE, _COLOUR_RATE, _TEMPLATE_RATE, _SETTLING_RATE = 0.05, 0.02, 0.04, 0.4
 _VELOCITY_RATE, _COURSE_RATE, _SURPRISE_RATE = 0.3, 0.08, 0.15
-_SHAPE_RATE, _SPREAD_RATE, _CENTRING_RATE, _CUT_OFF_CENTRING_RATE = 0.005, 0.1, 0.03, 0.6
+_SHAPE_RATE, _SPREAD_RATE, _CENTRING_RATE, _CUT_OFF_CENTRING_RATE = 0.015, 0.1, 0.03, 0.6
 _STILL_COLOURS, _STILL_FEATURES = 0.8, 0.6  # What is taken from each, where an entering object has not moved.
 _LED_CUES, _LED_COLOUR_RATE = (0.5, 1.0, 1.0), 0.5
 _OUTLINE_STRENGTH, _LEAD_FROM = (
     0.5,
     1.5,
 )  # An outline's as a match, and the share of the usual response that it leads from.
-_FAR_DOUBT = 0.04  # Taken from the strength of a match that is far from an object long lost.
-_PROMISING = -0.5  # The logit of a scout's match that is worth a second look.
-_EAGER_FRAMES, _LATE_PACE = 40, 4  # An object that is lost for longer is searched for only in every so many frames.
+_PROMISING = (0.7, 0.7, 0.0)  # Logits of the scouts' matches that are worth a second look. Far ones must be surer.
+_EAGER_FRAMES, _LATE_PACE = 70, 3  # An object that is lost for longer is searched for only in every so many frames.
 _SMALLEST_SIDE = 2.0  # Pixels.
 
 
@@ -234,7 +233,6 @@ class Pursuit(TrackingModel):
             1 - rivals.crowding
         )
         strength = tf.maximum(match.strength, _OUTLINE_STRENGTH * by_outline)
-        strength -= _FAR_DOUBT * tf.minimum(state.lost_frames / 20, 1) * (1 - match.nearness)
         return seen, match, tf.stack([seen.lit * strength, match.nearness, tf.ones_like(seen.lit)], axis=-1)
 
     def _scouted(
@@ -242,18 +240,20 @@ class Pursuit(TrackingModel):
     ) -> tf.Tensor:
         """Takes more views for each lost object. A match there is where to look next, and that look confirms it."""
         turn = state.given * state.lost_frames
-        lost = tf.where((turn > 0) & ((turn < _EAGER_FRAMES) | (turn % _LATE_PACE == 0)))
+        lost = tf.where((turn > 1) & ((turn < _EAGER_FRAMES) | (turn % _LATE_PACE == 0)))
 
         def scout() -> tf.Tensor:
             own = tf.nest.map_structure(lambda x: tf.gather_nd(x, lost), state)
             middles = tf.reshape(_scouting.places(own, frame, tf.gather_nd(videos, lost)), (-1, 2))
             each = tf.repeat(lost, _scouting.LOOKS, axis=0)
             own_videos, again, others = tf.nest.map_structure(lambda x: tf.gather_nd(x, each), (videos, state, rivals))
+            is_far = tf.tile(np.float32(_PROMISING) > 0, tf.shape(lost)[:1])  # Those must have its colours too.
+            again = again._replace(caution=tf.where(is_far, 1.0, again.caution))
             _, match, cues = self._look(frame, own_videos, again, others, middles, tf.zeros((1, 1, 1)))
-            logits = tf.reshape(tf.linalg.matvec(cues, weights), (-1, _scouting.LOOKS))
+            logits = tf.reshape(tf.linalg.matvec(cues, weights), (-1, _scouting.LOOKS)) - _PROMISING
             matched = tf.reshape(middles + match.offset * again.size, (-1, _scouting.LOOKS, 2))
             best = tf.gather(matched, tf.argmax(logits, axis=1), batch_dims=1)
-            places = tf.where(tf.reduce_max(logits, axis=1, keepdims=True) > _PROMISING, best, own.look_at)
+            places = tf.where(tf.reduce_max(logits, axis=1, keepdims=True) > 0, best, own.look_at)
             return tf.tensor_scatter_nd_update(state.look_at, lost, places)
 
         return tf.cond(tf.size(lost) > 0, scout, lambda: state.look_at)

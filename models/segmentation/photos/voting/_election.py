@@ -9,14 +9,14 @@ from objectwise.models.segmentation.photos.voting._network import CELLS, VoteNet
 _MOST_CANDIDATES, _MOST_VOTERS = 128, 1024  # Of a level.
 _SAME = 0.45  # The IoU above which a vote is averaged into a better one.
 _SIZE_POWER, _USUAL_PATCHES = 0.12, 20.0  # Small things are more often parts or specks.
-_ORDER_POWER = 0.25  # But of two that are sure enough, the larger is more often a clump.
+_ORDER_POWER = 0.35  # But of two that are sure enough, the larger is more often a clump.
 _NEW_SHARE = 0.5  # Of a candidate, which better ones must have left free.
 _NESTED, _HOST_RATIO = 1.3, 6.0  # One that is so many times as sure as needed may lie on one so many times as large.
 _SURER, _SURE_HOST = 1.3, 0.8  # But it is a part of one that is so many times as sure as itself, and so sure.
 _MOST_BORDER = 0.85  # What has more of the picture's border is the backdrop.
 _LEAST_VOTED = 0.45  # The mean objectness that the votes must give what is left of a group.
 _NOTHING = 1e9  # An area.
-_FILLED_SHARE = 0.6  # An object that has this much of a group gets the rest too.
+_FILLED_SHARE = 0.5  # An object that has this much of a group gets the rest too.
 _LEFT_SHARE, _FEWEST_LEFT = 0.4, 3  # A group with this much left over, and this many patches, is an object.
 
 
@@ -86,7 +86,9 @@ def _border_shares(masks: tf.Tensor) -> tf.Tensor:
     return tf.reduce_mean(tf.cast(border > 0.5, tf.float32), axis=1)
 
 
-def with_groups(rough: Rough, groups: tf.Tensor, objectness: tf.Tensor, voted: tf.Tensor, least_logit: float, score: float) -> Rough:
+def with_groups(
+    rough: Rough, groups: tf.Tensor, objectness: tf.Tensor, voted: tf.Tensor, least_logit: float, score: float
+) -> Rough:
     """Lays smaller masks over larger ones, and lets the groups [h,w] of like patches complete them.
 
     A group that they leave mostly alone becomes an object if its mean `objectness` is above `least_logit`.

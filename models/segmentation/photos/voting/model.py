@@ -53,7 +53,7 @@ class VotingAffinity(Affinity):
     is_capped = False
 
     def __init__(
-        self, num_slots: int = 32, vote_width: int = 96, certainty: float = 0.28, closer_looks: int = 2, **kwargs: Any
+        self, num_slots: int = 32, vote_width: int = 96, certainty: float = 0.24, closer_looks: int = 2, **kwargs: Any
     ) -> None:
         super().__init__(num_slots, **kwargs)
         check_positive_integers(vote_width=vote_width)
@@ -120,7 +120,22 @@ class VotingAffinity(Affinity):
         return self.certainty * self.coarseness**0.3
 
     def _objects_in(self, image: tf.Tensor) -> Tensors:
-        view, least = self._view(image), self._least_score
+        view = self._view(image)
+        return _outlines.outlined(view.picture, self._rough(view))
+
+    def encode(self, image: tf.Tensor, patches: tf.Tensor) -> Encoded:
+        """At its own number of patches, the groups are the objects that were voted for."""
+
+        def with_objects() -> Encoded:
+            view = self._view(image)
+            masks = tf.pad(self._rough(view).masks, [(1, 0), (0, 0), (0, 0)], constant_values=0.35)
+            cover = tf.nn.avg_pool2d(tf.transpose(masks, (1, 2, 0))[None], CELLS, CELLS, "VALID")[0]
+            return view.picture._replace(groups=tf.argmax(cover, axis=-1, output_type=tf.int32))
+
+        return tf.cond(patches == self.patches, with_objects, lambda: Affinity.encode(self, image, patches))
+
+    def _rough(self, view: _View) -> _election.Rough:
+        least = self._least_score
         weights = {WHOLES: _WHOLE_WEIGHT * self.coarseness**0.5, SINGLES: 1.0}
         levels = [
             _election.by_size(_election.candidates(self.network, view.votes[x], least / 2), weights[x]) for x in LEVELS
@@ -128,8 +143,7 @@ class VotingAffinity(Affinity):
         chosen = _election.elected(_election.joined(*levels), least)
         least_logit = math.log(max(self.backdrop, 1e-30) / (1 - self.backdrop)) + _UNVOTED_MARGIN
         voted = tf.reshape(view.votes[WHOLES].objectness, tf.shape(view.objectness)) + (0.0 if self.backdrop else 99.0)
-        rough = _election.with_groups(chosen, view.picture.groups, view.objectness, voted, least_logit, least)
-        return _outlines.outlined(view.picture, rough)
+        return _election.with_groups(chosen, view.picture.groups, view.objectness, voted, least_logit, least)
 
     def _find(self, image: tf.Tensor) -> Tensors:
         look = graph_function(self._objects_in, input_signature=[tf.TensorSpec((None, None, None), tf.uint8)])
