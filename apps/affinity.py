@@ -108,7 +108,7 @@ _GENERAL = _PHOTOS.replaced(scenes=300, learns_groups=True, steps=300, learning_
 
 _PRESETS = {
     "photos": Preset(Kind.OUR_OWN, _PHOTOS),
-    "fast": Preset(Kind.OUR_OWN, _PHOTOS.replaced(patches=192, closer_looks=0)),
+    "fast": Preset(Kind.OUR_OWN, _PHOTOS.replaced(patches=180, closer_looks=0)),
     "labelled": Preset(
         Kind.OUR_OWN, _GENERAL.replaced(data_seed=0, certainty=0.28, scenes=1200, steps=1200, learning_rate=2e-3)
     ),

@@ -54,10 +54,8 @@ _VELOCITY_RATE, _COURSE_RATE, _SURPRISE_RATE = 0.3, 0.08, 0.15
 _SHAPE_RATE, _SPREAD_RATE, _CENTRING_RATE, _CUT_OFF_CENTRING_RATE = 0.015, 0.1, 0.03, 0.6
 _STILL_COLOURS, _STILL_FEATURES = 0.8, 0.6  # What is taken from each, where an entering object has not moved.
 _LED_CUES, _LED_COLOUR_RATE = (0.5, 1.0, 1.0), 0.5
-_OUTLINE_STRENGTH, _LEAD_FROM = (
-    0.5,
-    1.5,
-)  # An outline's as a match, and the share of the usual response that it leads from.
+_OUTLINE_STRENGTH = 0.5  # As a match.
+_LEAD_FROM = 0.75  # The share of the usual response below which an outline leads.
 _PROMISING = (0.7, 0.7, 0.0)  # Logits of the scouts' matches that are worth a second look. Far ones must be surer.
 _EAGER_FRAMES, _LATE_PACE = 70, 3  # An object that is lost for longer is searched for only in every so many frames.
 _SMALLEST_SIDE = 2.0  # Pixels.
@@ -196,7 +194,7 @@ class Pursuit(TrackingModel):
         )
         log_growth *= tf.where(led, 0.0, good)[:, None]
         offset = tf.where(led[:, None], match.offset, _centred(state, seen, match.offset, good))
-        lead = trust * tf.clip_by_value(_LEAD_FROM - share, 0.0, 1.0)
+        lead = trust * tf.clip_by_value((_LEAD_FROM - share) / 0.3, 0.0, 1.0)
         log_growth = _mean(
             log_growth, tf.clip_by_value(tf.math.log(outline.sides / state.outline_sides), -0.7, 0.7), lead
         )

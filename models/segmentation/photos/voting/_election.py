@@ -7,11 +7,11 @@ import tensorflow as tf
 from objectwise.models.segmentation.photos.voting._network import CELLS, VoteNetwork, Votes
 
 _MOST_CANDIDATES, _MOST_VOTERS = 128, 1024  # Of a level.
-_SAME = 0.45  # The IoU above which a vote is averaged into a better one.
+_SAME = 0.6  # The IoU above which a vote is averaged into a better one.
 _SIZE_POWER, _USUAL_PATCHES = 0.12, 20.0  # Small things are more often parts or specks.
 _ORDER_POWER = 0.35  # But of two that are sure enough, the larger is more often a clump.
 _NEW_SHARE = 0.5  # Of a candidate, which better ones must have left free.
-_NESTED, _HOST_RATIO = 1.3, 6.0  # One that is so many times as sure as needed may lie on one so many times as large.
+_NESTED, _HOST_RATIO = 1.1, 5.0  # One that is so many times as sure as needed may lie on one so many times as large.
 _SURER, _SURE_HOST = 1.3, 0.8  # But it is a part of one that is so many times as sure as itself, and so sure.
 _MOST_BORDER = 0.85  # What has more of the picture's border is the backdrop.
 _LEAST_VOTED = 0.45  # The mean objectness that the votes must give what is left of a group.

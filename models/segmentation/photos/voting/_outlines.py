@@ -10,7 +10,7 @@ from objectwise.models.segmentation.photos.window import Window
 
 _MARGIN = 0.2  # Of an object's side, on each side of it.
 _FEWEST_CELLS, _MOST_CELLS, _CELLS_A_PATCH = 32, 144, 6  # Along the side of a window.
-_FEATURE_WEIGHT, _COLOUR_WEIGHT, _GROUND_WEIGHT = 1.0, 0.5, 14.0
+_FEATURE_WEIGHT, _COLOUR_WEIGHT, _GROUND_WEIGHT = 1.5, 0.5, 16.0
 _BIAS = 1.5  # A logit. Votes leave out more of an object than they add.
 _ROUNDS, _SMOOTHINGS = 2, 3
 
