@@ -1,5 +1,6 @@
 """Looks again at a large photograph of small objects, in tiles, and adds what they show."""
 
+import math
 from collections.abc import Callable
 
 import tensorflow as tf
@@ -11,6 +12,7 @@ _SMALL, _TINY = 12.0, 5.0  # In patches of a look: objects that a closer one may
 _FEWEST_TINY = 4
 _OVERLAP = 0.16  # Of the distance between tiles, on each side.
 _LEAST_DETAIL = 1.05  # The picture's pixels for each of the backbone's. Closer than that there is little more to see.
+_SCATTERED = 0.2
 _PART = 3.0  # An object is a part of a surer one that is this many times as large.
 
 
@@ -32,13 +34,19 @@ def with_closer_looks(
         return tf.reduce_prod(size) / patches / 4 ** tf.cast(depth, tf.float32)
 
     def calls_for_more(depth: tf.Tensor, found: Tensors) -> tf.Tensor:
-        areas, is_sure = areas_of(found), found["scores"] >= sure
-        tiny = tf.math.count_nonzero(is_sure & (areas > 0) & (areas < _TINY * patch_area(depth)))
-        is_blind = (depth == 0) & ~tf.reduce_any(is_sure)
+        def has_more() -> tf.Tensor:
+            areas, is_sure = areas_of(found), found["scores"] >= sure
+            tiny = tf.math.count_nonzero(is_sure & (areas > 0) & (areas < _TINY * patch_area(depth)))
+            is_blind = ~tf.reduce_any(is_sure) | tf.reduce_any(_are_scattered(found))
+            return (tiny >= _FEWEST_TINY) | ((depth == 0) & is_blind)
+
         has_detail = patch_area(depth + 1) >= (_LEAST_DETAIL * patch_size) ** 2
-        return (depth < most) & has_detail & ((tiny >= _FEWEST_TINY) | is_blind)
+        return tf.cond((depth < most) & has_detail, has_more, lambda: tf.constant(False))
 
     def closer(depth: tf.Tensor, found: Tensors) -> tuple[tf.Tensor, Tensors]:
+        found = found | {
+            "scores": tf.where(_are_scattered(found), tf.minimum(found["scores"], sure / 2), found["scores"])
+        }
         step = tf.sqrt(tf.reduce_prod(size)) / 2 ** tf.cast(depth + 1, tf.float32)
         counts = tf.maximum(tf.cast(tf.round(size / step), tf.int32), 1)
 
@@ -61,6 +69,20 @@ def with_closer_looks(
 def areas_of(found: Tensors) -> tf.Tensor:
     count = tf.size(found["scores"]) + 1
     return tf.cast(tf.math.bincount(found["segmentation"], minlength=count)[1:], tf.float32)
+
+
+def _are_scattered(found: Tensors) -> tf.Tensor:
+    """Many things that are too small to tell apart come out as one object, which is spread far beyond its area."""
+    numbers, count = found["segmentation"][::4, ::4], tf.size(found["scores"]) + 1
+    places = tf.cast(tf.where(numbers > 0), tf.float32)
+    powers = tf.concat([places, places**2, tf.reduce_prod(places, axis=1, keepdims=True)], axis=1)
+    means = tf.math.unsorted_segment_mean(powers, tf.gather_nd(numbers, tf.where(numbers > 0)), count)[1:]
+    variances = (
+        tf.reduce_prod(means[:, 2:4] - means[:, :2] ** 2, axis=1) - (means[:, 4] - means[:, 0] * means[:, 1]) ** 2
+    )
+    spread = 4 * math.pi * tf.sqrt(tf.nn.relu(variances))  # The area of an ellipse with these moments.
+    areas = tf.cast(tf.math.bincount(numbers, minlength=count)[1:], tf.float32)
+    return (areas < _SCATTERED * spread) & (spread > 0.1 * tf.cast(tf.size(numbers), tf.float32))
 
 
 def _loop(goes_on: Callable[..., tf.Tensor], turn: Callable[..., tuple], found: Tensors) -> Tensors:

@@ -9,9 +9,10 @@ from objectwise.models.segmentation.photos.voting._election import Rough
 from objectwise.models.segmentation.photos.window import Window
 
 _MARGIN = 0.2  # Of an object's side, on each side of it.
-_FEWEST_CELLS, _MOST_CELLS, _CELLS_A_PATCH = 32, 144, 6  # Along the side of a window.
+_FEWEST_CELLS, _MOST_CELLS, _CELLS_A_PATCH = 32, 112, 6  # Along the side of a window.
 _FEATURE_WEIGHT, _COLOUR_WEIGHT, _GROUND_WEIGHT = 1.5, 0.5, 16.0
 _BIAS = 1.5  # A logit. Votes leave out more of an object than they add.
+_LEAST_SHOWN = 0.3  # Less is the rim of an object that was found twice.
 _ROUNDS, _SMOOTHINGS = 2, 3
 
 
@@ -19,7 +20,7 @@ def outlined(picture: Encoded, rough: Rough) -> Tensors:
     """Returns what `drawing.drawn` does, with the scores of `rough`."""
     order = tf.argsort(rough.areas(), direction="DESCENDING", stable=True)
     taken = tf.reduce_sum(rough.masks, axis=0)
-    found = drawing.drawn(picture, lambda index: _refined(picture, rough.masks[index], taken), order)
+    found = drawing.drawn(picture, lambda index: _refined(picture, rough.masks[index], taken), order, _LEAST_SHOWN)
     return found | {"scores": tf.minimum(rough.scores, 1)}
 
 
