@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from objectwise.models import Model
 
 _OF_VOTES = ("vote_width", "certainty", "closer_looks")
+_SHIPPED = "affinity_photos"
 _GROUPING_RATE = 3e-3
 _MOST_REPEATED = 200  # Labelled examples that wait in memory to be repeated.
 
@@ -39,6 +40,10 @@ class AffinityConfig(ModelConfig, VotingConfig, model="objectwise.models:VotingA
             return super().make_model(**keras_arguments)
         arguments = {name: value for name, value in self.model_arguments().items() if name not in _OF_VOTES}
         return Affinity(**arguments, **keras_arguments)
+
+    def starts_from(self) -> str:
+        """The shipped weights fit only their own backbone."""
+        return "" if self.start == _SHIPPED and self.backbone != type(self)().backbone else self.start
 
     def stages(self) -> tuple[Stage, ...]:
         return (Stage(self.steps, self.dataset, self.train_split, arrange=None if self.scenes else _repeat_labelled),)
@@ -101,9 +106,7 @@ _PASTED = _GROUPS.replaced(
     patches=324, scenes=1200, own_objects=False, learns_groups=False, steps=1200, warmup_steps=50
 )
 _GUESSED = _PASTED.replaced(patches=576, scenes=3000, own_objects=True, steps=3500)
-_PHOTOS = _GUESSED.replaced(
-    start="affinity_photos", data_seed=1, scenes=1500, taught_score=0.36, steps=1500, learning_rate=2e-3
-)
+_PHOTOS = _GUESSED.replaced(start=_SHIPPED, data_seed=1, scenes=1500, taught_score=0.36, steps=1500, learning_rate=2e-3)
 _GENERAL = _PHOTOS.replaced(scenes=300, learns_groups=True, steps=300, learning_rate=1e-3, warmup_steps=10)
 
 _PRESETS = {

@@ -52,6 +52,8 @@ def small(app, preset=None, **settings):
     chosen = {name: value for name, value in _SMALL.items() if name in fields}
     if fields.get("crops"):  # It keeps the width of the model that it starts from.
         chosen |= {"width": fields["width"], "crops": 24}
+    if "scenes" in fields:  # A preset's own data set is small, and tests of scenes ask for them.
+        chosen |= {"scenes": 0, "start": "", "vote_width": 8}
     chosen |= ({"dataset": "tetrominoes", "patches": 16} if "patches" in fields else {}) | settings
     return [*([f"--preset={preset}"] if preset else []), *(f"--config.{k}={v}" for k, v in chosen.items())]
 

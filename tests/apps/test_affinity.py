@@ -5,15 +5,18 @@ import json
 import numpy as np
 import pytest
 from helpers import assert_refused, run, save_image
-from PIL import Image
+from PIL import Image, ImageDraw
 from random_dinov2 import write_dinov2
+from skimage import data
 
+import objectwise
+from objectwise import exported, models
 from objectwise.apps.affinity import APP
 from objectwise.exported import cards
 from objectwise.runner.tasks.segmentation.photos._clip_scores import ClipOverlaps
 
 COLOURS = {0: (110, 110, 110), 7: (255, 0, 0), 200: (0, 60, 255)}
-SHIPPED = ["affinity_photos", "affinity_fast"]
+SHIPPED = ["affinity_photos", "affinity_fast", "affinity_labelled"]
 
 
 def moving_blocks(frame):
@@ -100,6 +103,8 @@ def test_labels_teach_it_what_an_object_is_and_features_are_computed_once(
         "--steps=80",
         "--config.patches=96",
         "--config.batch_size=2",
+        "--config.scenes=24",
+        "--config.learning_rate=0.005",
         "--strategy=single",
     )
     assert run(APP, "train", f"--run_dir={tmp_path / 'run'}", *flags).code == 0
@@ -109,7 +114,7 @@ def test_labels_teach_it_what_an_object_is_and_features_are_computed_once(
     written = {path: path.stat().st_mtime_ns for path in (tmp_path / "cache").rglob("*.npz")}
     assert "finished already" in run(APP, "train", f"--run_dir={tmp_path / 'run'}", *flags).stderr
     assert [path.stat().st_mtime_ns for path in written] == list(written.values())
-    assert len(written) == 3
+    assert len(written) == 24
 
 
 @pytest.mark.parametrize("name", SHIPPED)
@@ -132,3 +137,75 @@ def test_it_scores_as_its_card_says(name, real_data):
     found = run(APP, "evaluate", f"--model={name}", "--config.protocol=published", *flags).json
     stated = cards.read_scores(name)["subset"]
     assert {key: found[key] for key in stated} == pytest.approx(stated, abs=0.02, rel=0.03)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("real_backbone")
+class TestWithTheRealBackbone:
+    @pytest.fixture
+    def model(self):
+        return objectwise.load("affinity_photos")
+
+    def test_coins_are_objects_one_by_one(self, model):
+        areas = np.array([found.area for found in model(data.coins()).objects if found.score > 0.5])
+        assert np.count_nonzero((areas > 900) & (areas < 3600)) in (23, 24)
+
+    def test_a_ring_keeps_its_hole_and_a_wire_takes_no_sky(self, model):
+        rows, columns = np.mgrid[:360, :480]
+        sky = np.uint8([90, 140, 220] + rows[..., None] * [0.3, 0.2, 0.05])
+        ring = abs(np.hypot(rows - 180, columns - 240) - 88) < 22
+        wire = (abs(rows - 180 - 110 * np.sin(columns / 70)) < 4) & (abs(columns - 240) < 220)
+        for shape, least in ((ring, 0.9), (wire, 0.6)):
+            found = model(np.where(shape[..., None], np.uint8([60, 10, 10]), sky)).segmentation > 0
+            assert (found & shape).sum() > least * (found | shape).sum()
+
+    def test_a_large_picture_of_small_things_is_seen_in_tiles_and_has_no_cap(self):
+        table, rng = (
+            Image.fromarray(data.brick() // 3 + 130).convert("RGB").resize((1500, 1100)),
+            np.random.default_rng(0),
+        )
+        corners = (np.mgrid[:8, :6].reshape(2, -1).T + rng.uniform(0.05, 0.6, (48, 2))) * 180
+        for x, y in corners:
+            ImageDraw.Draw(table).ellipse((x, y, x + 45, y + 36), tuple(rng.permutation([220, 40, 90]).tolist()))
+
+        def hits(closer_looks):
+            result = objectwise.load("affinity_photos", closer_looks=closer_looks)(table)
+            sweets = {found.identity for found in result.objects if 600 < found.area < 2600}
+            return len(sweets & {result.segmentation[int(y + 18), int(x + 22)] for x, y in corners})
+
+        assert hits(0) < 40 < hits(2)
+
+    def test_it_adapts_to_pictures_without_labels(self, tmp_path, without_validation):
+        for name in ("coins", "chelsea", "coffee"):
+            save_image(tmp_path / f"data/{name}.png", getattr(data, name)())
+        flags = ("--steps=3", "--config.scenes=8", "--config.patches=64", "--config.batch_size=2", "--strategy=single")
+        result = run(APP, "train", f"--data={tmp_path / 'data'}", f"--run_dir={tmp_path / 'run'}", *flags)
+        assert result.code == 0, result.stderr
+        assert "Making 8 scenes from 3 pictures" in result.stderr
+        assert objectwise.load(tmp_path / "run", patches=576)(data.coins()).count > 20
+
+
+def test_the_first_version_still_loads_and_has_no_votes():
+    assert type(objectwise.load(exported.path("affinity_photos") / "1").keras_model) is models.Affinity
+
+
+@pytest.mark.slow
+def test_another_backbone_or_an_earlier_model_trains_without_the_shipped_votes(clip, tmp_path, without_validation):
+    flags = (f"--data={clip}", "--steps=2", "--config.patches=16", "--strategy=single")
+    other = f"--config.backbone={write_dinov2(tmp_path / 'other', registers=1)}"
+    for name, flag in (("other", other), ("earlier", f"--init_from={exported.path('affinity_photos') / '1'}")):
+        result = run(APP, "train", f"--run_dir={tmp_path / 'runs' / name}", flag, *flags)
+        assert result.code == 0, result.stderr
+
+
+def test_a_small_mask_is_followed_and_ends_at_a_cut(tmp_path):
+    def frame(index):
+        label = np.zeros((300, 400), np.uint8)
+        label[100:112, 50 + 5 * index : 62 + 5 * index] = 7
+        return np.where(label[..., None], np.uint8(COLOURS[7]), np.uint8(COLOURS[0])), label
+
+    mask = save_image(tmp_path / "first.png", frame(0)[1])
+    frames = [*(frame(index)[0] for index in range(8)), data.coffee()[:300, :400]]
+    *_, last, after = objectwise.load("affinity_photos", patches=96, mask=str(mask)).track(frames)
+    assert np.count_nonzero((last.segmentation == 7) != (frame(7)[1] == 7)) < 50
+    assert after.count == 0

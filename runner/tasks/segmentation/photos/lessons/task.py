@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from absl import logging
+
 from objectwise.data.example import Example, Source
 from objectwise.runner.tasks import teaching
 from objectwise.runner.tasks.segmentation.photos.lessons import _course
@@ -13,6 +15,15 @@ class TaughtPhotos(PhotosAndVideo):
     """A resumed run knows its data by each example's `source`."""
 
     computed_keys = ("features", "salience", "middle", "image", "patch_label", "lessons", "grouping_weight")
+
+    def adapt(self, config: PhotoConfig, source: Source) -> PhotoConfig:
+        assert isinstance(config, VotingConfig)
+        if config.scenes and not config.starts_from():
+            logging.info(
+                "With no model to start from, it learns from the pictures as they are. See docs/models/affinity.md."
+            )
+            config = config.replaced(scenes=0, start="")
+        return super().adapt(config, source)
 
     def model_inputs(self, example: Example, config: PhotoConfig) -> Example:
         return super().model_inputs(example, config) | {"source": teaching.digest(example)}
