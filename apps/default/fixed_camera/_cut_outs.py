@@ -18,6 +18,7 @@ _GREY, _VEIL = (
     140.0,
     0.65,
 )  # Covers what stands still, so that what moves stands out. Opaque, it would make leaves objects.
+_TAIL = 0.2  # Of an object's fullest column.
 _MOST_LOOKS = 130
 _SURE, _SLACK = 0.65, 0.06  # A detector's score, and the share of its box by which an object may stick out.
 _MOVING, _MOST_BEYOND = 0.5, 0.25  # Shares of an object: that must move, and that may move above and below it.
@@ -83,7 +84,7 @@ def _objects_of(
         whole = segmentation == number
         if (whole & moving).sum() < max(_MOVING * whole.sum(), _FEWEST_PIXELS):
             continue
-        mask = whole & moving
+        mask = _without_tails(whole & moving)
         down, across = ndimage.find_objects(mask.astype(np.uint8))[0]
         own_columns = moving[:, mask.sum(axis=0) > 0.3 * (down.stop - down.start)]
         beyond = own_columns.sum() - own_columns[down].sum()
@@ -96,6 +97,13 @@ def _objects_of(
             yield CutOut(pixels, bottom / len(frame), (bottom - top) / len(frame))
 
 
+def _without_tails(mask: np.ndarray) -> np.ndarray:
+    """Cuts off what is low and lies to a side, as a shadow does."""
+    heights = mask.sum(axis=0)
+    runs = np.cumsum(heights < _TAIL * heights.max())
+    return mask & (runs == runs[heights.argmax()])
+
+
 def _without_odd_ones(pieces: Sequence[CutOut]) -> list[CutOut]:
     """Drops those that are short for their place in the picture, which are limbs, and the widest, which are pairs."""
     feet, heights = np.array([(x.foot, x.height) for x in pieces]).T
@@ -105,7 +113,7 @@ def _without_odd_ones(pieces: Sequence[CutOut]) -> list[CutOut]:
     is_tall = (heights > 0.72 * usual) & (
         heights > 0.35 * np.quantile(heights, 0.5, weights=heights, method="inverted_cdf")
     )
-    is_kept = is_tall & (aspects < 1.4 * np.median(aspects[is_tall]))
+    is_kept = is_tall & (aspects < 1.35 * np.quantile(aspects[is_tall], 0.35))
     return [piece for piece, kept in zip(pieces, is_kept, strict=True) if kept]
 
 
@@ -115,7 +123,7 @@ def lone_ones(frame: np.ndarray, blobs: np.ndarray, boxes: np.ndarray, scores: n
         start, end = np.rint([box[:2] - _SLACK * box[2:], box[:2] + (1 + _SLACK) * box[2:]]).astype(int)[:, ::-1]
         if score > _SURE and (overlaps > 0.05).sum() == 1 and start.min() > 0 and (end < blobs.shape).all():
             window = np.s_[start[0] : end[0], start[1] : end[1]]
-            if (mask := blobs[window] > 0).mean() > 0.25:
+            if (mask := _without_tails(blobs[window] > 0)).mean() > 0.25:
                 down, across = ndimage.find_objects(mask.astype(np.uint8))[0]
                 pixels = np.dstack([frame[window], mask * np.uint8(255)])[down, across]
                 yield CutOut(pixels, (start[0] + down.stop) / len(frame), len(pixels) / len(frame))
