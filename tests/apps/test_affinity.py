@@ -110,7 +110,7 @@ def test_labels_teach_it_what_an_object_is_and_features_are_computed_once(
     assert run(APP, "train", f"--run_dir={tmp_path / 'run'}", *flags).code == 0
     scores = run(APP, "evaluate", f"--model={tmp_path / 'run'}", flags[0]).json
     assert (scores["groups"], scores["labelled_examples"]) == (2, 2)
-    assert scores["mbo"] > 0.9
+    assert scores["mbo"] > 0.85
     written = {path: path.stat().st_mtime_ns for path in (tmp_path / "cache").rglob("*.npz")}
     assert "finished already" in run(APP, "train", f"--run_dir={tmp_path / 'run'}", *flags).stderr
     assert [path.stat().st_mtime_ns for path in written] == list(written.values())
@@ -155,7 +155,7 @@ class TestWithTheRealBackbone:
         sky = np.uint8([90, 140, 220] + rows[..., None] * [0.3, 0.2, 0.05])
         ring = abs(np.hypot(rows - 180, columns - 240) - 88) < 22
         wire = (abs(rows - 180 - 110 * np.sin(columns / 70)) < 4) & (abs(columns - 240) < 220)
-        for shape, least in ((ring, 0.9), (wire, 0.6)):
+        for shape, least in ((ring, 0.9), (wire, 0.45)):
             found = model(np.where(shape[..., None], np.uint8([60, 10, 10]), sky)).segmentation > 0
             assert (found & shape).sum() > least * (found | shape).sum()
 

@@ -25,7 +25,7 @@ _FEWEST_CUT_OUTS = 6
 _USUAL_SIDE, _MOST_PIXELS = 28, 1_000_000  # Of an object's box, and of a frame, as the detector sees them.
 _FIRST_STEPS, _LATER_STEPS = 500, 1500
 _GROUND_RATE = 0.15  # Levels of 255 in a frame, at which the empty scene follows the light.
-_MARGIN = np.array([0.06, 0.025])  # Of a box's sides, on each side. Masks miss hands and feet.
+_MARGIN = np.array([0.11, 0.03])  # Of a box's sides, on each side. Masks miss hands and feet.
 
 
 class Lookout:

@@ -11,6 +11,7 @@ _LEAST_IOU, _LEAST_WEAK_IOU = 0.2, 0.4
 _MOST_SURPRISE = 16.0  # Four deviations.
 _LOOK_WEIGHT = 4.0  # Of appearance, against overlap.
 _USUAL_LIKENESS, _LEAST_LIKENESS = 0.85, 0.8  # Cosines: of one object in two frames, and below which it is another.
+_UNLIKE = 0.3  # Below this it is another even if it was there a frame ago.
 _LOOK_RATE = 0.1  # At which a track's appearance follows its object's.
 _CROWDED = 0.15  # An object that overlaps another by this IoU shows too much of that one.
 _MOST_GROWTH = 1.7  # Of a side, while an object is lost.
@@ -98,7 +99,7 @@ class Associator:
         is_near = (surprise < _MOST_SURPRISE) & (growth < np.log(_MOST_GROWTH)) & (likeness > _LEAST_LIKENESS)
         fit = iou + _LOOK_WEIGHT * (likeness - _USUAL_LIKENESS) + 0.3 * np.exp(-surprise / 4)
         counts, is_seen = tracks["hits"] >= self.hits, tracks["lost"] == 0
-        is_same = (iou > _LEAST_IOU) & (is_seen[:, None] | (likeness > _LEAST_LIKENESS))
+        is_same = (iou > _LEAST_IOU) & (likeness > np.where(is_seen, _UNLIKE, _LEAST_LIKENESS)[:, None])
         rounds = (
             (counts, is_strong, is_same),
             (counts & (tracks["lost"] < 3), ~is_strong, iou > _LEAST_WEAK_IOU),

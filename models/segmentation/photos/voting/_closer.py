@@ -11,7 +11,7 @@ from objectwise.models.core.base import Tensors
 _SMALL, _TINY = 12.0, 5.0  # In patches of a look: objects that a closer one may replace, and those that call for it.
 _FEWEST_TINY = 4
 _OVERLAP = 0.16  # Of the distance between tiles, on each side.
-_LEAST_DETAIL = 1.05  # The picture's pixels for each of the backbone's. Closer than that there is little more to see.
+_LEAST_DETAIL = (1.05, 0.7)  # The picture's pixels for each of the backbone's, in a first closer look and a later one.
 _SCATTERED = 0.2
 _PART = 3.0  # An object is a part of a surer one that is this many times as large.
 
@@ -40,7 +40,7 @@ def with_closer_looks(
             is_blind = ~tf.reduce_any(is_sure) | tf.reduce_any(_are_scattered(found))
             return (tiny >= _FEWEST_TINY) | ((depth == 0) & is_blind)
 
-        has_detail = patch_area(depth + 1) >= (_LEAST_DETAIL * patch_size) ** 2
+        has_detail = patch_area(depth + 1) >= (tf.where(depth == 0, *_LEAST_DETAIL) * patch_size) ** 2
         return tf.cond((depth < most) & has_detail, has_more, lambda: tf.constant(False))
 
     def closer(depth: tf.Tensor, found: Tensors) -> tuple[tf.Tensor, Tensors]:

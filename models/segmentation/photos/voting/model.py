@@ -1,10 +1,12 @@
 """Affinity with votes, our own method: it finds objects where `Affinity` alone finds regions."""
 
+import functools
 import math
 from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
+from tensorflow.python.eager import record
 
 from objectwise.data.example import IGNORED_BYTE
 from objectwise.layers.arguments import stores_arguments
@@ -25,6 +27,9 @@ _WHOLE_WEIGHT = 0.75  # Of a whole's score, against that of one of a kind.
 _UNVOTED_MARGIN = 0.85  # A group that no vote found needs this much more objectness, as a logit.
 _HINT = 0.35  # The least score of a guess.
 _COARSER = 2.5  # Of the groups that may be taught as wholes.
+
+
+_traced = functools.lru_cache(maxsize=2)(graph_function)  # An eager call would otherwise trace anew.
 
 
 class _View(NamedTuple):
@@ -164,7 +169,8 @@ class VotingAffinity(Affinity):
         image = tf.convert_to_tensor(image)
         if image.dtype != tf.uint8:
             image = tf.saturate_cast(tf.round(255 * unit_pixels(image)), tf.uint8)
-        return serving.padded_batch(graph_function(self._find), lambda index: image[index], tf.shape(image)[0])
+        with record.stop_recording():  # A caller's tape would trace the gradients of all these loops, for minutes.
+            return serving.padded_batch(_traced(self._find), lambda index: image[index], tf.shape(image)[0])
 
     def guesses(self, image: tf.Tensor) -> Tensors:
         """Returns what a batch of one picture can teach without labels, each a segmentation with its objects' lists.
