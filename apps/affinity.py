@@ -22,7 +22,7 @@ _MOST_REPEATED = 200  # Labelled examples that wait in memory to be repeated.
 
 
 class AffinityConfig(ModelConfig, VotingConfig, model="objectwise.models:VotingAffinity"):
-    vote_width: int = 0
+    vote_width: int = 0  # type: ignore[misc]  # A run that lacks the setting has no votes.
 
     inference_fields = (
         *VotingConfig.inference_fields,

@@ -67,7 +67,7 @@ def write_model(run_dir: Path, preset: str) -> None:
     config = APP.preset(preset)
     names = ("patches", "coarseness", "backdrop", "certainty", "closer_looks")
     model, stored, snapshot = trained.load(APP, run_dir, [f"--config.{x}={getattr(config, x)}" for x in names])
-    record = {**snapshot.record, "preset": preset, "config": vars(stored.replaced(start=config.start))}
+    record = {**snapshot.record, "preset": preset, "config": vars(stored.replaced(start=config.starts_from()))}
     folder = Path(exported.__file__).parent / f"affinity_{preset}" / str(_VERSIONS[preset])
     shutil.rmtree(folder, ignore_errors=True)
     saved_model.write_without_backbone(model, record, folder)

@@ -21,18 +21,20 @@ class CutOut(NamedTuple):
 
 def lesson(empties: Sequence[np.ndarray], ground: np.ndarray, cut_outs: Sequence[CutOut], rng: Rng) -> Example:
     """Returns a `frame` and its `ground`, where objects are `inside`, and each such cell's `sides`."""
-    first = cut_outs[rng.integers(len(cut_outs))]
+    first = cut_outs[int(rng.integers(len(cut_outs)))]
     tall, foot = first.height * len(ground) * np.exp(rng.normal(0, 0.2)), first.foot * len(ground)
     middle = rng.normal(foot - tall / 2, 15) if rng.random() < 0.6 else rng.uniform(0, len(ground))
     top, left = int(np.clip(middle - CROP / 2, 0, len(ground) - CROP)), rng.integers(ground.shape[1] - CROP + 1)
     place = np.s_[top : top + CROP, left : left + CROP]
-    empty = empties[rng.integers(len(empties))][place].astype(np.float32)
+    empty = empties[int(rng.integers(len(empties)))][place].astype(np.float32)
     frame, ground = empty.copy(), ground[place].astype(np.float32)
     owners, boxes, count = np.zeros((CROP, CROP), int), [(0, 0, 1, 1)], rng.integers(_MOST_IN_A_GROUP + 1)
     centre, depth = rng.normal(CROP / 2, 15, 2), rng.choice([0.06, 0.2, 0.45])
     spread = rng.choice([0.7, 1.5, 2.5]) * tall * first.pixels.shape[1] / len(first.pixels)
     for forwards in np.sort(rng.normal(0, depth, count)):
-        piece = _varied(cut_outs[rng.integers(len(cut_outs))], tall * np.exp(rng.normal(0.3 * forwards, 0.12)), rng)
+        piece = _varied(
+            cut_outs[int(rng.integers(len(cut_outs)))], tall * np.exp(rng.normal(0.3 * forwards, 0.12)), rng
+        )
         height, width = piece.shape[:2]
         x, y = int(rng.normal(centre[0], spread) - width / 2), int(centre[1] + tall * (0.5 + forwards) - height)
         if rng.random() < 0.5:
@@ -41,7 +43,7 @@ def lesson(empties: Sequence[np.ndarray], ground: np.ndarray, cut_outs: Sequence
             owners[part[0]][part[1] > 0.5] = len(boxes)
             boxes.append((max(x, 0), max(y, 0), min(x + width, CROP), min(y + height, CROP)))
     if rng.random() < 0.25:  # One that stood so long that it got into the ground.
-        ghost = _varied(cut_outs[rng.integers(len(cut_outs))], tall, rng) * (1, 1, 1, rng.uniform(0.2, 0.9))
+        ghost = _varied(cut_outs[int(rng.integers(len(cut_outs)))], tall, rng) * (1, 1, 1, rng.uniform(0.2, 0.9))
         _paste(ground, ghost, *rng.integers(-10, CROP - 10, 2))
     if rng.random() < 0.35:
         (x, y), (width, height) = rng.normal(centre, 15).clip(0).astype(int), rng.permutation(rng.integers(2, (12, 30)))
@@ -65,7 +67,7 @@ def _varied(cut_out: CutOut, tall: float, rng: Rng) -> np.ndarray:
         gains, lifts = np.exp(rng.normal(0, 0.3, (2, 1)) + rng.normal(0, 0.12, (2, 3))), rng.uniform(0, 50, (2, 1))
         half = (np.arange(len(piece)) > len(piece) * rng.uniform(0.3, 0.7)).astype(int)
         piece[..., :3] = (piece[..., :3] * gains[half, None] + (lifts * rng.integers(2))[half, None]).clip(0, 255)
-    return piece[:, :: rng.choice([-1, 1])] / np.float32([1, 1, 1, 255])
+    return piece[:, :: rng.choice([-1, 1])] / np.array([1, 1, 1, 255], np.float32)
 
 
 def _paste(frame: np.ndarray, piece: np.ndarray, x: int, y: int) -> tuple[tuple[slice, slice], np.ndarray] | None:

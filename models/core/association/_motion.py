@@ -60,4 +60,5 @@ def surprise(state: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     """Returns [T,N]: the squared distance of each box's centre from each track's, in deviations."""
     variances = state["value_variance"] + (2 * _MEASURED * _sizes(state["value"])) ** 2
     centres = _centred(boxes)
-    return sum((state["value"][:, x, None] - centres[:, x]) ** 2 / variances[:, x, None] for x in (0, 1))
+    across, down = ((state["value"][:, x, None] - centres[:, x]) ** 2 / variances[:, x, None] for x in (0, 1))
+    return across + down

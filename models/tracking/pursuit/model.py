@@ -245,7 +245,7 @@ class Pursuit(TrackingModel):
             middles = tf.reshape(_scouting.places(own, frame, tf.gather_nd(videos, lost)), (-1, 2))
             each = tf.repeat(lost, _scouting.LOOKS, axis=0)
             own_videos, again, others = tf.nest.map_structure(lambda x: tf.gather_nd(x, each), (videos, state, rivals))
-            is_far = tf.tile(np.float32(_PROMISING) > 0, tf.shape(lost)[:1])  # Those must have its colours too.
+            is_far = tf.tile(np.array(_PROMISING) > 0, tf.shape(lost)[:1])  # Those must have its colours too.
             again = again._replace(caution=tf.where(is_far, 1.0, again.caution))
             _, match, cues = self._look(frame, own_videos, again, others, middles, tf.zeros((1, 1, 1)))
             logits = tf.reshape(tf.linalg.matvec(cues, weights), (-1, _scouting.LOOKS)) - _PROMISING

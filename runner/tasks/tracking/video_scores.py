@@ -2,6 +2,7 @@
 
 import collections
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from scipy import optimize
@@ -53,7 +54,7 @@ class VideoScores:
         self._matches.append(matches)
 
     def result(self) -> dict[str, float]:
-        values = {
+        values: dict[str, Any] = {
             "iou": [ious.mean() for ious in self._ious],
             "success_auc": [np.mean(ious[:, None] > _SUCCESS_THRESHOLDS) for ious in self._ious],
             **track_scores(self._matches),

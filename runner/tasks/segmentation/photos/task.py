@@ -33,7 +33,7 @@ class Photos(Task[PhotoModel, PhotoConfig]):
     """Stills of any size. Training reads no labels."""
 
     input_keys: tuple[str, ...] = ("image",)
-    computed_keys = ("features", "salience")
+    computed_keys: tuple[str, ...] = ("features", "salience")
 
     def open(self, path: Path, training: bool, config: PhotoConfig) -> Source:
         with_labels = not training or (self.learns_from_labels and config.use_labels)

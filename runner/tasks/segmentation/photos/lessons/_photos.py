@@ -49,7 +49,7 @@ def labelled(image: np.ndarray, label: np.ndarray) -> Photo:
         mask = label[window] == number
         if _can_be_cut(window, label.shape) and _solidity(mask) > _SOLID:
             look = [*image[window][mask].mean(axis=0) / 128 - 1, 2 * np.log(mask.shape[0] / mask.shape[1]), 1]
-            cut_outs.append(CutOut(window, mask, look / np.linalg.norm(look)))
+            cut_outs.append(CutOut(window, mask, np.divide(look, np.linalg.norm(look))))
     return Photo(image, np.stack([label, label], axis=-1), cut_outs)
 
 

@@ -105,7 +105,7 @@ class Scenes:
 
 
 def _one_of(photos: Sequence[Photo], rng: Rng) -> Photo:
-    return photos[rng.integers(len(photos))]
+    return photos[int(rng.integers(len(photos)))]
 
 
 def _view(photo: Photo, size: tuple[int, int], rng: Rng) -> Scene:
