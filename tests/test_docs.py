@@ -11,7 +11,7 @@ import pytest
 from helpers import ROOT
 
 from objectwise import exported
-from objectwise.apps import all_apps
+from objectwise.apps import all_apps, default
 from objectwise.data.errors import UserError
 from objectwise.runner import Kind, cli
 
@@ -19,6 +19,7 @@ FOLDERS = ["apps", "api", "runner", "exported", "models", "metrics", "data", "es
 SOURCES = [path for folder in FOLDERS for path in sorted((ROOT / folder).rglob("*.py"))]
 REFERENCE = sorted((ROOT / "docs/reference").glob("*.md"))
 MANUAL = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), *sorted((ROOT / "docs/models").glob("*.md"))]
+APPS = {**all_apps(), "the default": default.EITHER}
 TUTORIAL = ROOT / "docs/tutorial.ipynb"
 
 # What the manual of version 0.1.0 showed, below `objectwise`. Users' programs rely on these, whatever it shows now.
@@ -135,7 +136,7 @@ def test_the_reference_is_current_and_explains_every_name():
 
 def faults(name, *arguments):
     """Returns what the app refuses, or does not have, of a command's arguments."""
-    app = all_apps()[name]
+    app = APPS[name]
     try:
         flags = cli.parse(app, arguments)
     except UserError as error:
@@ -160,4 +161,4 @@ def test_the_commands_in_the_manual_have_real_flags_presets_settings_and_models(
             assert faults(*words) == [], words
         else:  # The model, or the flags, choose the app.
             model = ["--model=any"] if words[0] in ("predict", "evaluate") else []
-            assert not all(faults(name, words[0], *model, *words[1:]) for name in all_apps()), words
+            assert not all(faults(name, words[0], *model, *words[1:]) for name in APPS), words

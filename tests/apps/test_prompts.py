@@ -12,7 +12,7 @@ from skimage import data, draw
 import objectwise
 from objectwise.apps import _by_model
 from objectwise.apps.affinity import APP
-from objectwise.models import Affinity
+from objectwise.models import VotingAffinity
 from objectwise.models.segmentation.photos.encoded import Encoded
 
 RED, BLUE = (220, 30, 30), (30, 60, 230)
@@ -71,13 +71,13 @@ def test_examples_find_their_like_and_are_the_first_objects(model):
 
 
 def test_a_picture_is_encoded_once_until_the_weights_change(monkeypatch):
-    calls, encode = [], Affinity.encode
+    calls, encode = [], VotingAffinity.encode
 
     def counted(self, *arguments):
         tf.numpy_function(lambda: calls.append(1) or 0, [], tf.int64)
         return encode(self, *arguments)
 
-    monkeypatch.setattr(Affinity, "encode", counted)
+    monkeypatch.setattr(VotingAffinity, "encode", counted)
     model = objectwise.load("affinity_fast")
     for prompt in ({"points": [(9, 9)]}, {"points": [(40, 40)]}, {"boxes": [box(40, 40)]}):
         model(picture(), **prompt)

@@ -13,7 +13,7 @@ import objectwise
 from objectwise.apps import affinity
 from objectwise.data import video_writing
 from objectwise.data.readers.video import Video
-from objectwise.runner.tasks.segmentation.photos import inference
+from objectwise.runner.tasks.segmentation.photos import _mask_following, inference
 from objectwise.runner.tasks.segmentation.photos._clip_scores import score_clips
 from objectwise.runner.tasks.segmentation.results import SegmentationResult
 from objectwise.runner.tasks.segmentation.scores import Scores
@@ -30,7 +30,7 @@ def split(image, mask=None):
 def predict(monkeypatch, tmp_path):
     """Runs the command with a rule in the network's place: objects are bright, or stay where the first mask is."""
     monkeypatch.setattr(inference, "segment", lambda _, image: split(image))
-    monkeypatch.setattr(inference, "follow", lambda _, frames, mask=None: (split(frame, mask) for frame in frames))
+    monkeypatch.setattr(_mask_following, "follow", lambda _, frames, mask: (split(frame, mask) for frame in frames))
     monkeypatch.chdir(tmp_path)
     return lambda *flags: run(affinity.APP, "predict", "--model=affinity_fast", "--output=out", *flags)
 
