@@ -63,9 +63,22 @@ def _crowds() -> Image.Image:
     return Image.fromarray(np.hstack([np.asarray(ImageOps.contain(plot, (900, 400))) for plot in plots]))
 
 
+def _photographs() -> Image.Image:
+    """The samples of scikit-image and scikit-learn that the docs credit, side by side."""
+    from skimage import data
+    from sklearn.datasets import load_sample_image
+
+    model, plots = objectwise.load("affinity_photos"), []
+    for picture in (data.coffee(), data.chelsea(), data.astronaut(), load_sample_image("flower.jpg")):
+        plots.append(model(picture).plot(round(240 * max(picture.shape) / len(picture))))
+    return Image.fromarray(np.hstack([np.asarray(plot)[:239] for plot in plots]))
+
+
 def main(argv: list[str]) -> None:
     if not argv[1:] or "tally" in argv:
         _crowds().save(_FOLDER / "tally.jpg", quality=88, subsampling=0)
+    if not argv[1:] or "affinity" in argv:
+        _photographs().save(_FOLDER / "affinity.jpg", quality=88, subsampling=0)
     for name, presets in _REVIEWS.items():
         if argv[1:] and name not in argv:
             continue

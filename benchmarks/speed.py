@@ -50,6 +50,7 @@ def _training(one_app: App, preset: str) -> dict[str, Any]:
     config = one_app.presets[preset]
     on_photographs = not config.dataset  # Any picture gives the backbone's features, and the steps read only those.
     config = config.replaced(dataset="multi_dsprites") if on_photographs else config
+    config = config.replaced(scenes=0) if hasattr(config, "scenes") else config  # A step takes as long on any picture.
     task, stage = one_app.task_for(config), config.stages()[-1]
     mnist_dir = Path(measure.MNIST_DIR.value) if measure.MNIST_DIR.value else None
     source = datasets.held_out_source(task, config.replaced(dataset=stage.dataset), stage.split, mnist_dir)
