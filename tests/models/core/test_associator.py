@@ -31,7 +31,7 @@ def test_a_hidden_object_is_found_on_its_course_until_its_time_is_up():
 def test_looks_tell_apart_two_that_meet_and_turn_back():
     def names(looks):
         associator = Associator()
-        for apart in (*range(60, 0, -6), *range(0, 60, 6)):
+        for apart in (*range(30, 0, -2), *range(0, 30, 2)):
             found = associator.update([box(-apart), box(apart)], vectors=looks)
         return found.tolist()
 

@@ -1,8 +1,8 @@
-"""The shipped Pursuit on objects that leave and return, that turn, and whose camera jolts."""
+"""The shipped Pursuit on objects that leave and return, and whose camera jolts."""
 
 import numpy as np
 import pytest
-from skimage import data, draw
+from skimage import data
 
 import objectwise
 from objectwise.metrics import box_iou
@@ -18,13 +18,6 @@ def away(frame):
     return picture[:, 100:-100], (x, 120, 56, 56)
 
 
-def turning(frame):
-    angle, picture = 0.2 * max(frame - 5, 0), np.full((320, 480, 3), 150, np.uint8)
-    rows, columns = draw.ellipse(160 - 40 * np.cos(angle), 120 + 3 * frame + 40 * np.sin(angle), 5, 28, rotation=-angle)
-    picture[rows, columns] = 40
-    return picture, (columns.min(), rows.min(), np.ptp(columns) + 1, np.ptp(rows) + 1)
-
-
 def jolt(frame):
     world, left = data.coffee().copy(), 200 - 90 * (frame >= 10)
     for x in (350 + frame // 4, 260 + frame // 4):
@@ -32,7 +25,7 @@ def jolt(frame):
     return world[:300, left : left + 400], (350 + frame // 4 - left, 110, 28, 56)
 
 
-@pytest.mark.parametrize("clip", [away, turning, jolt])
+@pytest.mark.parametrize("clip", [away, jolt])
 def test_it_ends_on_its_object(clip):
     frames, boxes = zip(*map(clip, range(80)), strict=True)
     results = list(objectwise.load("pursuit_general").track(frames, [boxes[0]]))

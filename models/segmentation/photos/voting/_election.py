@@ -61,7 +61,7 @@ def by_size(rough: Rough, weight: float) -> Rough:
 
 def elected(rough: Rough, least: float) -> Rough:
     """Goes from the best candidate down, and keeps those that are largely new."""
-    rough = rough.taking(tf.where((rough.scores > least) & (_border_shares(rough.masks) < _MOST_BORDER))[:, 0])
+    rough = rough.taking(tf.where((rough.scores > least) & ~_are_backdrop(rough.masks))[:, 0])
     inside, areas = tf.cast(rough.masks > 0.5, tf.float32), CELLS**2 * rough.areas()
     lies_in = (tf.einsum("mhw,nhw->mn", inside, inside) > 0.9 * areas[:, None]) & (areas > _HOST_RATIO * areas[:, None])
     is_part = tf.reduce_any(lies_in & (rough.scores > tf.maximum(_SURER * rough.scores[:, None], _SURE_HOST)), axis=1)
@@ -81,9 +81,13 @@ def elected(rough: Rough, least: float) -> Rough:
     return rough.taking(tf.where(kept[1:])[:, 0])
 
 
-def _border_shares(masks: tf.Tensor) -> tf.Tensor:
+def without_backdrop(rough: Rough) -> Rough:
+    return rough.taking(tf.where(~_are_backdrop(rough.masks))[:, 0])
+
+
+def _are_backdrop(masks: tf.Tensor) -> tf.Tensor:
     border = tf.concat([masks[:, 0], masks[:, -1], masks[:, :, 0], masks[:, :, -1]], axis=1)
-    return tf.reduce_mean(tf.cast(border > 0.5, tf.float32), axis=1)
+    return tf.reduce_mean(tf.cast(border > 0.5, tf.float32), axis=1) >= _MOST_BORDER
 
 
 def with_groups(
@@ -109,4 +113,4 @@ def with_groups(
     enough &= on_object >= _LEAST_VOTED * tf.reduce_sum(left, axis=(1, 2))
     others = Rough(0.9 * left, score * tf.sigmoid(logits)).taking(tf.where(enough & (logits > least_logit))[:, 0])
     both = joined(rough._replace(masks=masks), others)
-    return both.taking(tf.where((both.areas() > 0) & (_border_shares(both.masks) < _MOST_BORDER))[:, 0])
+    return both.taking(tf.where(both.areas() > 0)[:, 0])

@@ -148,7 +148,8 @@ class VotingAffinity(Affinity):
         chosen = _election.elected(_election.joined(*levels), least)
         least_logit = math.log(max(self.backdrop, 1e-30) / (1 - self.backdrop)) + _UNVOTED_MARGIN
         voted = tf.reshape(view.votes[WHOLES].objectness, tf.shape(view.objectness)) + (0.0 if self.backdrop else 99.0)
-        return _election.with_groups(chosen, view.picture.groups, view.objectness, voted, least_logit, least)
+        rough = _election.with_groups(chosen, view.picture.groups, view.objectness, voted, least_logit, least)
+        return _election.without_backdrop(rough) if self.backdrop else rough
 
     def _find(self, image: tf.Tensor) -> Tensors:
         look = graph_function(self._objects_in, input_signature=[tf.TensorSpec((None, None, None), tf.uint8)])
