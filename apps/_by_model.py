@@ -20,7 +20,7 @@ _NAMING_FLAGS = {
     "train": ["--run_dir"],
 }
 COMMAND_NAMES = tuple(_NAMING_FLAGS)
-FOR_BOXES = "pursuit_general"
+FOR_BOXES = "pursuit_recognizing"
 _SETTING = re.compile(rf"--(?:no)?config\.(\w+)|--(video|mask|{'|'.join(prompts.FLAGS)})\b")  # What selects a model.
 
 

@@ -1,4 +1,4 @@
-"""Pursuit: `objectwise pursuit`. `docs/models/pursuit.md` explains the preset."""
+"""Pursuit: `objectwise pursuit`. `docs/models/pursuit.md` explains the presets."""
 
 from objectwise.apps.commands import track
 from objectwise.runner import App, Kind, ModelConfig, Preset, cli
@@ -6,6 +6,10 @@ from objectwise.runner.tasks.tracking.settings import TrackingConfig
 
 
 class PursuitConfig(ModelConfig, TrackingConfig, model="objectwise.models:Pursuit"):
+    pass
+
+
+class RecognizingConfig(ModelConfig, TrackingConfig, model="objectwise.models:RecognizingPursuit"):
     pass
 
 
@@ -23,6 +27,7 @@ _GENERAL = PursuitConfig(
 
 _PRESETS = {
     "general": Preset(Kind.OUR_OWN, _GENERAL),
+    "recognizing": Preset(Kind.OUR_OWN, RecognizingConfig(**vars(_GENERAL))),
 }
 
 APP = App.from_presets(

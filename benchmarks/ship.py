@@ -11,7 +11,10 @@ from absl import app, flags
 from objectwise import exported
 from objectwise.apps import all_apps
 from objectwise.data import catalog
-from objectwise.exported import cards, folders
+from objectwise.exported import cards, folders, saved_model
+from objectwise.models.core.pretrained import backbone_of
+from objectwise.runner import trained
+from objectwise.runner.training import candidates
 
 from . import measure, real_data, rescore
 
@@ -38,7 +41,12 @@ def main(argv: list[str]) -> None:
     precision = [f"--precision={_PRECISION.value}"] if _PRECISION.value else []
     resumed = Path(run_dir).exists()  # Then this process's memory says nothing of the training's.
     training = measure.objectwise(app_name, "train", f"--preset={preset}", f"--run_dir={run_dir}", *data, *precision)
-    measure.objectwise(app_name, "export", f"--run_dir={run_dir}", f"--output={root / name}")
+    model, _, snapshot = trained.load(all_apps()[app_name], run_dir)
+    if backbone := backbone_of(model):  # It is too large to ship.
+        version = max(folders.versions(root / name)) + 1 if name in exported.names() else 1
+        saved_model.write_without_backbone(model, snapshot.record, root / name / str(version))
+    else:
+        measure.objectwise(app_name, "export", f"--run_dir={run_dir}", f"--output={root / name}")
     for _, superseded in sorted(folders.versions(root / name).items())[:-1]:
         shutil.rmtree(superseded)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
@@ -62,6 +70,10 @@ def main(argv: list[str]) -> None:
         "Data": about,
         "Scored on": f"the first {full['examples']:,} examples of {scored}",
     }
+    if losses := snapshot.record.get("candidate_losses"):
+        facts["Candidates"] = candidates.described(losses, config.trial_steps)
+    if backbone:
+        facts["Backbone"] = cards.without_backbone(name, backbone.source)
     subset = rescore.evaluate(name, few)
     cards.write(name, all_apps()[app_name].summary, facts, full, subset)
     entries = "".join(map(_ENTRY.format, exported.servable_names()))

@@ -82,8 +82,7 @@ def write_card(name: str, runs: list[str], seconds: float) -> None:
         "Commit": subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], text=True).strip(),
         "Time": f"{seconds:.0f} s of training, without labelling the pictures and making the scenes",
         "Hardware": f"1 core of an {measure.processor()} processor, no GPU",
-        "Backbone": "`facebook/dinov2-small` (Meta, Apache-2.0), which is downloaded at first use. "
-        f"This folder holds no SavedModel: `objectwise export --model={name} --output=DIR` makes one.",
+        "Backbone": cards.without_backbone(name, "facebook/dinov2-small"),
         "Data": f"{_LABELLED_DATA if 'labelled' in runs else _DATA} "
         "Settings were chosen with the labels of COCO's and DAVIS's training sets.",
     }

@@ -7,7 +7,7 @@ import dataclasses
 import functools
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 from absl import app, flags, logging
@@ -22,7 +22,9 @@ if TYPE_CHECKING:
     from objectwise.runner.reporting.tracks_output import Tracked
 
 _WINDOWS = flags.DEFINE_bool("windows", False, "Score windows of 30 frames, each from its true boxes.")
-_SETS = flags.DEFINE_list("sets", "objects/test,tracking/KITTI-17,tracking/PETS09-S2L1", "Folders of the real data.")
+_SETS = flags.DEFINE_list(
+    "sets", "objects/test,objects/hard_test,tracking/KITTI-17,tracking/PETS09-S2L1", "Folders of the real data."
+)
 _KEYS = ("iou", "success_auc", "mota", "idf1", "confident_when_lost", "confident_on_target")
 _Item = TypeVar("_Item")
 
@@ -60,14 +62,16 @@ class _Clock:
 
 
 def _print_whole_videos(names: Sequence[str]) -> None:
-    from objectwise import exported
+    from objectwise.api import app_lookup
+    from objectwise.runner import trained
     from objectwise.runner.tasks.tracking import following, task
     from objectwise.runner.tasks.tracking.video_scores import VideoScores
 
     trackers: dict[str, Any] = {"csrt": csrt}
     config = TrackingConfig()
     for name in set(names) - trackers.keys():
-        trackers[name] = functools.partial(following.tracks, exported.load(name), config=config)
+        model, own, _ = trained.load(app_lookup.of_model(name), name)
+        trackers[name] = functools.partial(following.tracks, model, config=cast(TrackingConfig, own))
     measure.print_heading("videos", "tracker", *_KEYS, "boxes a second")
     for folder in _SETS.value:
         videos = task.Tracking().open(real_data.folder() / folder, training=False, config=config)
@@ -91,7 +95,8 @@ def main(argv: list[str]) -> None:
         tracker_windows.print_table(argv[1:])
     else:
         _print_whole_videos(
-            argv[1:] or ("csrt", "pursuit_general", "hart_generic", "hart_generic_paper_small", "mohart_pedestrians")
+            argv[1:]
+            or ("csrt", "pursuit_recognizing", "pursuit_general", "hart_generic_paper_small", "mohart_pedestrians")
         )
 
 

@@ -55,3 +55,11 @@ def differences(stated: Mapping[str, float], found: Mapping[str, float], toleran
         for key, score in stated.items()
         if not math.isclose(score, found[key], rel_tol=allowed[key], abs_tol=allowed[key])
     }
+
+
+def without_backbone(name: str, source: str) -> str:
+    """What the card of a model says whose backbone is not shipped."""
+    return (
+        f"`{source}` (Meta, Apache-2.0), which is downloaded at first use. "
+        f"This folder holds no SavedModel: `objectwise export --model={name} --output=DIR` makes one."
+    )

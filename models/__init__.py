@@ -5,6 +5,7 @@ from objectwise.models.capsules.scae.model import Scae
 from objectwise.models.capsules.scae.object_autoencoder import ObjectAutoencoder
 from objectwise.models.capsules.scae.part_autoencoder import PartAutoencoder
 from objectwise.models.core.association.associator import Associator
+from objectwise.models.core.backbone import pretrained_dinov2
 from objectwise.models.core.base import Model
 from objectwise.models.core.latent import LatentModel
 from objectwise.models.core.noise import Noise
@@ -30,7 +31,6 @@ from objectwise.models.segmentation.monet.published import Monet
 from objectwise.models.segmentation.neural_em.sequence import NeuralEmSequence
 from objectwise.models.segmentation.neural_em.still import NeuralEm
 from objectwise.models.segmentation.photos.affinity import Affinity
-from objectwise.models.segmentation.photos.backbone import pretrained_dinov2
 from objectwise.models.segmentation.photos.base import PhotoModel
 from objectwise.models.segmentation.photos.dinosaur import Dinosaur
 from objectwise.models.segmentation.photos.voting.model import VotingAffinity
@@ -45,6 +45,7 @@ from objectwise.models.tracking.base import TrackingModel
 from objectwise.models.tracking.hart import Hart, Mohart
 from objectwise.models.tracking.published_hart import PublishedHart
 from objectwise.models.tracking.pursuit.model import Pursuit
+from objectwise.models.tracking.pursuit.recognizing.model import RecognizingPursuit
 from objectwise.models.tracking.watchful_mohart import WatchfulMohart
 
 __all__ = [
@@ -80,6 +81,7 @@ __all__ = [
     "PhotoModel",
     "PublishedHart",
     "Pursuit",
+    "RecognizingPursuit",
     "ReconstructionClustering",
     "Scae",
     "SegmentationModel",

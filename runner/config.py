@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from objectwise.models import Model
 
 _READING = ("channel", "pixel_size", "invert", "black_level", "white_level", "first_box_frame", "box_classes")
+MOST_CANDIDATES = 100
 _Value = TypeVar("_Value", bool, int, float, str)
 
 
@@ -91,6 +92,10 @@ class Config:
     patience: int = setting(
         0, "Stop after so many validations without a lower loss, and keep the best weights. 0 turns that off."
     )
+    candidates: int = setting(
+        1, "Start from so many initial weights in turn, and go on with those whose held-out loss is the lowest."
+    )
+    trial_share: float = setting(0.2, "The share of the steps that each of several `candidates` gets.")
 
     # What `evaluate`, `export` and `predict` may change: settings that no weight depends on.
     inference_fields: ClassVar[tuple[str, ...]] = (
@@ -112,6 +117,9 @@ class Config:
         for name in ("steps", "batch_size", "validation_examples", "half_life", "validate_every", "learning_rate"):
             if getattr(self, name) == 0:
                 raise UserError(f"--config.{name} must be more than 0.")
+        if not 1 <= self.candidates <= MOST_CANDIDATES:
+            raise UserError(f"--config.candidates must be from 1 to {MOST_CANDIDATES}, not {self.candidates}.")
+        self.check_shares("trial_share")
         for name in ("adam_beta_1", "momentum"):
             if getattr(self, name) >= 1:
                 raise UserError(f"--config.{name} must be less than 1, not {getattr(self, name)}.")
@@ -120,6 +128,11 @@ class Config:
             if getattr(self, name) not in valid:
                 raise unknown_name(f"--config.{name}", getattr(self, name), valid)
         _ = self.reading  # It checks its own fields.
+
+    @property
+    def trial_steps(self) -> int:
+        """The steps after which candidates are compared, or 0 if there is no choice to make."""
+        return min(max(round(self.trial_share * self.steps), 1), self.steps - 1) if self.candidates > 1 else 0
 
     @property
     def reading(self) -> Reading:

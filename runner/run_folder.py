@@ -70,7 +70,8 @@ class RunFolder:
             )
         record.pop(FLAGS_KEY, None)
         trained = {"trained_steps": progress.step, "trained_seconds": round(progress.seconds, 1)}
-        return Snapshot(self.path, record | trained, checkpoint.under("model/"))
+        losses = {"candidate_losses": progress.candidate_losses} if progress.candidate_losses else {}
+        return Snapshot(self.path, record | trained | losses, checkpoint.under("model/"))
 
 
 def versions() -> dict[str, str]:

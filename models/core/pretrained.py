@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from objectwise.data.errors import UserError
+from objectwise.models.core.base import Model
 
 _ACCEPTED_VARIABLE = "OBJECTWISE_ACCEPT_BACKBONE"  # The digest of one backbone that may stand in for a model's own.
 
@@ -73,3 +74,16 @@ class Backbone:
 
 def backbone_of(model: keras.Layer) -> Backbone | None:
     return next((value for value in vars(model).values() if isinstance(value, Backbone)), None)
+
+
+class NotesBackbone(Model):
+    """For a model with a `Backbone`: its `.keras` file says which one it was fitted to."""
+
+    def get_build_config(self) -> dict[str, Any] | None:
+        config, backbone = super().get_build_config(), backbone_of(self)
+        return config and backbone and config | {"backbone_digest": backbone.digest}
+
+    def build_from_config(self, config: dict[str, Any]) -> None:
+        if backbone := backbone_of(self):
+            backbone.fitted_to = config.get("backbone_digest")
+        super().build_from_config(config)

@@ -26,6 +26,13 @@ class Progress:
     loss_scale: float = 1.0
     best_loss: float | None = None
     validations_since_best: int = 0
+    candidate_losses: list[float | None] = dataclasses.field(default_factory=list)  # None for one that diverged.
+    other_steps: int = 0  # Those of the other candidates.
+
+    @property
+    def all_steps(self) -> int:
+        """Unlike `step`, it never goes back."""
+        return self.step + self.other_steps
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,9 +69,9 @@ def _by_step(folder: Path) -> dict[int, Path]:
 def save(folder: Path, checkpoint: Checkpoint) -> None:
     """Writes a checkpoint, and only then removes old ones."""
     folder.mkdir(exist_ok=True)
-    with files.whole_file(folder / f"step-{checkpoint.progress.step:08}.npz") as file:
+    with files.whole_file(folder / f"step-{checkpoint.progress.all_steps:08}.npz") as file:
         file.write(checkpoint.encode())
-    for path in [path for step, path in _by_step(folder).items() if step <= checkpoint.progress.step][:-_KEPT]:
+    for path in [path for step, path in _by_step(folder).items() if step <= checkpoint.progress.all_steps][:-_KEPT]:
         path.unlink()
 
 

@@ -19,6 +19,7 @@ from objectwise.runner.run_folder import RunFolder
 from objectwise.runner.tasks.base import Review
 from objectwise.runner.training import checkpoints
 from objectwise.runner.training._signals import Signals
+from objectwise.runner.training.candidates import Candidates
 from objectwise.runner.training.checkpoints import Checkpoint, Progress
 from objectwise.runner.training.cluster import Cluster
 from objectwise.runner.training.feed import Feed
@@ -27,6 +28,10 @@ from objectwise.runner.training.stepper import Stepper
 from objectwise.runner.training.stretches import Stretches
 
 _SECONDS_BETWEEN_CHECKPOINTS = 60
+
+
+class _Diverged(RunError):
+    """All workers know of it at once, so they can go on with another candidate."""
 
 
 class Loop:
@@ -39,34 +44,53 @@ class Loop:
         review: Callable[[], Review],
         checkpoint_every: int,
         accumulation_steps: int,
+        candidates: Candidates,
     ) -> None:
         self.stepper, self.config, self.cluster, self.folder, self.review = stepper, config, cluster, folder, review
         self.checkpoint_every, self.accumulation_steps = checkpoint_every, accumulation_steps
+        self.candidates = candidates
         self.progress, self.saved_step = Progress(), 0
         self.best_weights: dict[str, np.ndarray] = {}
         self.monitor: Monitor | None = None
         self.signals = Signals()
+        self._compiled: set[Feed] = set()
         self._objectives: dict[Feed, Callable[..., Tensors]] = {}
 
     def restore(self, checkpoint: Checkpoint) -> None:
-        for name, variable in self.stepper.variables().items():
-            variable.assign(checkpoint.arrays[name])
+        self.stepper.assign(checkpoint.arrays)
+        self.candidates.leader = checkpoint.under("leader/")
         self.progress, self.saved_step = checkpoint.progress, checkpoint.progress.step
         self.stepper.loss_scale, self.best_weights = checkpoint.progress.loss_scale, checkpoint.under("best/")
 
     def run(self, feeds: Sequence[Feed]) -> Progress:
         """Trains to the end, or raises `RunError` with the last good checkpoint in place."""
+        total = self.config.steps + (self.config.candidates - 1) * self.config.trial_steps
         with self.signals.deferred(), contextlib.ExitStack() as cleanup:
             with self._writing():
                 if self.cluster.is_chief:
                     if self.progress.step == 0:  # So that a later checkpoint always has one before it.
                         self._save()
-                    self.monitor = Monitor(self.folder.tensorboard, self.progress.step, self.config.steps)
+                    self.monitor = Monitor(self.folder.tensorboard, self.progress.all_steps, total)
                     cleanup.callback(_close_quietly, self.monitor)
-            for feed in feeds:
-                end = self.config.steps if feed is feeds[-1] else min(feed.stage.until, self.config.steps)
-                self._run_stage(feed, range(self.progress.step, end), feed is feeds[-1])
+            while self.candidates.are_on_trial(self.progress):
+                self.candidates.judge(self.progress, self._loss_of_trial(feeds))
+                self._checkpoint()
+            self._run_until(self.config.steps, feeds)
         return self.progress
+
+    def _loss_of_trial(self, feeds: Sequence[Feed]) -> float | None:
+        steps = self.config.trial_steps
+        try:
+            self._run_until(steps, feeds)
+        except _Diverged:
+            return None
+        feed = next((feed for feed in feeds if steps <= feed.stage.until), feeds[-1])
+        return self._shared(self._chiefs_loss(feed))
+
+    def _run_until(self, step: int, feeds: Sequence[Feed]) -> None:
+        for feed in feeds:
+            end = step if feed is feeds[-1] else min(feed.stage.until, step)
+            self._run_stage(feed, range(self.progress.step, end), feed is feeds[-1])
 
     def _run_stage(self, feed: Feed, steps: range, is_last: bool) -> None:
         if not steps:
@@ -80,20 +104,23 @@ class Loop:
         )
         stretches = Stretches(self.stepper, feed, steps, self.accumulation_steps)
         began, saved_at = time.monotonic() - progress.seconds, time.monotonic()
-        logging.info(
-            "Compiling for step %d. This can take a minute, and stopping meanwhile loses nothing.", steps[0] + 1
-        )
+        if feed not in self._compiled:
+            logging.info(
+                "Compiling for step %d. This can take a minute, and stopping meanwhile loses nothing.", steps[0] + 1
+            )
+            self._compiled.add(feed)
         while progress.step < steps.stop:
             overdue = not self.checkpoint_every and time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS
             with self.signals.immediate() if progress.step == steps.start else contextlib.nullcontext():
                 taken, result = stretches.take(pauses, stop=bool(received), save=overdue)
             if not result.finite:
-                raise self._not_finite(f"The loss or its gradient is not finite at step {stretches.step}")
+                raise self._not_finite(f"The loss or its gradient is not finite at step {stretches.step}", _Diverged)
             progress.step, progress.finished = stretches.step, stretches.step == self.config.steps
             if self.monitor:
                 with self._naming_write_errors():
-                    self.monitor.after_step(progress.step, result.terms, taken)
-            if progress.step % self.config.validate_every == 0 or progress.finished:
+                    self.monitor.after_step(progress.all_steps, result.terms, taken)
+            is_due = progress.step % self.config.validate_every == 0 and not self.candidates.are_on_trial(progress)
+            if is_due or progress.finished:
                 self._validate(feed, may_stop_early=is_last)
             progress.seconds = time.monotonic() - began
             due = result.save or (self.checkpoint_every and progress.step % self.checkpoint_every == 0)
@@ -114,13 +141,19 @@ class Loop:
         self.saved_step = self.progress.step
 
     def _validate(self, feed: Feed, may_stop_early: bool) -> None:
-        with self._writing():
-            loss = self._held_out_loss(feed) if self.cluster.is_chief else math.nan
+        loss = self._chiefs_loss(feed)
         if self.config.patience and may_stop_early:
-            self._stop_if_stale(json.loads(self.cluster.broadcast(json.dumps(loss).encode())))
+            self._stop_if_stale(self._shared(loss))
         with self._writing():
             if self.monitor:
-                self.monitor.after_validation(self.progress.step, loss, self.review, self.progress.finished)
+                self.monitor.after_validation(self.progress.all_steps, loss, self.review, self.progress.finished)
+
+    def _chiefs_loss(self, feed: Feed) -> float:
+        with self._writing():
+            return self._held_out_loss(feed) if self.cluster.is_chief else math.nan
+
+    def _shared(self, chiefs: float) -> float:
+        return json.loads(self.cluster.broadcast(json.dumps(chiefs).encode()))
 
     def _held_out_loss(self, feed: Feed) -> float:
         parts = self.cluster.strategy.num_replicas_in_sync * self.accumulation_steps
@@ -147,15 +180,16 @@ class Loop:
                 variable.assign(self.best_weights[name])
 
     def _save(self) -> None:
-        arrays = {name: variable.numpy() for name, variable in self.stepper.variables().items()}
+        arrays = self.stepper.arrays()
         if not all(np.isfinite(array).all() for array in arrays.values()):
             raise self._not_finite(f"The weights are not finite after step {self.progress.step}")
         self.progress.loss_scale = self.stepper.loss_scale
         best = {f"best/{name}": array for name, array in self.best_weights.items()}
-        checkpoints.save(self.folder.checkpoints, Checkpoint(self.progress, arrays | best))
+        leader = {f"leader/{name}": array for name, array in self.candidates.leader.items()}
+        checkpoints.save(self.folder.checkpoints, Checkpoint(self.progress, arrays | best | leader))
 
-    def _not_finite(self, cause: str) -> RunError:
-        return RunError(
+    def _not_finite(self, cause: str, kind: type[RunError] = RunError) -> RunError:
+        return kind(
             f"{cause}. {self.folder.path} keeps the checkpoint of step {self.saved_step}. In another --run_dir, "
             "try a lower --config.learning_rate, a --config.clip_norm, or --precision=float32."
         )

@@ -73,7 +73,11 @@ def make_plan(app: App, options: Options, resumed: Record | None, start: Record 
         config = app.preset(preset)
     if (origin := options.init_from) and not resumed:
         config = config.started_from(str(Path(origin).absolute()) if Path(origin).exists() else origin)
-    return Plan(preset, overrides.apply(config, options.overrides), **given)
+        config = config.replaced(candidates=1)
+    config = overrides.apply(config, options.overrides)
+    if config.candidates > 1 and (options.init_from or config.starts_from()):
+        raise UserError("--config.candidates differ in their initial weights, which this run is given. Leave it out.")
+    return Plan(preset, config, **given)
 
 
 def _adapts(app: App, options: Options, start: Record) -> bool:

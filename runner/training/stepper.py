@@ -3,10 +3,11 @@
 import functools
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from objectwise.exported.snapshot import named_weights
@@ -67,6 +68,13 @@ class Stepper:
         for group, optimizer in self.optimizers.items():
             named |= {f"optimizer/{group}/{variable.name}": variable for variable in optimizer.variables}
         return named
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: variable.numpy() for name, variable in self.variables().items()}
+
+    def assign(self, arrays: Mapping[str, np.ndarray]) -> None:
+        for name, variable in self.variables().items():
+            variable.assign(arrays[name])
 
     def step(self, inputs: Any, step: int, stop: bool = False, save: bool = False) -> StepResult:
         """Trains on one batch, unless its loss is not finite.

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import hashlib
 import json
 from collections.abc import Mapping
@@ -13,6 +14,7 @@ from absl import logging
 
 from objectwise.data.errors import UserError
 from objectwise.exported.snapshot import Snapshot, describe
+from objectwise.models import Model
 from objectwise.runner import datasets, trained
 from objectwise.runner.app import App
 from objectwise.runner.config import Config
@@ -23,6 +25,7 @@ from objectwise.runner.stored_config import stored_config
 from objectwise.runner.tasks import familiarity
 from objectwise.runner.training import checkpoints
 from objectwise.runner.training._signals import Signals
+from objectwise.runner.training.candidates import Candidates, seed_of
 from objectwise.runner.training.checkpoints import Checkpoint, Progress
 from objectwise.runner.training.cluster import Cluster
 from objectwise.runner.training.compiler import cause_of, faster_compiler, xla_refusal
@@ -79,9 +82,8 @@ class _Run:
                 self._refuse_another_schedule(resumed)
             logging.info("%s", self._introduction(resumed is not None))
             config, stores = self._read_data(config)
-        keras.utils.set_random_seed(plan.seed)
         with cluster.strategy.scope():
-            model = trained.build_model(self.app, config, seed=plan.seed, dtype=plan.precision)
+            model = self._new_model(config)
         record = {
             "app": self.app.name,
             "preset": plan.preset,
@@ -117,14 +119,16 @@ class _Run:
             if cluster.is_chief:
                 self._remember_flags()
                 familiarity.note_inputs(self.folder, model, examples)
+        stepper = Stepper(model, config, cluster.strategy)
         loop = Loop(
-            Stepper(model, config, cluster.strategy),
+            stepper,
             config,
             cluster,
             self.folder,
             lambda: self.task.review(model, examples, config),
             options.checkpoint_every,
             plan.accumulation_steps,
+            Candidates(config, stepper, functools.partial(self._candidate, config)),
         )
         if checkpoint:
             logging.info("Resuming from step %d.", checkpoint.progress.step)
@@ -138,11 +142,22 @@ class _Run:
             loop.stepper.xla = self._settle_compiler(loop, feeds[-1]) == "xla"
         return loop.run(feeds)
 
+    def _new_model(self, config: Config, candidate: int = 0) -> Model:
+        keras.utils.set_random_seed(seed_of(config, self.plan.seed, candidate))
+        return trained.build_model(self.app, config, seed=self.plan.seed, dtype=self.plan.precision)
+
+    def _candidate(self, config: Config, number: int) -> Model:
+        model = self._new_model(config, number)
+        model.load_pretrained()
+        return model
+
     def _introduction(self, resumes: bool) -> str:
         preset, kind = self.plan.preset, self.app.kind(self.plan.preset)
         if resumes:  # The preset may have changed since, and its kind with it.
             return f"{self.folder.path} holds a run of the preset {preset}, which keeps its own settings."
         said = f"The preset {preset} is {kind}: {kind.meaning}." if kind else f"The preset is {preset}."
+        if steps := self.plan.config.trial_steps:
+            said += f" It tries {self.plan.config.candidates} candidates for {steps:,} steps each, and keeps the best."
         if preset in self.app.retired:
             said += f" It is retired: `objectwise {self.app.name}` lists the others."
         return said

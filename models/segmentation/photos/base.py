@@ -9,17 +9,17 @@ from objectwise.data.example import MAX_SLOTS
 from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Shape, check_axes, check_positive_integers
 from objectwise.models.core import serving
-from objectwise.models.core.base import Endpoint, Model, Tensors, graph_function
-from objectwise.models.core.pretrained import Backbone
+from objectwise.models.core.backbone import DEFAULT_BACKBONE, shared_dinov2
+from objectwise.models.core.base import Endpoint, Tensors, graph_function
+from objectwise.models.core.pretrained import Backbone, NotesBackbone
 from objectwise.models.segmentation.photos import rasters
-from objectwise.models.segmentation.photos.backbone import DEFAULT_BACKBONE, shared_dinov2
 
 _MAX_PATCHES = 4096  # Attention and grouping hold a number for each pair of patches.
 _ANY_IMAGES = (None, None, None, 3)
 
 
 @stores_arguments
-class PhotoModel(Model, abc.ABC):
+class PhotoModel(NotesBackbone, abc.ABC):
     """Splits images [B,H,W,1 or 3] of any size, uint8 or floats in [0, 1], by the features of a frozen DINOv2.
 
     The backbone is fetched at its first use. Exports hold it. Runs and `.keras` files do not, and refuse another.
@@ -56,14 +56,6 @@ class PhotoModel(Model, abc.ABC):
     def build(self, image_shape: Shape) -> None:
         check_axes(self, image_shape, "batch", "height", "width", "channels")
         self.feature_size = self.feature_size or self.pretrained.layer.width
-
-    def get_build_config(self) -> dict[str, Any] | None:
-        config = super().get_build_config()
-        return config and config | {"backbone_digest": self.pretrained.digest}
-
-    def build_from_config(self, config: dict[str, Any]) -> None:
-        self.pretrained.fitted_to = config.get("backbone_digest")
-        super().build_from_config(config)
 
     @abc.abstractmethod
     def patch_inputs(self, batch: Tensors) -> Tensors:

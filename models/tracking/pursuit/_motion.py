@@ -45,14 +45,14 @@ def stillness(backdrop: Backdrop, changed: tf.Tensor, centres: tf.Tensor, sizes:
     return weights[:, 1] @ tf.matmul(still, weights[:, 0], transpose_b=True)
 
 
-def stands_out(changed: tf.Tensor, shown: tf.Tensor) -> tf.Tensor:
+def stands_out(changed: tf.Tensor, shown: tf.Tensor, least_own: float = _LEAST_OWN) -> tf.Tensor:
     """Whether the box in the middle has changed while most of its surroundings have not, as before a still camera."""
     inside, near = (_view.outer(_colours.covered(tf.zeros(2), size)) for size in (1.0, 1.4))
     own, around = (
         tf.reduce_sum(changed * shown * x, (1, 2)) / (tf.reduce_sum(shown * x, (1, 2)) + 1e-6)
         for x in (inside, 1 - near)
     )
-    return (own > _LEAST_OWN) & (around < _MOST_AROUND)
+    return (own > least_own) & (around < _MOST_AROUND)
 
 
 def _shifts(backdrop: Backdrop, centres: tf.Tensor, sizes: tf.Tensor) -> tf.Tensor:

@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from objectwise.models.tracking.objects import frame_size, spiral
+from objectwise.models.tracking.objects import evenly_over_a_square, frame_size, spiral
 from objectwise.models.tracking.pursuit import _colours, _peaks
 from objectwise.models.tracking.pursuit._state import State
 
@@ -36,7 +36,7 @@ def places(state: State, frames: tf.Tensor, videos: tf.Tensor) -> tf.Tensor:
     other = tf.gather(best.indices, 1 + tf.cast(turn - 1, tf.int32) % (_RANKS - 1), batch_dims=1)
     chosen = tf.concat([best.indices[:, :1], other], axis=1)
     by_colour = tf.gather(middles, tf.stack([chosen % _PLACES, chosen // _PLACES], axis=-1)) * size
-    anywhere = (turn // 2 * (0.7548777, 0.5698403)) % 1 * size  # Steps that cover a square evenly.
+    anywhere = evenly_over_a_square(turn // 2) * size
     on_the_round = tf.where(turn % 2 == 0, anywhere, by_colour[:, 1])
     return tf.stack([by_colour[:, 0], on_the_round, tf.clip_by_value(_near_by(state), 0.0, size)], axis=1)
 

@@ -109,9 +109,9 @@ _SHAPES = State(
 SIZES = tuple(map(math.prod, _SHAPES))
 
 
-def packed(state: State) -> tf.Tensor:
+def packed(state: State, *further: tf.Tensor) -> tf.Tensor:
     real = state._replace(views=tf.bitcast(state.views, tf.float32), filter=tf.bitcast(state.filter, tf.float32))
-    return tf.concat([tf.reshape(part, (-1, size)) for part, size in zip(real, SIZES, strict=True)], axis=-1)
+    return tf.concat([*(tf.reshape(x, (-1, size)) for x, size in zip(real, SIZES, strict=True)), *further], axis=-1)
 
 
 def unpacked(rows: tf.Tensor) -> State:

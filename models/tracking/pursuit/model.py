@@ -14,7 +14,7 @@ from objectwise.models.core.boxes import around, centres
 from objectwise.models.core.probability import cross_entropy
 from objectwise.models.core.streams import whole_clip
 from objectwise.models.tracking.base import TrackingModel
-from objectwise.models.tracking.objects import as_rows, by_object, frame_size, given_boxes
+from objectwise.models.tracking.objects import as_rows, by_object, for_some, frame_size, given_boxes, videos_of
 from objectwise.models.tracking.pretrained import load_resnet
 from objectwise.models.tracking.pursuit import (
     _bands,
@@ -110,17 +110,24 @@ class Pursuit(TrackingModel):
 
     def start(self, frame: tf.Tensor, boxes: tf.Tensor) -> Tensors:
         rows, given = (as_rows(x) for x in given_boxes(boxes))
-        unseen = _edges.unseen_part(rows, frame_size(frame))
+        state = self._first_state(frame, videos_of(boxes), rows, given)
+        return _outputs(state, boxes) | {"boxes": by_object(rows * given, boxes)}
+
+    def _first_state(
+        self, frame: tf.Tensor, videos: tf.Tensor, rows: tf.Tensor, given: tf.Tensor, may_enter: bool = True
+    ) -> State:
+        """Where objects `may_enter`, a box at the frame's edge is taken for a part of one."""
+        unseen = _edges.unseen_part(rows, frame_size(frame)) * float(may_enter)
         whole = _edges.extended(rows, unseen)
         centre, size, none, zero = centres(whole), whole[:, 2:], 0 * rows[:, 2:], 0 * given[:, 0]
-        pixels, shown = _view.take(frame, _videos(boxes), centre, size), _view.shown(frame, centre, size)
+        pixels, shown = _view.take(frame, videos, centre, size), _view.shown(frame, centre, size)
         levels, colours = self._levels(pixels), _colours.histograms(_colours.binned(pixels), shown, 0 * shown, none)
         sizes = (_state.FINE, _state.MIDDLE, _state.DEEP)
         projections = [_features.principal_components(x, kept) for x, (_, kept) in zip(levels, sizes, strict=True)]
         seen, count = _seen(pixels, shown, 0 * shown, levels, projections, colours), 1 + len(_state.VIEW_LIFETIMES)
         views, templates = seen.spectra[:, None], _size.templates(seen.fine, none, none)
         outline = _outline.outline(seen.foreground, shown, none)
-        state = State(
+        return State(
             given=given[:, 0],
             centre=centre,
             size=size,
@@ -132,20 +139,20 @@ class Pursuit(TrackingModel):
             usual_response=zero + _FIRST_RESPONSE,
             good_views=zero,
             lost_frames=zero,
-            cut_off=_edges.touched(whole, frame_size(frame)),
+            cut_off=_edges.touched(whole, frame_size(frame)) * float(may_enter),
             unseen=unseen,
             course=none,
             last_seen=centre,
             spread=_colours.spread(seen.foreground, none)[0],
             caution=zero,
             usual_distance=zero + _FIRST_DISTANCE,
-            backdrop=_motion.first(frame, _videos(boxes), centre, size).pixels,
+            backdrop=_motion.first(frame, videos, centre, size).pixels,
             backdrop_centre=centre,
             plainness=_outline.plainness(outline),
             outline_area=outline.area * tf.reduce_prod(size, axis=-1) + 1e-3,
             outline_middle=outline.middle,
             outline_sides=outline.sides,
-            thumbnail=tf.gather(_camera.thumbnails(frame), _videos(boxes)),
+            thumbnail=tf.gather(_camera.thumbnails(frame), videos),
             pan=none,
             bands=seen.bands[:, _filter.CELLS // 2, _filter.CELLS // 2],
             fine_projection=projections[0],
@@ -158,14 +165,17 @@ class Pursuit(TrackingModel):
             views=tf.tile(views, (1, count, 1, 1, 1)),
             filter=_filter.fitted(tf.zeros_like(seen.spectra), views, none[:, None], given, _FIRST_STEPS),
         )
-        return _outputs(state, boxes) | {"boxes": by_object(rows * given, boxes)}
 
     def step(self, frame: tf.Tensor, state: tf.Tensor) -> Tensors:
-        return _outputs(self._advance(frame, state, self.confidence_weights.value)[0], state)
+        return self._step(frame, state, self.confidence_weights.value)[0]
+
+    def _step(self, frame: tf.Tensor, packed: tf.Tensor, weights: tf.Tensor) -> tuple[Tensors, tf.Tensor]:
+        state, cues = self._advance(frame, packed, weights)
+        return _outputs(state, packed), cues
 
     def _advance(self, frame: tf.Tensor, packed: tf.Tensor, weights: tf.Tensor) -> tuple[State, tf.Tensor]:
         """Returns the next state, and the cues [N,3] that `weights` turn into its confidence."""
-        state, videos = _state.unpacked(as_rows(packed)), _videos(packed)
+        state, videos = _state.unpacked(as_rows(packed)), videos_of(packed)
         state = _camera.steadied(state, frame, videos)
         rivals = _search.rivals(state, tf.shape(packed)[1])
         entrance = _entrance.watched(state, frame, videos)
@@ -238,23 +248,22 @@ class Pursuit(TrackingModel):
     ) -> tf.Tensor:
         """Takes more views for each lost object. A match there is where to look next, and that look confirms it."""
         turn = state.given * state.lost_frames
-        lost = tf.where((turn > 1) & ((turn < _EAGER_FRAMES) | (turn % _LATE_PACE == 0)))
 
-        def scout() -> tf.Tensor:
-            own = tf.nest.map_structure(lambda x: tf.gather_nd(x, lost), state)
-            middles = tf.reshape(_scouting.places(own, frame, tf.gather_nd(videos, lost)), (-1, 2))
-            each = tf.repeat(lost, _scouting.LOOKS, axis=0)
-            own_videos, again, others = tf.nest.map_structure(lambda x: tf.gather_nd(x, each), (videos, state, rivals))
-            is_far = tf.tile(np.array(_PROMISING) > 0, tf.shape(lost)[:1])  # Those must have its colours too.
+        def scout(look_at: tf.Tensor, own: State, videos: tf.Tensor, rivals: _search.Rivals) -> tf.Tensor:
+            middles = tf.reshape(_scouting.places(own, frame, videos), (-1, 2))
+            videos, again, rivals = tf.nest.map_structure(
+                lambda x: tf.gather(x, tf.range(tf.shape(middles)[0]) // _scouting.LOOKS), (videos, own, rivals)
+            )
+            is_far = tf.tile(np.array(_PROMISING) > 0, tf.shape(look_at)[:1])  # Those must have its colours too.
             again = again._replace(caution=tf.where(is_far, 1.0, again.caution))
-            _, match, cues = self._look(frame, own_videos, again, others, middles, tf.zeros((1, 1, 1)))
+            _, match, cues = self._look(frame, videos, again, rivals, middles, tf.zeros((1, 1, 1)))
             logits = tf.reshape(tf.linalg.matvec(cues, weights), (-1, _scouting.LOOKS)) - _PROMISING
             matched = tf.reshape(middles + match.offset * again.size, (-1, _scouting.LOOKS, 2))
             best = tf.gather(matched, tf.argmax(logits, axis=1), batch_dims=1)
-            places = tf.where(tf.reduce_max(logits, axis=1, keepdims=True) > 0, best, own.look_at)
-            return tf.tensor_scatter_nd_update(state.look_at, lost, places)
+            return tf.where(tf.reduce_max(logits, axis=1, keepdims=True) > 0, best, look_at)
 
-        return tf.cond(tf.size(lost) > 0, scout, lambda: state.look_at)
+        is_due = (turn > 1) & ((turn < _EAGER_FRAMES) | (turn % _LATE_PACE == 0))
+        return for_some(is_due, scout, state.look_at, state, videos, rivals)
 
     def _levels(self, pixels: tf.Tensor) -> list[tf.Tensor]:
         fine, middle, _, deep = self.resnet.levels((pixels - _IMAGENET_MEAN) / _IMAGENET_DEVIATION)
@@ -268,8 +277,8 @@ class Pursuit(TrackingModel):
             return self.start(frame, truths[:, 0]) | {"cues": tf.zeros_like(truths[:, 0, :, :3])}
 
         def advance(frame: tf.Tensor, packed: tf.Tensor) -> Tensors:
-            state, cues = self._advance(frame, packed, tf.stop_gradient(weights))
-            return _outputs(state, packed) | {"cues": by_object(cues, packed)}
+            outputs, cues = self._step(frame, packed, tf.stop_gradient(weights))
+            return outputs | {"cues": by_object(cues, packed)}
 
         tracked = tf.nest.map_structure(tf.stop_gradient, whole_clip(start, advance, batch["frames"]))
         right = tf.cast(box_iou(tracked["boxes"], truths) > _RIGHT_FROM_IOU, tf.float32)
@@ -277,11 +286,6 @@ class Pursuit(TrackingModel):
         given = tracked["presence"][:, 0]
         total = tf.reduce_sum(given * tf.reduce_mean(costs[:, 1:], axis=1), axis=-1)
         return {"loss": total / tf.maximum(tf.reduce_sum(given, axis=-1), 1)}
-
-
-def _videos(by_objects: tf.Tensor) -> tf.Tensor:
-    """Returns which example of the batch each row is of."""
-    return tf.repeat(tf.range(tf.shape(by_objects)[0]), tf.shape(by_objects)[1])
 
 
 def _seen(

@@ -1,0 +1,1 @@
+"""Pursuit with a second opinion, from the DINOv2 backbone."""
