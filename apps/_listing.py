@@ -20,7 +20,6 @@ Train on your own files, then score the model, use it, and export it to serve:
   objectwise export    --run_dir=RUN --output=DIR
 Choose APP by its job, and try the first. `objectwise APP` lists its presets.
 {jobs}
-
 `objectwise demo` shows examples, and `objectwise compare` ranks models.
 `objectwise search` finds objects like one. Each command takes --help."""
 _JOBS = {
@@ -31,7 +30,8 @@ _JOBS = {
     "track from first boxes": ("pursuit", "hart", "mohart"),
     "count objects": ("air", "sqair"),
     "cluster images; group points": ("scae", "ccae"),
-    "model densities and factors": ("iwae", "beta_vae", "rws", "vrnn"),
+    "model densities and factors": ("iwae", "beta_vae", "discrete_vae", "rws", "vrnn"),
+    "forecast; draw new scenes": ("dsf", "mcnet", "scan", "lr_gan"),
 }
 
 

@@ -28,6 +28,18 @@ _LAPTOP = BetaVaeConfig(
     test_examples=100,
     test_particles=500,
 )
+_SPRITES_PAPER_SMALL = _LAPTOP.replaced(
+    beta=6.0,
+    hidden_size=256,
+    separable_size=0,
+    decoder_layers=3,
+    decoder_activation="tanh",
+    round_pixels=True,
+    steps=25_000,
+    batch_size=64,
+    learning_rate=1.5e-3,
+    **_SPRITES,
+)
 _SPRITES_PAPER = BetaVaeConfig(
     optimizer="adagrad",
     learning_rate=1e-2,
@@ -43,6 +55,7 @@ _SPRITES_PAPER = BetaVaeConfig(
 _PRESETS = {
     "sprites": Preset(Kind.ADAPTED, _LAPTOP.replaced(train_examples=30_000, round_pixels=True, **_SPRITES)),
     "general": Preset(Kind.ADAPTED, _LAPTOP.replaced(max_pixels=64 * 64)),
+    "sprites_paper_small": Preset(Kind.PUBLISHED, _SPRITES_PAPER_SMALL),
     "sprites_paper": Preset(Kind.PUBLISHED, _SPRITES_PAPER),
 }
 

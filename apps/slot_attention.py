@@ -81,12 +81,24 @@ _BEADS_PAPER_SMALL = PublishedConfig(
     slot_size=8,
     decoder_convolutions=1,
     filters=16,
-    steps=5000,
+    steps=8000,
+    # About half of all starts settle on slots that each own a region, and their loss is twice as high.
+    candidates=8,
+    trial_share=0.25,
     batch_size=16,
     optimizer="muon",
     learning_rate=2e-3,
     warmup_steps=200,
     clip_norm=1.0,
+)
+_TETROMINOES_PAPER_SMALL = _BEADS_PAPER_SMALL.replaced(
+    dataset="tetrominoes",
+    test_examples=2000,
+    slot_size=32,
+    filters=24,
+    decoder_convolutions=2,
+    steps=9000,
+    candidates=1,
 )
 
 _PRESETS = {
@@ -102,6 +114,11 @@ _PRESETS = {
         _ANY_SCENE.replaced(num_colors=2, patterns=True, pixel_scale=0.3, background_scale=0.07, slot_cost=120.0),
     ),
     "beads_paper_small": Preset(Kind.PUBLISHED, _BEADS_PAPER_SMALL),
+    "tetrominoes_paper_small": Preset(Kind.PUBLISHED, _TETROMINOES_PAPER_SMALL),
+    "published_general": Preset(
+        Kind.PUBLISHED,
+        _TETROMINOES_PAPER_SMALL.replaced(dataset="", test_examples=0, num_slots=6, max_pixels=40 * 40, candidates=3),
+    ),
     "tetrominoes_paper": Preset(Kind.PUBLISHED, _paper(35, dataset="tetrominoes", num_slots=4)),
     "multi_dsprites_paper": Preset(Kind.PUBLISHED, _paper(64, dataset="multi_dsprites", num_slots=6)),
     "clevr6_paper": Preset(

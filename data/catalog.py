@@ -13,12 +13,15 @@ from objectwise.data.example import Example
 from objectwise.data.generators import (
     collages,
     constellations,
+    crossroads,
     forces,
     generated,
     grammar,
     mixture,
     multi_mnist,
+    named_sprites,
     placed_digits,
+    two_digits,
     wanderers,
 )
 from objectwise.data.generators.crowds import scenes as crowds
@@ -68,6 +71,12 @@ def _drawn(description: str, input_key: str, draw: _Draw, train_size: int, **mor
 
 def _each(draw: Callable[[np.random.Generator], Example]) -> _Draw:
     return lambda rng, count: (draw(rng) for _ in range(count))
+
+
+def _crossroads(how: str, chances: tuple[float, float, float]) -> DataSet:
+    draw = _each(functools.partial(crossroads.scene, chances=chances))
+    description = f"A vehicle that takes one of three routes, {how}, after Yuan and Kitani (2020)."
+    return _drawn(description, "past", draw, 0, **{split: (draw, size) for split, size in crossroads.SIZES.items()})
 
 
 def _clips(description: str, draws: Mapping[str, Callable[[np.random.Generator], Example]]) -> DataSet:
@@ -179,6 +188,18 @@ SETS = {name: _scenes(name, scenes) for name, scenes in generated.SETS.items()} 
     ),
     "crowds": DataSet(
         crowds.DESCRIPTION, _OWN_TERMS, "image", crowds.SIZES, lambda split, seed, _: crowds.generate(split, seed)
+    ),
+    "crossroads": _crossroads("each as often", (1 / 3, 1 / 3, 1 / 3)),
+    "crossroads_imbalanced": _crossroads("eight times in ten straight on", (0.8, 0.1, 0.1)),
+    "named_sprites": _drawn(
+        "One sprite, 32×32, whose colour, backdrop, shape and place have names. 600 training scenes are named.",
+        "image",
+        _each(named_sprites.scene),
+        0,
+        train=(named_sprites.few_named, 12_000),
+    ),
+    "mnist_two": _few_digits(
+        "Two turned MNIST digits on grey, 64×64, after Yang et al. (2017).", "image", two_digits.scene
     ),
     "gaussian_mixture": _drawn("Numbers from 20 Gaussians, after Le et al. (2019).", "value", mixture.values, 400_000),
     "astronomers": _drawn(

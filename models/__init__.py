@@ -15,11 +15,16 @@ from objectwise.models.counting.sqair import Sqair
 from objectwise.models.density.base import ImageDensityModel
 from objectwise.models.density.belief_net import SigmoidBeliefNet
 from objectwise.models.density.beta_vae import BetaVae
+from objectwise.models.density.discrete_vae import DiscreteVae
 from objectwise.models.density.gaussian_mixture import GaussianMixture
 from objectwise.models.density.iwae import ImportanceWeightedAutoencoder
 from objectwise.models.density.pcfg.model import Pcfg
 from objectwise.models.density.shared.discrete import DiscreteModel
 from objectwise.models.density.vrnn import Vrnn
+from objectwise.models.forecasting.dsf import DiverseForecaster
+from objectwise.models.forecasting.mcnet import MotionContentNetwork
+from objectwise.models.generation.lr_gan import LayeredGan
+from objectwise.models.generation.scan import Scan
 from objectwise.models.instances.base import InstanceModel
 from objectwise.models.instances.tally import Tally
 from objectwise.models.segmentation.base import SegmentationModel
@@ -61,6 +66,8 @@ __all__ = [
     "Classifier",
     "Dinosaur",
     "DiscreteModel",
+    "DiscreteVae",
+    "DiverseForecaster",
     "GaussianMixture",
     "Hart",
     "ImageDensityModel",
@@ -69,9 +76,11 @@ __all__ = [
     "Iodine",
     "IodineSequence",
     "LatentModel",
+    "LayeredGan",
     "Model",
     "Mohart",
     "Monet",
+    "MotionContentNetwork",
     "NeuralEm",
     "NeuralEmSequence",
     "Noise",
@@ -84,6 +93,7 @@ __all__ = [
     "RecognizingPursuit",
     "ReconstructionClustering",
     "Scae",
+    "Scan",
     "SegmentationModel",
     "SigmoidBeliefNet",
     "SlotAutoencoder",

@@ -30,7 +30,8 @@ _SMALL |= {"steps": 6, "restarts": 2, "iterations": 2, "hidden_size": 16}
 _SMALL |= {"particles": 4, "served_particles": 4, "test_particles": 64, "width": 8}
 _SMALL |= {"train_iterations": 1, "train_frames": 2, "test_frames": 2, "state_size": 8}
 _SMALL |= {"first_frames": 0, "clips": 24, "crop_size": 32, "glimpse_size": 16, "likelihood_examples": 2}
-_SMALL |= {"longest_frames": 0}
+_SMALL |= {"longest_frames": 0, "candidates": 1, "kl_warmup": 0}
+_SMALL |= {"given_frames": 2, "future_frames": 1, "trained_future": 1}
 _SMALL |= {"pretrained": ""}  # Tests need no network.
 _SMALL |= {"widths": "16,8", "depth": 1, "object_delay": 0, "num_parts": 4, "running_usage": True}
 

@@ -46,10 +46,10 @@ def default_request(folder):
         return {"image": np.stack([x["image"] for x in itertools.islice(crowds.generate("test"), 3)])}
     app = all_apps()[record["app"]]
     config = trained.stored_config(app, record, folder)
-    if (task := app.task_for(config)).input_keys[0] in ("points", "value", "words"):
+    if (task := app.task_for(config)).input_keys[0] in ("points", "value", "words", "past"):
         drawn = itertools.islice(catalog.SETS[config.dataset].examples("test", 0, None), 3)
         inputs = [task.model_inputs(example, config) for example in drawn]
-        return {key: np.stack([x[key] for x in inputs]) for key in task.input_keys}
+        return {key: np.stack([x[key] for x in inputs]) for key in inputs[0] if key != "future"}
     rng = np.random.default_rng(0)
     request = {key: array.repeat(3, axis=0) for key, array in warmup_requests(folder)["serving_default"].items()}
     return {k: (rng.random(x.shape) < 0.15) * np.uint8(255) if x.dtype == np.uint8 else x for k, x in request.items()}

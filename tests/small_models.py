@@ -23,6 +23,8 @@ SPECKS = np.random.default_rng(0).integers(256, size=(5, 2, 3, 1), dtype=np.uint
 BITS = np.float32(SPECKS > 127)
 CLIPS = np.random.default_rng(0).random((2, 2, 6, 8, 1), "float32")
 LABELLED = {"image": IMAGES, "classes": np.eye(3, dtype="float32")[[0, 1, 2, 0, 1]]}
+NAMED = dict.fromkeys(("image", "named", "outcome"), IMAGES) | {"symbol": LABELLED["classes"]}
+NAMED |= {"operands": np.stack([NAMED["symbol"]] * 2, axis=1), "operator": np.int32([0, 1, 0, 1, 0])}
 POINTS = {"points": normal(4, 7, 2), "presence": np.ones((4, 7), "float32")}
 
 _SLOTS = {"num_slots": 3, "iterations": 2}
@@ -42,6 +44,12 @@ SMALL = {
     "BetaVae": ({"hidden_size": 8, "pooling": 2, "served_particles": 2}, BITS),
     "Ccae": ({"depth": 1}, POINTS),
     "Classifier": ({"num_classes": 3, "network": "ladder", "widths": "8"}, LABELLED),
+    "DiscreteVae": (
+        {"bits": 4, "groups": 2, "gaussian_layers": 1, "layer_size": 1, "hidden_size": 8, "prior_size": 4}
+        | {"gibbs_sweeps": 2, "served_particles": 2},
+        SPECKS // 4,
+    ),
+    "DiverseForecaster": ({"hidden_size": 8, "samples": 3}, {"past": normal(5, 2, 2), "future": normal(5, 3, 2)}),
     "GaussianMixture": (_PARTICLES | {"num_clusters": 4, "highest": 30.0}, np.float32([[28], [33], [21], [29], [2]])),
     "ImportanceWeightedAutoencoder": (
         _PARTICLES | {"latent_size": 1, "hidden_size": 8, "estimator": "piwae"},
@@ -49,6 +57,15 @@ SMALL = {
     ),
     "Iodine": (_SLOTS | _IODINE, IMAGES),
     "IodineSequence": (_SLOTS | _ANCHORED, CLIPS),
+    "LayeredGan": (
+        {"noise_size": 4, "filters": "4", "background_filters": "2", "discriminator_filters": "8"},
+        IMAGES,
+    ),
+    "MotionContentNetwork": (
+        {"given_frames": 2, "future_frames": 2, "filters": "4", "convolutions": "1", "motion_kernels": "3"}
+        | {"adversary_weight": 0.01},
+        np.concatenate([CLIPS, CLIPS[:, :1]], axis=1) / 4,
+    ),
     "Monet": ({"num_slots": 3, "filters": 2, "blocks": 2, "latent_size": 4}, IMAGES),
     "NeuralEm": (_SLOTS | {"network": "windowed", "window": 4, "state_size": 4, "hidden_size": 8}, IMAGES),
     "NeuralEmSequence": (_SLOTS | {"state_size": 4, "pixel_distribution": "gaussian", "standardize": True}, CLIPS),
@@ -63,6 +80,7 @@ SMALL = {
     ),
     "ReconstructionClustering": (_SLOTS | {"hidden_size": 8}, IMAGES),
     "Scae": ({}, IMAGES),
+    "Scan": ({"num_names": 3, "latent_size": 2, "filters": "4", "hidden_size": 8, "denoiser_size": 4}, NAMED),
     "SigmoidBeliefNet": (_PARTICLES | {"depth": 2, "width": 2, "estimator": "nvil"}, SPECKS // 4),
     "SlotAutoencoder": (_SLOTS | {"slot_size": 8, "filters": 4, "decoder_convolutions": 1}, IMAGES),
     "Sqair": (_OBJECTS | {"reach": 2}, CLIPS),

@@ -11,7 +11,7 @@ from helpers import ROOT
 from objectwise import models
 
 FOLDERS = ["apps", "api", "runner", "exported", "models", "metrics", "data", "estimators", "layers"]
-FAMILIES = {"segmentation", "instances", "counting", "tracking", "capsules", "density"}
+FAMILIES = {"segmentation", "instances", "counting", "tracking", "capsules", "density", "forecasting", "generation"}
 
 
 def sources(folder):

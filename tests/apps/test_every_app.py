@@ -49,6 +49,10 @@ USER_DATA = {
     "ClipCounting": (write_tracks, "examples"),
     "ClipDensity": (write_tracks, "examples"),
     "Tracking": (write_tracks, "examples"),
+    "Trajectories": (lambda folder: write_tracks(folder, length=20), "examples"),
+    "NextFrames": (lambda folder: write_tracks(folder, length=3), "examples"),
+    "Concepts": (write_classes, "labelled_examples"),
+    "LayeredScenes": (lambda folder: write_labelled_folder(folder, scale=(1, 2)), "examples"),
     "Constellations": (write_points, "labelled_examples"),
     "Clustering": (write_classes, "labelled_examples"),
     "NumberDensity": (lambda folder: write_lines(folder, range(-3, 3)), "examples"),
@@ -253,8 +257,8 @@ def with_a_size(config):
 def test_a_paper_preset_takes_a_step(name, preset):
     app, rng = all_apps()[name], np.random.default_rng(0)
     config, task = app.presets[preset], app.task_for(app.presets[preset])
-    if task.input_keys[0] not in ("image", "frames", "points"):
-        pytest.skip("The grammar's and the mixture's presets are trained in their own tests.")
+    if task.input_keys[0] not in ("image", "frames", "points") or name in ("mcnet", "scan"):
+        pytest.skip("Its inputs are of its own kind, and are trained on in its own tests.")
     config = with_a_size(config)
     config = dataclasses.replace(config, train_frames=2) if "frames" in task.input_keys else config
     model, shape = trained.build_model(app, config), task.input_shape(config)

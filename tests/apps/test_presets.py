@@ -64,8 +64,14 @@ def test_the_default_for_a_users_files_takes_all_of_them(app):
 
 
 @every_app
+def test_a_papers_own_preset_has_one_candidate(app):
+    assert {config.candidates for name, config in app.presets.items() if name.endswith("_paper")} <= {1}
+
+
+@every_app
 def test_a_published_preset_has_none_of_our_aids(app):
     aids = {"guided": True, "follows_position": True, "centred": True, "dorsal": "template", "start": "spots"}
+    aids |= {"adds_last_frame": True, "mirrored": True}
     for name in app.kinds.get(Kind.PUBLISHED, ()):
         settings = vars(app.presets[name])
         assert settings.get("restarts", 1) == 1, name

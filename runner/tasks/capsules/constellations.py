@@ -61,7 +61,11 @@ class Constellations(Task[ObjectCapsules, PointConfig]):
         columns = [
             {"groups": _plot(example, assignment, 1.4)} for _, example, assignment in _grouped(model, enumerate(shown))
         ]
-        return Review(scores, drawing.sheet(columns), [])
+        large = [example for example in examples if example["presence"].sum() > model.num_votes]
+        one_group = [len(set(found[found >= 0])) == 1 for *_, found in _grouped(model, enumerate(large))]
+        cure = "Train with another --seed, or with more --config.candidates."
+        warnings = [f"The capsules have collapsed: one takes every point. {cure}"] * (len(large) > 3 and all(one_group))
+        return Review(scores, drawing.sheet(columns), warnings)
 
     def evaluate(self, model: ObjectCapsules, source: Source, config: PointConfig) -> dict[str, Any]:
         scores = self._scores(model, loaded(source))

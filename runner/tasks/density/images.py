@@ -18,7 +18,8 @@ class ImageDensity(ImageInputs[ImageDensityConfig], Density[ImageDensityConfig])
     """For an `ImageDensityModel`."""
 
     def describe(self, model: LatentModel, result: Explained) -> dict[str, Any]:
-        return {"latent": rounded(result.outputs["latent"])}
+        code = {"code": "".join(f"{bit:.0f}" for bit in result.outputs["code"])} if "code" in result.outputs else {}
+        return {"latent": rounded(result.outputs["latent"])} | code
 
     def picture(self, model: LatentModel, results: Sequence[Explained]) -> np.ndarray:
         pairs = zip(results, _samples(model, len(results)), strict=True)

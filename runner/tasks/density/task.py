@@ -26,6 +26,10 @@ T = TypeVar("T")
 _ConfigT = TypeVar("_ConfigT", bound=DensityConfig)
 _BATCH_SIZE = 16
 _REVIEWED = 8
+_IGNORES_INPUTS = (
+    "The model explains nothing: it draws the same for every input. Train with more --steps or a lower "
+    "--config.learning_rate, and give a β-VAE a lower --config.beta."
+)
 
 
 class Explained(NamedTuple):
@@ -74,7 +78,8 @@ class Density(Task[LatentModel, _ConfigT]):
         # With so few particles, the likelihood is iwae_64.
         scores = {key: x for key, x in scores.items() if not key.startswith(("examples", "log_likelihood"))}
         shown = self._explain(model, [("", self._input(example, config)) for example in examples[:_REVIEWED]])
-        return Review(scores, self.picture(model, [found for _, found in shown]), [])
+        found = [one for _, one in shown]
+        return Review(scores, self.picture(model, found), [_IGNORES_INPUTS] * _ignores_inputs(found))
 
     def evaluate(self, model: LatentModel, source: Source, config: _ConfigT) -> dict[str, Any]:
         scores = self.scores(model, loaded(source), config, config.test_particles)
@@ -126,6 +131,13 @@ class Density(Task[LatentModel, _ConfigT]):
             outputs = run_traced(model, np.stack([inputs for _, inputs in batch]))
             for index, (tag, inputs) in enumerate(batch):
                 yield tag, Explained("", inputs, {key: value[index] for key, value in outputs.items()})
+
+
+def _ignores_inputs(results: Sequence[Explained]) -> bool:
+    if len(results) < _REVIEWED or "reconstruction" not in results[0].outputs:
+        return False
+    drawn = np.std([x.outputs["reconstruction"] for x in results], axis=0).mean()
+    return bool(drawn < 0.05 * np.std([x.inputs for x in results], axis=0).mean() / 255)
 
 
 def batches(items: Iterable[T]) -> Iterator[list[T]]:

@@ -1,7 +1,8 @@
-"""Notices, without labels, that slots have stopped splitting images."""
+"""Notices, without labels, that slots have stopped splitting images, or explain nothing of them."""
 
 import numpy as np
 
+from objectwise.data import resizing
 from objectwise.models import Model
 from objectwise.runner.tasks.segmentation import _blots
 
@@ -12,7 +13,7 @@ _CURES = "another --seed, more --steps, a lower --config.learning_rate or more -
 
 class CollapseCheck:
     def __init__(self, model: Model | None = None) -> None:
-        self.images = self.one_slot = self.alike = self.merged = self.tiny = 0
+        self.images = self.one_slot = self.alike = self.merged = self.tiny = self.blank = 0
         self.model = model
 
     def add(self, masks: np.ndarray, slots: np.ndarray, image: np.ndarray | None = None) -> None:
@@ -33,6 +34,11 @@ class CollapseCheck:
         self.one_slot += takes_all
         self.alike += alike and not takes_all
 
+    def add_reconstruction(self, reconstruction: np.ndarray, image: np.ndarray) -> None:
+        """It explains nothing if it is hardly nearer to the image than the image's mean colour is."""
+        pixels = resizing.fit(image, reconstruction.shape) / 255
+        self.blank += np.mean(np.square(reconstruction - pixels)) > 0.8 * pixels.var(axis=(0, 1)).mean() > 0
+
     def warnings(self) -> list[str]:
         if self.images < _FEWEST_IMAGES:
             return []
@@ -40,7 +46,8 @@ class CollapseCheck:
         common = " and ".join(fault for fault, count in faults if 2 * count > self.images)
         of_objects = [f"In most images {common}. {_blots.cure(self.model)}"] * bool(common)
         if self.one_slot + self.alike < _MOST_IMAGES * self.images:
-            return of_objects
+            blank = f"The model explains nothing: it draws no more than each image's mean colour. Train with {_CURES}."
+            return [blank] * bool(self.blank >= _MOST_IMAGES * self.images) + of_objects
         cause = "one slot takes everything" if self.one_slot > self.alike else "all are alike"
         collapsed = f"The slots have collapsed: {cause}. Train with {_CURES}; docs/choosing.md says which images suit."
         return [collapsed, *of_objects]

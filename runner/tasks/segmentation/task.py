@@ -53,6 +53,7 @@ def assess(
         result = predictions.kept(found, model, config)
         count, log_likelihood = index + 1, log_likelihood + float(result.outputs["log_likelihood"])
         collapse.add(result.outputs["masks"], result.outputs["slots"], result.example["image"])
+        collapse.add_reconstruction(result.outputs["reconstruction"], result.example["image"])
         if "label" in result.example and each_object:
             scores.add_result(result.example["label"], predictions.measured(result, model))
         elif "label" in result.example:

@@ -2,9 +2,14 @@
 
 import numpy as np
 import pytest
+import tensorflow as tf
+from helpers import run
+from PIL import Image, ImageOps
 from skimage import data
 
 import objectwise
+from objectwise.apps import all_apps
+from objectwise.exported import cards
 from objectwise.metrics import box_iou
 
 pytestmark = pytest.mark.slow
@@ -26,8 +31,42 @@ def jolt(frame):
 
 
 @pytest.mark.parametrize("clip", [away, jolt])
-def test_it_ends_on_its_object(clip):
+@pytest.mark.parametrize("name", ["pursuit_general", "pursuit_recognizing"])
+def test_it_ends_on_its_object(name, clip, request):
+    if name == "pursuit_recognizing":
+        request.getfixturevalue("real_backbone")
     frames, boxes = zip(*map(clip, range(80)), strict=True)
-    results = list(objectwise.load("pursuit_general").track(frames, [boxes[0]]))
+    results = list(objectwise.load(name).track(frames, [boxes[0]]))
     assert box_iou(results[-1].boxes[0], boxes[-1]) > 0.55
     assert clip is not away or not any(result.count for result in results[28:42])
+
+
+def changed(frame):
+    """The cat leaves, and comes back elsewhere: mirrored, turned and half as large again."""
+    picture, cat = GROUND.copy(), Image.fromarray(data.chelsea()[20:280, 90:350])
+    box = (40 + frame, 60, 64, 64) if frame < 20 else (330, 150, 96, 96)
+    if not 20 <= frame < 30:
+        shown = cat if frame < 20 else ImageOps.mirror(cat).rotate(90)
+        picture[box[1] : box[1] + box[3], box[0] : box[0] + box[2]] = shown.resize(box[2:])
+    return picture, box
+
+
+@pytest.mark.usefixtures("real_backbone")
+def test_the_backbone_knows_an_object_that_returns_in_another_pose_and_size():
+    frames, boxes = zip(*map(changed, range(60)), strict=True)
+    results = list(objectwise.load("pursuit_recognizing").track(frames, [boxes[0]]))
+    assert all(found.score < 0.5 for result in results[23:30] for found in result.objects)
+    assert box_iou(results[-1].boxes[0], boxes[-1]) > 0.55
+
+
+@pytest.mark.usefixtures("real_backbone")
+def test_the_recognizing_model_scores_as_its_card_says_and_its_export_serves(tmp_path):
+    app, name = all_apps()["pursuit"], "pursuit_recognizing"
+    found = run(app, "evaluate", f"--model={name}", f"--examples={cards.read_counts(name)['subset']}").json
+    assert cards.differences(cards.read_scores(name)["subset"], found, 0.02) == {}
+    assert run(app, "export", f"--model={name}", f"--output={tmp_path}").code == 0
+    signatures, (first, box) = tf.saved_model.load(str(tmp_path / "1")).signatures, changed(0)
+    outputs = signatures["start"](frame=first[None], boxes=np.float32([[box]]))
+    for frame, box in map(changed, range(1, 6)):
+        outputs = signatures["step"](frame=frame[None], state=outputs["state"])
+        assert box_iou(outputs["boxes"][0, 0], box) > 0.7

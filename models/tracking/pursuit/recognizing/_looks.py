@@ -16,13 +16,14 @@ from objectwise.models.tracking.pursuit.recognizing._patches import Sighting, Vi
 
 _FIRST_STIFFNESS, _LATER_STIFFNESS = 1.0, 2.0
 _FIRST_WEIGHT = 0.9  # In placing a box. Weights that learn from their own boxes slowly take in the backdrop.
-_CALIBRATION = 0.4  # The share of the first frame's error that later boxes are corrected by.
+_CALIBRATION = 0.7  # The share of the first frame's error that later boxes are corrected by.
 # Shares of the usual evidence: below which an object is out of sight, and from which it is clear, or back.
 _UNSEEN_BELOW, _CLEAR_FROM, _BACK_FROM = 0.38, 0.62, 0.7
 _SAME_COLOURS_FROM = 0.5  # Their overlap.
 _MOST_GROWTH = 0.9  # The logarithm of that of either side, while an object is out of sight.
 _RESTART_BELOW = 0.55  # The IoU of the filter's box with the corrected one.
-_LEAST_PULL, _MOST_PULL = 0.15, 0.8
+_MOST_PULL = 0.8
+_PULLING = (0.9, 0.4)  # The IoUs between which a sighting comes to draw the box to itself.
 _MOST_CLUTTER = 0.55
 _LEEWAY, _LEEWAY_IF_UNSURE = 0.4, 1.2  # How far from its box an object is readily found, in sizes.
 _BRIEFLY = 24  # Frames.
@@ -69,7 +70,7 @@ class Looks(NamedTuple):
         clutter = ramp(sighting.clutter, 0.15, _MOST_CLUTTER)
         crowd = tf.maximum(tf.maximum(seen * clutter, scene.has_company), (1 - 0.2 * seen) * memory.crowd)
         clarity = ramp(sighting.evidence, _UNSEEN_BELOW, _CLEAR_FROM) * ramp(sighting.clutter, _MOST_CLUTTER, 0.1)
-        pull = clarity * (_LEAST_PULL + (_MOST_PULL - _LEAST_PULL) * ramp(agreement, 0.8, 0.4))
+        pull = clarity * _MOST_PULL * ramp(agreement, *_PULLING)
         pull = seen * tf.where(is_followed | (is_still_there & ~scene.is_lost), pull, 1.0)
         growth = pull * (1 - crowd / 2)
         box = moved(box, tf.stack([pull, pull, growth, growth], axis=-1) * move(box, sighting.box))

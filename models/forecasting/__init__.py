@@ -1,0 +1,1 @@
+"""Models that forecast tracks and video."""

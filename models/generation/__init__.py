@@ -1,0 +1,1 @@
+"""Models that draw new scenes: from named concepts, or layer by layer."""

@@ -1,0 +1,1 @@
+"""Forecasts of tracks and of video."""

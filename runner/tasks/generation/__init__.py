@@ -1,0 +1,1 @@
+"""New pictures: of named concepts, or of layered scenes."""
