@@ -16,7 +16,7 @@ _LAPTOP = McnetConfig(
     convolutions="2,2",
     motion_kernels="5,5",
     gradient_weight=0.2,
-    steps=4000,
+    steps=7000,
     batch_size=4,
     optimizer="muon",
     learning_rate=3e-3,
@@ -42,10 +42,10 @@ _KTH_PAPER = McnetConfig(
 
 _PRESETS = {
     "flying_mnist_paper_small": Preset(
-        Kind.PUBLISHED, _LAPTOP.replaced(dataset="flying_mnist", train_examples=16_000, test_examples=500)
+        Kind.PUBLISHED, _LAPTOP.replaced(dataset="flying_mnist", train_examples=8000, test_examples=500)
     ),
     "general": Preset(
-        Kind.ADAPTED, _LAPTOP.replaced(adds_last_frame=True, max_pixels=144 * 192, crop_size=32, steps=3000)
+        Kind.ADAPTED, _LAPTOP.replaced(adds_last_frame=True, max_pixels=144 * 192, crop_size=32, steps=2500)
     ),
     "kth_paper": Preset(Kind.PUBLISHED, _KTH_PAPER),
 }

@@ -16,13 +16,13 @@ class ScanConfig(ModelConfig, ConceptConfig, model="objectwise.models:Scan"):
 
 _LAPTOP = ScanConfig(
     latent_size=8,
-    beta=30.0,
+    beta=15.0,
     filters="12,16,32",
     hidden_size=128,
-    denoiser_size=64,
+    denoiser_size=0,
     max_pixels=32 * 32,
     steps=6000,
-    batch_size=24,
+    batch_size=32,
     optimizer="muon",
     learning_rate=2e-3,
     warmup_steps=100,

@@ -97,7 +97,7 @@ _TETROMINOES_PAPER_SMALL = _BEADS_PAPER_SMALL.replaced(
     slot_size=32,
     filters=24,
     decoder_convolutions=2,
-    steps=9000,
+    steps=6000,
     candidates=1,
 )
 

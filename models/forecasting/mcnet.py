@@ -142,7 +142,10 @@ class MotionContentNetwork(Model):
         if frames.shape[1] is not None and frames.shape[1] < self.given_frames:
             raise ValueError(f"This model needs {self.given_frames} frames, not {frames.shape[1]}.")
         drawn, motion = self._continued(_signed(frames[:, -self.given_frames :]), self.future_frames)
-        return {"next_frames": tf.clip_by_value((drawn / _WHITE + 1) / 2, 0.0, 1.0), "motion": tf.cast(motion, tf.float32)}
+        return {
+            "next_frames": tf.clip_by_value((drawn / _WHITE + 1) / 2, 0.0, 1.0),
+            "motion": tf.cast(motion, tf.float32),
+        }
 
     def endpoints(self) -> dict[str, Endpoint]:
         shape = (None, self.given_frames, None, None, self.channels)

@@ -12,7 +12,7 @@ from objectwise.layers.stacks import Stack, doublings, halvings
 from objectwise.models.core.base import Endpoint, Tensors
 from objectwise.models.core.images import ImageModel
 from objectwise.models.core.noise import Noise, seeded_noise
-from objectwise.models.core.probability import bernoulli_log_prob, kl_from_prior, mean_and_scale
+from objectwise.models.core.probability import bernoulli_log_prob, cross_entropy, kl_from_prior, mean_and_scale
 
 OPERATORS = ("AND", "IN COMMON", "IGNORE")
 _Gaussian = tuple[tf.Tensor, tf.Tensor]  # Means and scales.
@@ -32,7 +32,8 @@ class Scan(ImageModel):
         beta: β, the weight of the β-VAE's KL term. Near 0, its latents stay entangled.
         filters: the widths of its convolutions, and of the denoiser's, with commas between them. Each halves the size.
         hidden_size: the width of its dense layers.
-        denoiser_size: the bottleneck of the denoising autoencoder, through which reconstructions are compared.
+        denoiser_size: the bottleneck of the denoising autoencoder, through which reconstructions are compared and
+            shown. With 0 there is none, and the β-VAE has Bernoulli pixels.
         symbol_size: the width of the networks on symbols.
         grounding_weight: λ, the weight of the KL divergence from a picture's latents to its concept's.
         stage_ends: the steps at which the denoiser, the β-VAE and the concepts each stop learning, and the next begins.
@@ -64,7 +65,7 @@ class Scan(ImageModel):
     ) -> None:
         super().__init__(**kwargs)
         check_positive_integers(num_names=num_names, latent_size=latent_size, hidden_size=hidden_size)
-        check_positive_integers(denoiser_size=denoiser_size, symbol_size=symbol_size)
+        check_positive_integers(symbol_size=symbol_size)
         self._widths = parse_sizes("filters", filters)
         self._ends = parse_sizes("stage_ends", stage_ends) if stage_ends else []
         if len(self._ends) not in (0, 3):
@@ -85,8 +86,9 @@ class Scan(ImageModel):
             return Stack(layers, dtype=policy, name=name)
 
         down, up = self._widths, [*self._widths[::-1], channels]
-        denoiser = [*halvings(down, "elu", policy), dense(self.denoiser_size, "elu", "code")]
-        self.denoiser = built(stack("denoiser", *denoiser, *doublings(size, up, "elu", policy)), *self.image_shape)
+        if self.denoiser_size:
+            denoiser = [*halvings(down, "elu", policy), dense(self.denoiser_size, "elu", "code")]
+            self.denoiser = built(stack("denoiser", *denoiser, *doublings(size, up, "elu", policy)), *self.image_shape)
         encoder = [*halvings(down, "relu", policy), dense(self.hidden_size, "relu", "hidden")]
         self.encoder = built(stack("encoder", *encoder, dense(2 * latents, None, "out")), *self.image_shape)
         decoder = [dense(self.hidden_size, "relu", "hidden"), *doublings(size, up, "relu", policy)]
@@ -96,8 +98,7 @@ class Scan(ImageModel):
         self.recombiner = built(Mlp([30, 15, 2], dtype=policy, name="recombiner"), None, 4 * len(OPERATORS))
 
     def variable_groups(self) -> dict[str, list[keras.Variable]]:
-        parts = {
-            "denoiser_loss": [self.denoiser],
+        parts = ({"denoiser_loss": [self.denoiser]} if self.denoiser_size else {}) | {
             "loss": [self.encoder, self.decoder],
             "concept_loss": [self.reader, self.namer],
             "operator_loss": [self.recombiner],
@@ -112,10 +113,13 @@ class Scan(ImageModel):
 
     def objective(self, batch: Tensors, noise: Tensors, step: tf.Tensor) -> Tensors:
         pixels, axes = self.checked_pixels(batch["image"]), (1, 2, 3)
-        restored = tf.sigmoid(self._denoised(pixels * _outside(noise["corners"], self.image_shape)))
         mean, scale = self._seen(pixels)
-        drawn = self._drawn(mean + scale * noise["latents"][:, 0])
-        misfit = tf.reduce_sum(tf.square(self._denoised(drawn) - tf.stop_gradient(self._denoised(pixels))), axes)
+        logits = tf.cast(self.decoder(mean + scale * noise["latents"][:, 0]), tf.float32)
+        errors, noisy_errors = cross_entropy(logits, pixels), 0 * pixels
+        if self.denoiser_size:
+            errors = tf.square(self._denoised(tf.sigmoid(logits)) - tf.stop_gradient(self._denoised(pixels)))
+            restored = tf.sigmoid(self._denoised(pixels * _outside(noise["corners"], self.image_shape)))
+            noisy_errors = tf.square(restored - pixels)
         kl = tf.reduce_sum(kl_from_prior(mean, scale), axis=-1)
 
         named, outcome = (
@@ -128,8 +132,8 @@ class Scan(ImageModel):
         own = tf.reduce_sum(kl_from_prior(*concept), axis=-1) - bernoulli_log_prob(said, symbol)
         operands = [self.concept(x) for x in tf.unstack(batch["operands"], 2, axis=1)]
         losses = {
-            "denoiser_loss": tf.reduce_sum(tf.square(restored - pixels), axes),
-            "loss": misfit + self.beta * kl,
+            "denoiser_loss": tf.reduce_sum(noisy_errors, axes),
+            "loss": tf.reduce_sum(errors, axes) + self.beta * kl,
             "concept_loss": own + self.grounding_weight * divergence(named, concept),
             "operator_loss": divergence(outcome, self.recombined(*operands, batch["operator"])),
         }
@@ -177,7 +181,9 @@ class Scan(ImageModel):
         return mean_and_scale(self.encoder(pixels), first_scale=0.3)
 
     def _drawn(self, latent: tf.Tensor) -> tf.Tensor:
-        return tf.sigmoid(tf.cast(self.decoder(latent), tf.float32))
+        pixels = tf.sigmoid(tf.cast(self.decoder(latent), tf.float32))
+        # The decoder is free to draw whatever the denoiser ignores.
+        return tf.sigmoid(self._denoised(pixels)) if self.denoiser_size else pixels
 
     def _denoised(self, pixels: tf.Tensor) -> tf.Tensor:
         return tf.cast(self.denoiser(pixels), tf.float32)
