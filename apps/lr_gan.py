@@ -15,11 +15,11 @@ _LAPTOP = LrGanConfig(
     discriminator_filters="16,32,64",
     object_resolution=0.5,
     max_pixels=32 * 32,
-    steps=8000,
+    steps=18_000,
     batch_size=32,
     learning_rate=5e-4,
     adam_beta_1=0.5,
-    validate_every=2000,
+    validate_every=3000,
 )
 _PAPER = LrGanConfig(
     dataset="mnist_two",

@@ -38,6 +38,11 @@ _REVIEWS = {
     "hart": ["generic"],
     "mohart": ["forces"],
     "ccae": ["constellations"],
+    "dsf": ["crossroads_paper_small"],
+    "mcnet": ["flying_mnist_paper_small"],
+    "discrete_vae": ["mnist_paper_small"],
+    "scan": ["sprites_paper_small"],
+    "lr_gan": ["mnist_two_paper_small"],
     "scae": ["mnist_paper_small"],
 }
 _FOLDER = Path(__file__).parents[1] / "docs/images"

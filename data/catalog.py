@@ -192,7 +192,7 @@ SETS = {name: _scenes(name, scenes) for name, scenes in generated.SETS.items()} 
     "crossroads": _crossroads("each as often", (1 / 3, 1 / 3, 1 / 3)),
     "crossroads_imbalanced": _crossroads("eight times in ten straight on", (0.8, 0.1, 0.1)),
     "named_sprites": _drawn(
-        "One sprite, 32×32, whose colour, backdrop, shape and place have names. 600 training scenes are named.",
+        "One sprite, 32×32, whose colour, size and place have names. 600 training scenes are named.",
         "image",
         _each(named_sprites.scene),
         0,

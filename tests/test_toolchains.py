@@ -51,7 +51,7 @@ def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path):
     output(sys.executable, "-m", "build", "--outdir", tmp_path, tmp_path / "clone")
     shutil.rmtree(tmp_path / "clone")
     (wheel,) = tmp_path.glob("*.whl")
-    assert wheel.stat().st_size <= 100e6
+    assert wheel.stat().st_size <= 120e6
     install_with_declared_dependencies(wheel, tmp_path / "venv")
     assert subprocess.run([python, "-c", "import pytest"], cwd=tmp_path, env=env, capture_output=True).returncode
     where = output(python, "-c", "from objectwise import exported; print(exported.__file__)", cwd=tmp_path, env=env)

@@ -1,4 +1,4 @@
-"""One upright sprite on a plain backdrop, 32×32, with the names of its colour, backdrop, shape and place.
+"""One upright sprite on black, 32×32, with the names of its colour, its size, its side and its height.
 
 A scene's `folder` joins its names with +, as a user's subfolder would. In training only a few scenes have names, and
 none of those has a pair of `WITHHELD`.
@@ -13,29 +13,20 @@ from objectwise.data.example import Example, Rng
 from objectwise.data.generators import dsprites
 
 _COLOURS = ("red", "yellow", "green", "cyan", "blue", "magenta")
-_BACKDROPS = ("on_black", "on_slate", "on_silver", "on_white")
-_SHAPES = ("square", "ellipse", "heart")
-_PLACES = ("left", "middle", "right")
-WITHHELD = (
-    ("red", "heart"),
-    ("green", "square"),
-    ("blue", "ellipse"),
-    ("yellow", "on_black"),
-    ("magenta", "left"),
-    ("on_white", "right"),
-)
+_SIZES, _SIDES, _HEIGHTS = ("small", "large"), ("left", "right"), ("top", "bottom")
+WITHHELD = (("red", "large"), ("green", "left"), ("blue", "top"), ("yellow", "small"), ("magenta", "bottom"))
 _NAMED = 600
 
 
 def scene(rng: Rng) -> Example:
-    colour, backdrop, shape, place = rng.integers([len(x) for x in (_COLOURS, _BACKDROPS, _SHAPES, _PLACES)])
+    """Its shape has no name. Its size and place vary within the two halves that their names stand for."""
+    colour, shape, halves = rng.integers(len(_COLOURS)), rng.integers(3), rng.integers(2, size=3)
     hue = (colour + rng.uniform(-0.2, 0.2)) / len(_COLOURS) % 1
-    x, y = 32 + 13 * (place - 1) + rng.uniform(-2, 2), 32 + rng.uniform(-2, 2)
-    sprite = dsprites.Sprite(shape, 1.2, 0.0, x, y, np.array(colorsys.hsv_to_rgb(hue, 1, 1)))
-    large = dsprites.paint(np.full(3, 0.05 + 0.3 * backdrop + rng.uniform(-0.04, 0.04)), [sprite])["image"]
-    image = large.reshape(32, 2, 32, 2, 3).mean(axis=(1, 3)).round().astype(np.uint8)
-    names = (_COLOURS[colour], _BACKDROPS[backdrop], _SHAPES[shape], _PLACES[place])
-    return {"image": image, "folder": np.array("+".join(names))}
+    scale, x, y = (1.15, 32, 32) + (2 * halves - 1) * rng.uniform(0.15, 1, 3) * (0.35, 11, 11)
+    sprite = dsprites.Sprite(shape, scale, 0.0, x, y, np.array(colorsys.hsv_to_rgb(hue, 1, 1)))
+    image = dsprites.paint(np.zeros(3), [sprite])["image"].reshape(32, 2, 32, 2, 3).mean(axis=(1, 3))
+    names = [_COLOURS[colour], *(pair[half] for pair, half in zip((_SIZES, _SIDES, _HEIGHTS), halves, strict=True))]
+    return {"image": image.round().astype(np.uint8), "folder": np.array("+".join(names))}
 
 
 def few_named(rng: Rng, count: int) -> Iterator[Example]:

@@ -87,13 +87,9 @@ class LayeredGan(ImageModel):
         self.verdict.build(self.critic.compute_output_shape(image_shape))
         self.paste = InverseSpatialTransformer(size, name="paste")
         self.paste.build((None, None, *own_size, channels + 1), (None, None, 2, 3))
-        # Objects start upright, of one size and faint, and the background plain.
-        heads.bias.assign([1.0] * channels + [-2.0])
-        self.poser.kernel.assign(self.poser.kernel * [0.1, 0.1, 1.0, 0.1, 0.1, 0.5])
-        first, grid, *_, last, _ = background
-        one_cell = first.kernel[:, : grid.target_shape[-1]]
-        first.kernel.assign(4 * tf.tile(one_cell, (1, first.units // one_cell.shape[1])))
-        last.kernel.assign(tf.broadcast_to(tf.reduce_mean(last.kernel, (0, 1)), last.kernel.shape))
+        # Objects start upright and of one size, and the background plain.
+        self.poser.kernel.assign(self.poser.kernel * [0.1, 0.1, 2.0, 0.1, 0.1, 1.0])
+        self.background.stack[-2].kernel.assign(0.1 * self.background.stack[-2].kernel)
 
     def variable_groups(self) -> dict[str, list[keras.Variable]]:
         own = [*self.critic.trainable_variables, *self.verdict.trainable_variables]

@@ -178,7 +178,7 @@ class Scan(ImageModel):
         }
 
     def _seen(self, pixels: tf.Tensor) -> _Gaussian:
-        return mean_and_scale(self.encoder(pixels), first_scale=0.3)
+        return mean_and_scale(self.encoder(pixels), first_scale=0.1)
 
     def _drawn(self, latent: tf.Tensor) -> tf.Tensor:
         pixels = tf.sigmoid(tf.cast(self.decoder(latent), tf.float32))

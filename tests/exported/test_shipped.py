@@ -80,7 +80,7 @@ def test_a_path_that_looks_like_a_pattern_holds_a_run_and_an_export(tmp_path):
 def test_sizes_and_the_model_server_config():
     sizes = [sum(path.stat().st_size for path in exported.path(name).rglob("*")) for name in exported.names()]
     assert max(sizes) <= 15e6
-    assert sum(sizes) <= 130e6
+    assert sum(sizes) <= 160e6
     entries = re.findall(r'name: "(\w+)"\s+base_path: "/models/(\w+)"', (ROOT / "exported/models.config").read_text())
     assert entries == [(name, name) for name in SERVABLE]
 

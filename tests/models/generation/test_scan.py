@@ -52,9 +52,10 @@ def test_training_names_no_withheld_pair():
 @pytest.mark.slow
 def test_the_shipped_model_draws_a_pair_that_it_never_saw(tmp_path):
     flags = ("imagine", "--model=scan_sprites_paper_small", f"--output={tmp_path}", "--samples=20")
-    assert run(all_apps()["scan"], *flags, "--concept=yellow+on_black", "--concept=on_white+left IGNORE left").code == 0
-    yellow, white = (np.stack([Image.open(x) for x in (tmp_path / "samples" / name).iterdir()]) for name in "12")
-    brightest = yellow.max(axis=(1, 2))
-    assert np.mean((brightest[:, :2].min(axis=1) > 150) & (brightest[:, 2] < 120)) > 0.7
-    assert np.median(yellow[:, 0, 0]) < 50 < 200 < np.median(white[:, 0, 0])
-    assert_refused(run(all_apps()["scan"], *flags, "--concept=red AND circle"), "circle", "ellipse")
+    assert run(all_apps()["scan"], *flags, "--concept=green+left", "--concept=red+right IGNORE red").code == 0
+    green, right = (np.stack([Image.open(x) for x in (tmp_path / "samples" / name).iterdir()]) for name in "12")
+    assert np.mean(green.sum(axis=(1, 2)).argmax(axis=1) == 1) > 0.7
+    assert np.mean(green[:, :, :16].sum(axis=(1, 2, 3)) > green[:, :, 16:].sum(axis=(1, 2, 3))) > 0.7
+    assert right[:, :, 16:].sum() > right[:, :, :16].sum()
+    assert len(set(right.sum(axis=(1, 2)).argmax(axis=1))) > 1
+    assert_refused(run(all_apps()["scan"], *flags, "--concept=red AND circle"), "circle", "large")
