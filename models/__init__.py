@@ -50,7 +50,7 @@ from objectwise.models.tracking.base import TrackingModel
 from objectwise.models.tracking.hart import Hart, Mohart
 from objectwise.models.tracking.published_hart import PublishedHart
 from objectwise.models.tracking.pursuit.model import Pursuit
-from objectwise.models.tracking.pursuit.recognizing.model import RecognizingPursuit
+from objectwise.models.tracking.pursuit.recognizing import RecognizingPursuit
 from objectwise.models.tracking.watchful_mohart import WatchfulMohart
 
 __all__ = [

@@ -139,6 +139,8 @@ def test_training_lowers_the_loss(app, reference, fake_mnist):
     task = app.task_for(config)
     source = datasets.training_source(task, config, config.stages()[-1], None, fake_mnist)
     examples = [task.model_inputs(item.load(), config) for item in source()]
+    if app.name == "scan":  # It trains on three pictures at once.
+        examples = list(task.training_inputs(source, config))
     batch = {key: tf.constant(np.stack([example[key] for example in examples])) for key in examples[0]}
     noise = draw_noise(model.noise_spec({k: x.shape for k, x in examples[0].items()}), len(examples), [0, 0])
     after = model.held_out_objective(batch, noise, tf.constant(3, tf.int64))

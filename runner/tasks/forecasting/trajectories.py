@@ -29,8 +29,8 @@ class Trajectories(Task[Model, TrajectoryConfig]):
     input_keys: tuple[str, ...] = ("past", "future")
 
     def open(self, path: Path, training: bool, config: TrajectoryConfig) -> Source:
-        _refuse_maps(config)
         found = _tracks.windows(path, training, config)
+        _refuse_maps(config)
         return sources.from_examples(lambda: found)
 
     def adapt(self, config: TrajectoryConfig, source: Source) -> TrajectoryConfig:
@@ -87,11 +87,11 @@ class Trajectories(Task[Model, TrajectoryConfig]):
         return scores | {"examples": len(examples)}
 
     def predict(self, model: Model, path: Paths, output: Path, config: TrajectoryConfig, title: str) -> list[str]:
-        _refuse_maps(config)
         scene = Path(config.scene).expanduser() if config.scene else None
         if scene and not scene.exists():
             raise UserError(f"--config.scene={scene}: no such file or folder. Give a picture or a video.")
         found = [x for one in predicting.each_of(path) for x in _tracks.recordings(one, config.reading)]
+        _refuse_maps(config)
         inputs = itertools.chain(predicting.input_paths(path), predicting.input_paths(scene))
         with Outputs(output, title, (_FUTURES,), inputs) as outputs:
             for recording in found:

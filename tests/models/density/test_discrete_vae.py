@@ -27,7 +27,9 @@ def every_code(model):
 @pytest.mark.parametrize(("bits", "strength"), [(4, 2.0), (16, 1.0)])
 def test_the_partition_functions_estimate_is_that_of_enumeration(bits, strength):
     model = coupled(bits, strength)
-    assert graph_function(model.log_partition)() == pytest.approx(special.logsumexp(every_code(model)[1]), abs=0.05)
+    assert float(graph_function(model.log_partition)()) == pytest.approx(
+        special.logsumexp(every_code(model)[1]), abs=0.05
+    )
 
 
 def test_the_prior_draws_codes_as_often_as_the_machine_says():
@@ -62,9 +64,9 @@ def test_the_gradient_of_the_bits_divergence_is_that_of_its_expectation():
     found, values = tape.gradient(divergence, bias.value), []
     for shift in (0.1, -0.1):
         bias.assign([shift])
-        values.append(mean_divergence())
+        values.append(float(mean_divergence()))
     assert abs(found[0]) > 0.1
-    assert found[0] == pytest.approx((values[0] - values[1]) / 0.2, abs=0.01)
+    assert float(found[0]) == pytest.approx((values[0] - values[1]) / 0.2, abs=0.01)
 
 
 def test_the_machines_gradient_is_that_of_the_bound():

@@ -29,7 +29,7 @@ def test_the_expected_count_is_the_mean_size_of_all_subsets(seed):
     subsets = [x for size in range(6) for x in itertools.combinations(range(5), size)]
     chances = [determinant(kernel(seed), list(x)) if x else 1 for x in subsets]
     expected = np.average(list(map(len, subsets)), weights=chances)
-    assert dsf.expected_count(kernel(seed)[None])[0] == pytest.approx(expected, rel=1e-4)
+    assert float(dsf.expected_count(kernel(seed)[None])[0]) == pytest.approx(expected, rel=1e-4)
 
 
 @pytest.mark.parametrize("seed", range(3))

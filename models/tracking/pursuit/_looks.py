@@ -8,11 +8,10 @@ import tensorflow as tf
 from objectwise.metrics.boxes import box_iou
 from objectwise.models.core.boxes import around, centres
 from objectwise.models.tracking.objects import evenly_over_a_square, for_some, frame_size
-from objectwise.models.tracking.pursuit import _motion, _view
+from objectwise.models.tracking.pursuit import _motion, _patches, _view
+from objectwise.models.tracking.pursuit._memory import Memory, Scene, move, moved, side
+from objectwise.models.tracking.pursuit._patches import Sighting, View, ramp
 from objectwise.models.tracking.pursuit._state import State
-from objectwise.models.tracking.pursuit.recognizing import _patches
-from objectwise.models.tracking.pursuit.recognizing._memory import Memory, Scene, move, moved, side
-from objectwise.models.tracking.pursuit.recognizing._patches import Sighting, View, ramp
 
 _FIRST_STIFFNESS, _LATER_STIFFNESS = 1.0, 2.0
 _FIRST_WEIGHT = 0.9  # In placing a box. Weights that learn from their own boxes slowly take in the backdrop.

@@ -12,12 +12,11 @@ from objectwise.models.core.backbone import DEFAULT_BACKBONE, shared_dinov2
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.pretrained import Backbone, NotesBackbone
 from objectwise.models.tracking.objects import as_rows, by_object, for_some, given_boxes, videos_of
-from objectwise.models.tracking.pursuit import _motion, _state
+from objectwise.models.tracking.pursuit import _memory, _motion, _patches, _state
+from objectwise.models.tracking.pursuit._looks import Looks
+from objectwise.models.tracking.pursuit._memory import Memory, Scene, moved
 from objectwise.models.tracking.pursuit._state import State
 from objectwise.models.tracking.pursuit.model import Pursuit
-from objectwise.models.tracking.pursuit.recognizing import _memory, _patches
-from objectwise.models.tracking.pursuit.recognizing._looks import Looks
-from objectwise.models.tracking.pursuit.recognizing._memory import Memory, Scene, moved
 
 _DOUBTFUL_PACE, _CALM_PACE, _SLOWEST_PACE = 2, 14, 24  # Frames from one look to the next.
 _CALMING = (0.45, 0.85)  # The agreements between which the pace goes from the first to the second.

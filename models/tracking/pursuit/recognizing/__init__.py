@@ -1,1 +1,0 @@
-"""Pursuit with a second opinion, from the DINOv2 backbone."""
