@@ -16,16 +16,17 @@ class ScanConfig(ModelConfig, ConceptConfig, model="objectwise.models:Scan"):
 
 _LAPTOP = ScanConfig(
     latent_size=8,
-    beta=20.0,
+    beta=15.0,
     filters="12,16,32",
     hidden_size=128,
     denoiser_size=0,
     max_pixels=32 * 32,
-    steps=14_000,
+    steps=18_000,
     batch_size=32,
-    learning_rate=2e-3,
+    optimizer="muon",
+    learning_rate=4e-3,
     warmup_steps=100,
-    validate_every=7000,
+    validate_every=9000,
 )
 _LAB_PAPER = ScanConfig(
     image_height=80,

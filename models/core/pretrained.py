@@ -81,7 +81,7 @@ class NotesBackbone(Model):
 
     def get_build_config(self) -> dict[str, Any] | None:
         config, backbone = super().get_build_config(), backbone_of(self)
-        return config and backbone and config | {"backbone_digest": backbone.digest}
+        return config | {"backbone_digest": backbone.digest} if config and backbone else config
 
     def build_from_config(self, config: dict[str, Any]) -> None:
         if backbone := backbone_of(self):

@@ -104,7 +104,7 @@ class DiverseForecaster(Model):
         self.sampler.build((None, context))
 
     def variable_groups(self) -> dict[str, list[keras.Variable]]:
-        parts = {"loss": [self.encoder, self.decoder, *self.map_readers[:1]]}
+        parts: dict[str, list[keras.Layer]] = {"loss": [self.encoder, self.decoder, *self.map_readers[:1]]}
         parts["sampler_loss"] = [self.sampler, *self.map_readers[1:]]
         return {name: [x for layer in layers for x in layer.trainable_variables] for name, layers in parts.items()}
 
@@ -187,7 +187,7 @@ def expected_count(kernel: tf.Tensor) -> tf.Tensor:
 
 def most_diverse(kernel: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Takes, in turn, the item that raises the determinant most. Returns that order [B,N], and 1 while it rises."""
-    count, taken, order, rises = kernel.shape[-1], tf.zeros_like(kernel[:, 0]), [], []
+    count, taken, order, rises = kernel.shape[-1], tf.zeros_like(kernel[:, 0]), [], list[tf.Tensor]()
     for _ in range(count):
         # In what is left of the kernel given the items so far, the diagonal has each one's factor.
         factors = tf.linalg.diag_part(kernel)

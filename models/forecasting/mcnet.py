@@ -157,13 +157,13 @@ class MotionContentNetwork(Model):
         """Takes and returns signed pixels. Each predicted frame is the next one's input."""
         (_, _, height, width, _), multiple = keras.ops.shape(given), 2 ** len(self.decoders)
         padded = tf.pad(given, [(0, 0), (0, 0), (0, -height % multiple), (0, -width % multiple), (0, 0)])
-        frames, memory = tf.unstack(padded, self.given_frames, axis=1), None
+        frames, memory = tf.unstack(padded, self.given_frames, axis=1), list[tf.Tensor]()
         for index in range(int(self.content), self.given_frames):
             maps, memory = self._watched(frames[index - 1], frames[index], memory)
         motion = memory[0]
         for index in range(count):
             if index:
-                maps, memory = self._watched(*frames[-2:], memory)
+                maps, memory = self._watched(frames[-2], frames[-1], memory)
             frames.append(self._drawn(frames[-1], maps, memory[0]))
         return tf.stack(frames[self.given_frames :], axis=1)[:, :, :height, :width], motion
 

@@ -130,12 +130,12 @@ class Scan(ImageModel):
         concept = self.concept(symbol)
         said = tf.cast(self.namer(concept[0] + concept[1] * noise["latents"][:, 1]), tf.float32)
         own = tf.reduce_sum(kl_from_prior(*concept), axis=-1) - bernoulli_log_prob(said, symbol)
-        operands = [self.concept(x) for x in tf.unstack(batch["operands"], 2, axis=1)]
+        first, second = map(self.concept, tf.unstack(batch["operands"], 2, axis=1))
         losses = {
             "denoiser_loss": tf.reduce_sum(noisy_errors, axes),
             "loss": tf.reduce_sum(errors, axes) + self.beta * kl,
             "concept_loss": own + self.grounding_weight * divergence(named, concept),
-            "operator_loss": divergence(outcome, self.recombined(*operands, batch["operator"])),
+            "operator_loss": divergence(outcome, self.recombined(first, second, batch["operator"])),
         }
         if self._ends:
             stage = tf.reduce_sum(tf.cast(step >= tf.constant(self._ends, tf.int64), tf.int32))
@@ -151,7 +151,8 @@ class Scan(ImageModel):
         chosen = tf.one_hot(tf.cast(operator, tf.int32), len(OPERATORS))[:, None, :, None]
         both = chosen * tf.stack([*first, *second], axis=-1)[:, :, None]
         outputs = self.recombiner(tf.reshape(both, (-1, self.latent_size, 4 * len(OPERATORS))))
-        return tuple(x[..., 0] for x in mean_and_scale(outputs, first_scale=0.5))  # type: ignore[return-value]
+        mean, scale = mean_and_scale(outputs, first_scale=0.5)
+        return mean[..., 0], scale[..., 0]
 
     def draw(self, mean: tf.Tensor, scale: tf.Tensor, seed: tf.Tensor) -> Tensors:
         """Returns an `image` of each concept, and its `latent`, for the integers `seed` [B]."""
@@ -165,8 +166,8 @@ class Scan(ImageModel):
 
     def endpoints(self) -> dict[str, Endpoint]:
         def recombine(operator: tf.Tensor, **two: tf.Tensor) -> Tensors:
-            concepts = ((two[f"{name}_mean"], two[f"{name}_scale"]) for name in ("first", "second"))
-            return dict(zip(concept, self.recombined(*concepts, operator), strict=True))  # type: ignore[call-arg]
+            first, second = ((two[f"{name}_mean"], two[f"{name}_scale"]) for name in ("first", "second"))
+            return dict(zip(concept, self.recombined(first, second, operator), strict=True))
 
         concept, zero = dict.fromkeys(("mean", "scale"), tf.ones((1, self.latent_size))), tf.zeros(1, tf.int32)
         two = {f"{name}_{key}": value for name in ("first", "second") for key, value in concept.items()}

@@ -1,7 +1,8 @@
 """Several futures for each track."""
 
+import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -112,17 +113,21 @@ def _refuse_maps(config: TrajectoryConfig) -> None:
         )
 
 
-def _forecast(model: Model, inputs: Example) -> Example:
-    """Also returns the `random_futures` of latents from the prior."""
-    keys, parts = [key for key in ("past", "obstacles") if key in inputs], []
-
+@functools.lru_cache(maxsize=2)  # A new function would be traced anew.
+def _forecaster(model: Model, keys: tuple[str, ...]) -> Callable[..., dict[str, Any]]:
     def both(seed: Any, *arrays: Any) -> dict[str, Any]:
         given = dict(zip(keys, arrays, strict=True))
         return model(given) | {"random_futures": model.sample(seed, **given)["futures"]}
 
+    return both
+
+
+def _forecast(model: Model, inputs: Example) -> Example:
+    """Also returns the `random_futures` of latents from the prior."""
+    keys, parts = tuple(key for key in ("past", "obstacles") if key in inputs), []
     for start in range(0, len(inputs["past"]), _BATCH_SIZE):
         arrays = [inputs[key][start : start + _BATCH_SIZE] for key in keys]
-        parts.append(run_traced(both, start + np.arange(len(arrays[0]), dtype=np.int32), *arrays))
+        parts.append(run_traced(_forecaster(model, keys), start + np.arange(len(arrays[0]), dtype=np.int32), *arrays))
     return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
 
 

@@ -1,5 +1,6 @@
 """Draws named concepts, and describes pictures by them."""
 
+import collections
 import dataclasses
 import functools
 import itertools
@@ -169,8 +170,7 @@ def _drawing_scores(
     pairs = {pair for symbol in symbols for pair in itertools.combinations(sorted(np.array(names)[symbol]), 2)}
     unseen = sorted(pair for pair in pairs if "+".join(pair) not in seen)
     concepts = (unseen or [(name,) for name in np.array(names)[symbols.any(axis=0)]])[:_MOST_CONCEPTS]
-    real, found = images.reshape(len(images), -1).astype(float), {"accuracy": [], "accuracy_by_and": []}  # type: ignore[var-annotated]
-    excesses = []
+    real, found, excesses = images.reshape(len(images), -1).astype(float), collections.defaultdict(list), []
     for concept in concepts:
         asked = _symbol(concept, names)
         for key, join in (("accuracy_by_and", " AND "), ("accuracy", "+")):

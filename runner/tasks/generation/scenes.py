@@ -44,7 +44,7 @@ class LayeredScenes(ImageInputs[ImageConfig], Task[ImageModel, ImageConfig]):
         if with_digits:
             inks = np.array([_inks(scene) for scene in scenes])
             said = DigitJudge(with_digits, model.image_shape)(np.concatenate(inks)).reshape(inks.shape[:2])
-            shares = np.bincount(said[said < NONE], minlength=NONE) / max(np.sum(said < NONE), 1)
+            shares = np.bincount(said[said < NONE], minlength=NONE) / max(int(np.sum(said < NONE)), 1)
             scores |= {"one_digit_each": float((said < NONE).all(axis=1).mean()), "rarest_digit": float(shares.min())}
         return scores | {"examples": len(real)}
 
