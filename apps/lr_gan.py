@@ -10,13 +10,12 @@ class LrGanConfig(ModelConfig, ImageConfig, model="objectwise.models:LayeredGan"
 
 _LAPTOP = LrGanConfig(
     noise_size=32,
-    filters="96,32",
-    background_filters="16",
-    background_resolution=1 / 32,
+    filters="64,32",
+    background_filters="2",
     discriminator_filters="16,32,64",
     object_resolution=0.5,
     max_pixels=32 * 32,
-    steps=14_000,
+    steps=18_000,
     batch_size=32,
     learning_rate=5e-4,
     adam_beta_1=0.5,
@@ -34,9 +33,9 @@ _PAPER = LrGanConfig(
 
 _PRESETS = {
     "mnist_two_paper_small": Preset(
-        Kind.PUBLISHED, _LAPTOP.replaced(dataset="mnist_two", train_examples=30_000, test_examples=2500)
+        Kind.PUBLISHED, _LAPTOP.replaced(dataset="mnist_two", train_examples=40_000, test_examples=2500)
     ),
-    "general": Preset(Kind.PUBLISHED, _LAPTOP.replaced(background_resolution=0.125, largest_object=0.6)),
+    "general": Preset(Kind.PUBLISHED, _LAPTOP.replaced(background_filters="16,8", largest_object=0.6)),
     "mnist_two_paper": Preset(Kind.PUBLISHED, _PAPER),
 }
 

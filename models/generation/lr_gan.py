@@ -31,7 +31,6 @@ class LayeredGan(ImageModel):
         discriminator_filters: the widths of the discriminator, from its largest map.
         largest_object: the most that an object's height and width may be, as a share of the image's.
         object_resolution: the size at which an object is drawn, before it is placed, as a share of the image's.
-        background_resolution: the same, of the background, which is then stretched. A coarse one cannot draw objects.
         **kwargs: those of `Model`.
 
     Returns:
@@ -56,13 +55,11 @@ class LayeredGan(ImageModel):
         discriminator_filters: str = "64,128,256,512",
         largest_object: float = 0.5,
         object_resolution: float = 1.0,
-        background_resolution: float = 1.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         check_positive_integers(num_objects=num_objects, noise_size=noise_size)
         check_positive(largest_object=largest_object, object_resolution=object_resolution)
-        check_positive(background_resolution=background_resolution)
         self._widths = {x: parse_sizes(x, getattr(self, x)) for x in ("filters", "background_filters")}
         policy = self.dtype_policy
         critic = halvings(parse_sizes("discriminator_filters", discriminator_filters), "leaky_relu", policy)
@@ -75,11 +72,8 @@ class LayeredGan(ImageModel):
     def build(self, image_shape: Shape) -> None:
         super().build(image_shape)
         (*size, channels), policy, vector = self.image_shape, self.dtype_policy, (None, self.noise_size)
-        own_size, coarse = (
-            [max(round(side * share), 1) for side in size]
-            for share in (self.object_resolution, self.background_resolution)
-        )
-        background = doublings(coarse, [*self._widths["background_filters"], channels], "relu", policy, normalized=True)
+        background = doublings(size, [*self._widths["background_filters"], channels], "relu", policy, normalized=True)
+        own_size = [max(round(side * self.object_resolution), 1) for side in size]
         # The last transposed convolution holds both heads: the appearance's and the mask's.
         *trunk, heads, crop = doublings(own_size, [*self._widths["filters"], channels + 1], "relu", policy, True)
         parts = {"background": background, "trunk": trunk, "heads": [heads, crop]}
@@ -93,8 +87,9 @@ class LayeredGan(ImageModel):
         self.verdict.build(self.critic.compute_output_shape(image_shape))
         self.paste = InverseSpatialTransformer(size, name="paste")
         self.paste.build((None, None, *own_size, channels + 1), (None, None, 2, 3))
-        # Objects start upright and of one size.
+        # Objects start upright and of one size, and the background plain.
         self.poser.kernel.assign(self.poser.kernel * [0.1, 0.1, 2.0, 0.1, 0.1, 1.0])
+        self.background.stack[-2].kernel.assign(0.1 * self.background.stack[-2].kernel)
 
     def variable_groups(self) -> dict[str, list[keras.Variable]]:
         own = [*self.critic.trainable_variables, *self.verdict.trainable_variables]
@@ -113,8 +108,7 @@ class LayeredGan(ImageModel):
         first, *others = tf.unstack(tf.cast(noise, self.compute_dtype), axis=1)
         hidden, memory = self.lstm(first, [0 * first, 0 * first])
         gain = 4.0  # An LSTM's first outputs are too small for the layers that follow.
-        coarse = tf.sigmoid(tf.cast(self.background(gain * hidden), tf.float32))
-        image = background = tf.image.resize(coarse, self.image_shape[:2])
+        image = background = tf.sigmoid(tf.cast(self.background(gain * hidden), tf.float32))
         layers, poses, last = [], [], None
         for own in others:
             hidden, memory = self.lstm(own, memory)
