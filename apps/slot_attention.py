@@ -82,7 +82,7 @@ _BEADS_PAPER_SMALL = PublishedConfig(
     decoder_convolutions=1,
     filters=16,
     steps=8000,
-    # About half of all starts settle on slots that each own a region, and their loss is twice as high.
+    # Most starts do not find the beads, and their loss is then at least twice as high.
     candidates=8,
     trial_share=0.25,
     batch_size=16,

@@ -77,7 +77,7 @@ def write_samples(model: ImageModel, count: int, seed: int, output: Path, title:
         for index, scene in enumerate(drawn(model, count, seed)):
             shows = (scene["masks"] > 0.5) & (abs(_changes(scene)) > _VISIBLE).any(axis=-1)
             mask = Image.fromarray((shows * np.arange(1, len(shows) + 1)[:, None, None]).max(axis=0).astype(np.uint8))
-            mask.putpalette(drawing.PALETTE)
+            mask.putpalette(drawing.PALETTE.tobytes())
             folder.write_picture(f"images/{index:06}.png", np.squeeze(_bytes(scene["image"])))
             folder.write_picture(f"masks/{index:06}.png", mask)
             figures += [report.Figure(f"{index:06}", _tiles(scene))] if index < predicting.SHOWN else []
