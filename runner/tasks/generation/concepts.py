@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from absl import logging
 from sklearn.metrics import pairwise_distances_argmin
 
 from objectwise.data.errors import UserError, unknown_name
@@ -63,6 +64,8 @@ class Concepts(ImageInputs[ConceptConfig], Task[ImageModel, ConceptConfig]):
     def adapt(self, config: ConceptConfig, source: Source) -> ConceptConfig:
         labels = {_names_of(item.load()) for item in source()}
         names = config.names.split(",") if config.names else sorted(set().union(*labels))
+        for label in labels:
+            _symbol(label, names)  # Refuses a name that the model of --init_from lacks.
         if not any(labels):
             raise UserError("No picture has a name. Put a few in subfolders such as red+square/ and blue+heart/.")
         pairs = sorted({"+".join(pair) for label in labels for pair in itertools.combinations(sorted(label), 2)})
@@ -106,10 +109,13 @@ class Concepts(ImageInputs[ConceptConfig], Task[ImageModel, ConceptConfig]):
         return outputs.failures
 
     def _read(self, examples: Iterable[Example], config: ConceptConfig) -> tuple[list[np.ndarray], np.ndarray]:
-        names, images, symbols = config.names.split(","), [], []
+        names, images, symbols, unknown = config.names.split(","), [], [], set[str]()
         for example in examples:
             images.append(self.model_inputs(example, config)["image"])
-            symbols.append(_symbol(_names_of(example), names))
+            symbols.append(np.isin(names, list(own := _names_of(example))))
+            unknown |= own.difference(names)
+        if unknown:
+            logging.warning("The model does not have these names, which are left out: %s.", ", ".join(sorted(unknown)))
         return images, np.array(symbols)
 
 
