@@ -33,7 +33,10 @@ _PAPER = LrGanConfig(
 
 _PRESETS = {
     "mnist_two_paper_small": Preset(
-        Kind.PUBLISHED, _LAPTOP.replaced(dataset="mnist_two", train_examples=40_000, test_examples=2500)
+        Kind.PUBLISHED,
+        _LAPTOP.replaced(
+            dataset="mnist_two", image_height=32, image_width=32, train_examples=40_000, test_examples=2500
+        ),
     ),
     "general": Preset(Kind.PUBLISHED, _LAPTOP.replaced(background_filters="16,8", largest_object=0.6)),
     "mnist_two_paper": Preset(Kind.PUBLISHED, _PAPER),
