@@ -85,7 +85,10 @@ class Loop:
         except _Diverged:
             return None
         feed = next((feed for feed in feeds if steps <= feed.stage.until), feeds[-1])
-        return self._shared(self._chiefs_loss(feed))
+        with self._writing():
+            loss = self._held_out_loss(feed) if self.cluster.is_chief else math.nan
+        loss = self._shared(loss)
+        return loss if math.isfinite(loss) else None
 
     def _run_until(self, step: int, feeds: Sequence[Feed]) -> None:
         for feed in feeds:
@@ -135,22 +138,24 @@ class Loop:
                 raise Interrupted(message, received[0] if received else signal.SIGTERM)
 
     def _checkpoint(self) -> None:
+        # Every worker holds the same weights.
+        if not all(np.isfinite(array).all() for array in self.stepper.arrays().values()):
+            raise self._not_finite(f"The weights are not finite after step {self.progress.step}", _Diverged)
         with self._writing():
             if self.cluster.is_chief:
                 self._save()
         self.saved_step = self.progress.step
 
     def _validate(self, feed: Feed, may_stop_early: bool) -> None:
-        loss = self._chiefs_loss(feed)
+        with self._writing():
+            loss = self._held_out_loss(feed) if self.cluster.is_chief else math.nan
+            if self.cluster.is_chief and not math.isfinite(loss):
+                raise self._not_finite(f"The validation loss is not finite after step {self.progress.step}")
         if self.config.patience and may_stop_early:
             self._stop_if_stale(self._shared(loss))
         with self._writing():
             if self.monitor:
                 self.monitor.after_validation(self.progress.all_steps, loss, self.review, self.progress.finished)
-
-    def _chiefs_loss(self, feed: Feed) -> float:
-        with self._writing():
-            return self._held_out_loss(feed) if self.cluster.is_chief else math.nan
 
     def _shared(self, chiefs: float) -> float:
         return json.loads(self.cluster.broadcast(json.dumps(chiefs).encode()))
@@ -162,10 +167,7 @@ class Loop:
             signature = [*feed.held_out_specs(), tf.TensorSpec((), tf.int64)]
             self._objectives[feed] = graph_function(self.stepper.model.held_out_objective, input_signature=signature)
         objective, batches = self._objectives[feed], feed.held_out(-(-self.config.batch_size // parts))
-        loss = float(np.concatenate([objective(batch, noise, step)["loss"] for batch, noise in batches]).mean())
-        if not math.isfinite(loss):
-            raise self._not_finite(f"The validation loss is not finite after step {self.progress.step}")
-        return loss
+        return float(np.concatenate([objective(batch, noise, step)["loss"] for batch, noise in batches]).mean())
 
     def _stop_if_stale(self, loss: float) -> None:
         """Ends the run after `patience` validations without a lower loss. A run ends with its best weights."""
@@ -180,10 +182,7 @@ class Loop:
                 variable.assign(self.best_weights[name])
 
     def _save(self) -> None:
-        arrays = self.stepper.arrays()
-        if not all(np.isfinite(array).all() for array in arrays.values()):
-            raise self._not_finite(f"The weights are not finite after step {self.progress.step}")
-        self.progress.loss_scale = self.stepper.loss_scale
+        arrays, self.progress.loss_scale = self.stepper.arrays(), self.stepper.loss_scale
         best = {f"best/{name}": array for name, array in self.best_weights.items()}
         leader = {f"leader/{name}": array for name, array in self.candidates.leader.items()}
         checkpoints.save(self.folder.checkpoints, Checkpoint(self.progress, arrays | best | leader))

@@ -72,6 +72,21 @@ def test_one_that_diverges_is_passed_over(reference, tmp_path, monkeypatch):
     assert losses_of(tmp_path) == [None, *losses_of(reference)[1:]]
 
 
+@pytest.mark.parametrize("flags", [(), ("--checkpoint_every=1",)])
+def test_one_whose_last_step_spoils_its_weights_is_passed_over(reference, tmp_path, monkeypatch, flags):
+    def spoiled(self, *arguments, **named):
+        taken = original(self, *arguments, **named)
+        if self.step == 3 and next(first, False):
+            for variable in self.stepper.model.trainable_variables:
+                variable.assign(np.nan * variable)
+        return taken
+
+    original, first = Stretches.take, iter([True])
+    monkeypatch.setattr(Stretches, "take", spoiled)
+    assert tried(tmp_path, *flags).code == 0
+    assert losses_of(tmp_path) == [None, *losses_of(reference)[1:]]
+
+
 def test_no_two_seeds_share_a_candidate():
     config = Config(candidates=100)
     assert len({candidates.seed_of(config, seed, number) for seed in range(50) for number in range(100)}) == 5000
