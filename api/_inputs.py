@@ -28,13 +28,15 @@ _IMAGE_KINDS = (
 
 def items(inputs: Any, task: Task, config: Config) -> tuple[Iterator[Item], bool]:
     """Also returns whether the user gave several, even if they are one or none."""
-    key = next((key for key in ("value", "words", "points") if key in task.input_keys), "image")
+    key = next((key for key in ("value", "words", "points", "past") if key in task.input_keys), "image")
     several = _is_several(inputs, key)
 
     def of_one(index: int, value: Any) -> Iterable[Item]:
         if not _is_path(value, key):
             return [numbered(index, functools.partial(_example, value, key, f"input {index}", config.reading))]
         path = Path(value).expanduser()
+        if key == "past":
+            raise UserError(f"{path}: give a track's positions [T,2]. The command `predict` reads files of tracks.")
         if key == "image" and path.is_file() and not folders.looks_like_image(path) and video.holds_video_files(path):
             raise UserError(f"{path}: is a video. Call `model.track(video)`, which yields a result for each frame.")
         return (open_images(path, config) if key == "image" else task.open(path, False, config))()
@@ -50,8 +52,8 @@ def _is_path(value: Any, key: str) -> bool:
 
 def _is_several(inputs: Any, key: str) -> bool:
     if hasattr(inputs, "ndim"):
-        return inputs.ndim > {"image": 3, "points": 2}.get(key, 0)
-    if key == "points" and isinstance(inputs, list | tuple) and inputs:
+        return inputs.ndim > {"image": 3, "points": 2, "past": 2}.get(key, 0)
+    if key in ("points", "past") and isinstance(inputs, list | tuple) and inputs:
         return np.ndim(inputs[0]) != 1
     if key == "image" and isinstance(inputs, list | tuple) and 0 < _depth(inputs) <= 3:
         return False
@@ -78,6 +80,10 @@ def _example(value: Any, key: str, where: str, reading: Reading) -> Example:
         if numbers.size != 1:
             raise UserError(f"{where}: has {numbers.size} numbers. Give one, or a flat list of them.")
         return {"value": numbers.astype(np.float32).reshape(1)}
+    if key == "past":
+        if numbers.shape[1:] != (2,):
+            raise UserError(f"{where}: has the shape {numbers.shape}. Give a row of x and y for each frame.")
+        return {"past": numbers.astype(np.float32)}
     if numbers.shape[1:] != (2,) or not 0 < len(numbers) <= points.MOST_POINTS:
         raise UserError(f"{where}: has the shape {numbers.shape}. Give 1 to {points.MOST_POINTS} rows of x and y.")
     return {"points": numbers.astype(np.float64), "presence": np.ones(len(numbers), np.float32)}

@@ -9,7 +9,7 @@ import numpy as np
 
 from objectwise.api import _inputs
 from objectwise.data.errors import UserError
-from objectwise.data.example import Example
+from objectwise.data.example import Example, Item, numbered
 from objectwise.data.readers import images, sequences
 from objectwise.data.readers.annotations import Sighting
 from objectwise.data.readers.video import Video
@@ -40,6 +40,13 @@ def opened(
     elif needs_boxes:
         sightings = _sightings(boxes)
     return one, one.frames(), sightings
+
+
+def as_clip(video: Any, config: Config) -> list[Item]:
+    """Returns the one item of a model that takes a whole video. Its `frames` are read as they are used."""
+    one, frames, _ = opened(video, None, False, config)
+    example: dict[str, Any] = {"frames": (frame["image"] for frame in frames)}
+    return [Item(one.name, one.stem, example.copy) if one else numbered(0, example.copy)]
 
 
 def _frames(given: Iterable[Any], config: Config) -> Iterator[Example]:

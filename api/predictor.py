@@ -49,7 +49,7 @@ class Predictor:
             like: such boxes around examples of what to find, or a dict from names to those.
             like_in: the picture of the examples, if that is not the only input.
         """
-        from objectwise.api import _inputs
+        from objectwise.api import _inputs, _videos
 
         _forks.refuse_if_forked()
         task = self._task
@@ -58,7 +58,11 @@ class Predictor:
         if prompt := Prompt.of(points, not_points, boxes, like):
             theirs = None if like_in is None else _inputs.image_example(like_in, "like_in", self.config.reading)
             task = task.prompted(prompt, theirs["image"] if theirs else None)
-        items, several = _inputs.items(inputs, self._task, self.config)
+        items, several = (
+            (_videos.as_clip(inputs, self.config), False)
+            if task.takes_clips
+            else _inputs.items(inputs, self._task, self.config)
+        )
         results = []
         for name, result in task.results(self.keras_model, ((x.name, x.load()) for x in items), self.config):
             result.name = name

@@ -199,6 +199,15 @@ def require_paths(*paths: Path | list[Path] | None) -> None:
             raise UserError(f"{path}: no such file or folder. Check the path.")
 
 
+def load_model(app: App, flags: argparse.Namespace, *paths: Path | None) -> tuple[Any, Any]:
+    """Returns the model of `--model` and its settings, once `paths` are known to exist."""
+    require_paths(*paths)
+    start_tensorflow()
+    from objectwise.runner import trained
+
+    return trained.load(app, flags.model, flags.overrides)[:2]
+
+
 COMMANDS = {
     "evaluate": Command("print a model's scores as JSON", _evaluate_flags, _evaluate),
     "export": Command("write a SavedModel for TF Serving", _export_flags, _export),

@@ -1,10 +1,8 @@
 """`imagine` for SCAN, and `sample` for LR-GAN."""
 
 import argparse
-from typing import Any
 
 from objectwise.runner import App, Command, commands
-from objectwise.runner.startup import start_tensorflow
 
 
 def _flags(parser: argparse.ArgumentParser) -> None:
@@ -14,13 +12,6 @@ def _flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=commands.integer_flag(0), default=0)
 
 
-def _load(app: App, flags: argparse.Namespace) -> tuple[Any, Any]:
-    start_tensorflow()
-    from objectwise.runner import trained
-
-    return trained.load(app, flags.model, flags.overrides)[:2]
-
-
 def _imagine_flags(parser: argparse.ArgumentParser) -> None:
     _flags(parser)
     meaning = "names joined by +, and such concepts by AND, IN COMMON or IGNORE; repeatable"
@@ -28,7 +19,7 @@ def _imagine_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _imagine(app: App, flags: argparse.Namespace) -> None:
-    model, config = _load(app, flags)
+    model, config = commands.load_model(app, flags)
     from objectwise.runner.tasks.generation import concepts
 
     names = config.names.split(",")
@@ -38,7 +29,7 @@ def _imagine(app: App, flags: argparse.Namespace) -> None:
 
 
 def _sample(app: App, flags: argparse.Namespace) -> None:
-    model, _ = _load(app, flags)
+    model, _ = commands.load_model(app, flags)
     from objectwise.runner.tasks.generation import scenes
 
     scenes.write_samples(model, flags.samples, flags.seed, flags.output, f"Samples of {flags.model}")

@@ -2,18 +2,9 @@
 
 import argparse
 import json
-from typing import Any, cast
+from typing import cast
 
 from objectwise.runner import App, Command, commands
-from objectwise.runner.startup import start_tensorflow
-
-
-def _load(app: App, flags: argparse.Namespace, *paths: Any) -> tuple[Any, Any]:
-    commands.require_paths(*paths)
-    start_tensorflow()
-    from objectwise.runner import trained
-
-    return trained.load(app, flags.model, flags.overrides)[:2]
 
 
 def _sample_flags(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +24,7 @@ def _sample_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _sample(app: App, flags: argparse.Namespace) -> None:
-    model, config = _load(app, flags, flags.input)
+    model, config = commands.load_model(app, flags, flags.input)
     from objectwise.runner.tasks.counting import samples
 
     asked = samples.Request(flags.input, flags.given, flags.frames, flags.samples, flags.seed)
@@ -50,7 +41,7 @@ def _probe_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _probe(app: App, flags: argparse.Namespace) -> None:
-    model, config = _load(app, flags, flags.mnist_dir)
+    model, config = commands.load_model(app, flags, flags.mnist_dir)
     from objectwise.runner.tasks.counting import addition
     from objectwise.runner.tasks.counting.task import CanvasTask
 

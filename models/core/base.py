@@ -77,6 +77,11 @@ class Model(keras.Model, abc.ABC):
         """Maps each loss of `objective` to the variables that it trains. The runner gives each its own optimizer."""
         return {"loss": self.trainable_variables}
 
+    def variables_outside(self, *layers: keras.Layer) -> list[keras.Variable]:
+        """Returns the trainable variables that are in none of `layers`, for `variable_groups`."""
+        theirs = {id(variable) for layer in layers for variable in layer.trainable_variables}
+        return [variable for variable in self.trainable_variables if id(variable) not in theirs]
+
     @property
     def metrics(self) -> list[keras.Metric]:
         # Keras adds a tracker of the compiled loss, which there is none of. `evaluate` would return the loss twice.

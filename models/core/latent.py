@@ -67,9 +67,7 @@ class LatentModel(Model):
 
     def groups_with_control(self, control: keras.Layer) -> dict[str, list[keras.Variable]]:
         """Returns `variable_groups` for an estimator whose baseline or control variate has a loss of its own."""
-        of_control = {id(variable) for variable in control.trainable_variables}
-        others = [variable for variable in self.trainable_variables if id(variable) not in of_control]
-        return {"loss": others, "control_loss": control.trainable_variables}
+        return {"loss": self.variables_outside(control), "control_loss": control.trainable_variables}
 
 
 def swap_particles(values: tf.Tensor) -> tf.Tensor:

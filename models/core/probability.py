@@ -38,4 +38,9 @@ def mean_and_scale(outputs: tf.Tensor, first_scale: float) -> tuple[tf.Tensor, t
 
 def sample_bernoulli(logit: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
     """Returns 0 or 1 from standard normal noise. Noise of 0 gives the likelier value."""
-    return tf.cast(tf.sigmoid(logit) > (1 + tf.math.erf(noise / math.sqrt(2))) / 2, tf.float32)
+    return tf.cast(tf.sigmoid(logit) > as_uniform(noise), tf.float32)
+
+
+def as_uniform(noise: tf.Tensor) -> tf.Tensor:
+    """Turns standard normal noise into uniform noise from 0 to 1."""
+    return (1 + tf.math.erf(noise / math.sqrt(2))) / 2

@@ -23,6 +23,8 @@ class ImageDensityModel(LatentModel, ImageModel):
         `served_particles`. All are of one fixed binarisation.
     """
 
+    called_codes: tuple[str, ...] = ("latent",)  # Which outputs of `encode` a call gives.
+
     @abc.abstractmethod
     def encode(self, observed: tf.Tensor) -> Tensors:
         """Returns `latent` [B,D], and anything else that describes the posterior."""
@@ -57,8 +59,8 @@ class ImageDensityModel(LatentModel, ImageModel):
 
     def call(self, image: tf.Tensor) -> Tensors:
         observed = self._observe_fixed(image)
-        latent = self.encode(observed)["latent"]
-        return {"latent": latent, "reconstruction": self.decode(latent)} | self._score(observed)
+        codes = {name: x for name, x in self.encode(observed).items() if name in self.called_codes}
+        return codes | {"reconstruction": self.decode(codes["latent"])} | self._score(observed)
 
     def _observe_fixed(self, image: tf.Tensor) -> tf.Tensor:
         return self.observe(image, {name: fixed_batch(one, 1, 1)[0] for name, one in self.observation_noise().items()})

@@ -14,7 +14,13 @@ from objectwise.layers.density.boltzmann import BoltzmannMachine
 from objectwise.models.core.base import Tensors
 from objectwise.models.core.latent import swap_particles
 from objectwise.models.core.noise import Noise
-from objectwise.models.core.probability import bernoulli_log_prob, cross_entropy, mean_and_scale, normal_log_prob
+from objectwise.models.core.probability import (
+    as_uniform,
+    bernoulli_log_prob,
+    cross_entropy,
+    mean_and_scale,
+    normal_log_prob,
+)
 from objectwise.models.density.base import ImageDensityModel
 
 _CHAINS, _TEMPERATURES = 128, 200  # Of the partition function's estimate.
@@ -62,6 +68,8 @@ class DiscreteVae(ImageDensityModel):
 
     Reference: Rolfe, "Discrete Variational Autoencoders", 2017.
     """
+
+    called_codes = ("latent", "code")
 
     def __init__(
         self,
@@ -124,9 +132,6 @@ class DiscreteVae(ImageDensityModel):
         path = self._inferred(observed, tf.zeros((1, tf.shape(observed)[0], sum(self._sizes))))
         return {"latent": path.latent[0], "code": path.bits[0]}
 
-    def call(self, image: tf.Tensor) -> Tensors:
-        return super().call(image) | {"code": self.posterior(image)["code"]}
-
     def objective(self, batch: Tensors, noise: Tensors, step: tf.Tensor) -> Tensors:
         observed = self.observe(batch["image"], noise)
         path = self._inferred(observed, swap_particles(noise["particles"]))
@@ -134,9 +139,8 @@ class DiscreteVae(ImageDensityModel):
         for uniform in tf.unstack(noise["sweeps"], axis=1):
             chain, _ = self.machine.swept(chain, uniform)
         dreamt = tf.stop_gradient(tf.concat([chain, tf.sigmoid(self.machine.right_logits(chain))], axis=-1))
-        bits_kl = self._bits_kl(path) + self.machine(
-            dreamt
-        )  # The last term has the gradient of log Z, but not its value.
+        # The last term has the gradient of log Z, but not its value.
+        bits_kl = self._bits_kl(path) + self.machine(dreamt)
         misfit = -bernoulli_log_prob(self.pixel_logits(path.latent), observed)
         elapsed = tf.cast(step, tf.float32) / self.kl_warmup if self.kl_warmup else 4.0
         weight = 1 / (1 + _WARMUP_STRENGTH * tf.nn.relu(1 - elapsed))
@@ -181,7 +185,7 @@ class DiscreteVae(ImageDensityModel):
         sides = (0 * noise[:, :side], 0 * noise[:, :side])
         sides = tf.foldl(lambda last, x: self.machine.swept(last[0], x), swap_particles(uniform), sides)
         latent = estimators.spike_and_exponential(
-            30 * tf.concat(sides, axis=-1) - 15, _uniform(noise[None, :, : self.bits]), self.sharpness
+            30 * tf.concat(sides, axis=-1) - 15, as_uniform(noise[None, :, : self.bits]), self.sharpness
         )[0]
         for index, prior in enumerate(self.priors):
             mean, scale = mean_and_scale(prior(latent), first_scale=1.0)
@@ -196,7 +200,7 @@ class DiscreteVae(ImageDensityModel):
             outputs = tf.cast(self.posteriors[index](tf.concat([seen, latent], axis=-1)), tf.float32)
             if index < self.groups:
                 logits.append(tf.clip_by_value(outputs, -15.0, 15.0))
-                drawn = estimators.spike_and_exponential(logits[-1], _uniform(own)[None], self.sharpness)[0]
+                drawn = estimators.spike_and_exponential(logits[-1], as_uniform(own)[None], self.sharpness)[0]
             else:
                 mean, scale = mean_and_scale(outputs, first_scale=0.4)
                 drawn, prior = mean + scale * own, mean_and_scale(self.priors[index - self.groups](latent), 1.0)
@@ -213,7 +217,3 @@ class DiscreteVae(ImageDensityModel):
         bits += slope * (left - tf.stop_gradient(left))
         log_odds = tf.reduce_sum(left * self.machine.biases[0] + right * self.machine.right_logits(bits), axis=-1)
         return -tf.reduce_sum(cross_entropy(path.logits, chances), axis=-1) - log_odds
-
-
-def _uniform(normal: tf.Tensor) -> tf.Tensor:
-    return (1 + tf.math.erf(normal / math.sqrt(2))) / 2

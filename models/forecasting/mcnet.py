@@ -115,9 +115,8 @@ class MotionContentNetwork(Model):
     def variable_groups(self) -> dict[str, list[keras.Variable]]:
         if not self.adversary_weight:
             return super().variable_groups()
-        own = self.discriminator.trainable_variables
-        others = [x for x in self.trainable_variables if not any(x is variable for variable in own)]
-        return {"loss": others, "discriminator_loss": own}
+        judge = self.discriminator
+        return {"loss": self.variables_outside(judge), "discriminator_loss": judge.trainable_variables}
 
     def objective(self, batch: Tensors, noise: Tensors, step: tf.Tensor) -> Tensors:
         frames = _signed(batch["frames"])

@@ -14,7 +14,6 @@ from objectwise.models.core.images import ImageModel
 from objectwise.models.core.noise import Noise, seeded_noise
 from objectwise.models.core.probability import bernoulli_log_prob, cross_entropy, kl_from_prior, mean_and_scale
 
-OPERATORS = ("AND", "IN COMMON", "IGNORE")
 _Gaussian = tuple[tf.Tensor, tf.Tensor]  # Means and scales.
 
 
@@ -49,6 +48,8 @@ class Scan(ImageModel):
 
     Reference: Higgins et al., "SCAN: Learning Hierarchical Compositional Visual Concepts", 2018.
     """
+
+    operators = ("AND", "IN COMMON", "IGNORE")
 
     def __init__(
         self,
@@ -95,7 +96,7 @@ class Scan(ImageModel):
         self.decoder = built(stack("decoder", *decoder), latents)
         self.reader = built(Mlp([self.symbol_size, 2 * latents], dtype=policy, name="reader"), self.num_names)
         self.namer = built(Mlp([self.symbol_size, self.num_names], dtype=policy, name="namer"), latents)
-        self.recombiner = built(Mlp([30, 15, 2], dtype=policy, name="recombiner"), None, 4 * len(OPERATORS))
+        self.recombiner = built(Mlp([30, 15, 2], dtype=policy, name="recombiner"), None, 4 * len(self.operators))
 
     def variable_groups(self) -> dict[str, list[keras.Variable]]:
         parts = ({"denoiser_loss": [self.denoiser]} if self.denoiser_size else {}) | {
@@ -148,9 +149,9 @@ class Scan(ImageModel):
 
     def recombined(self, first: _Gaussian, second: _Gaussian, operator: tf.Tensor) -> _Gaussian:
         """Applies AND (0), IN COMMON (1) or IGNORE (2) to two concepts, one latent at a time."""
-        chosen = tf.one_hot(tf.cast(operator, tf.int32), len(OPERATORS))[:, None, :, None]
+        chosen = tf.one_hot(tf.cast(operator, tf.int32), len(self.operators))[:, None, :, None]
         both = chosen * tf.stack([*first, *second], axis=-1)[:, :, None]
-        outputs = self.recombiner(tf.reshape(both, (-1, self.latent_size, 4 * len(OPERATORS))))
+        outputs = self.recombiner(tf.reshape(both, (-1, self.latent_size, 4 * len(self.operators))))
         mean, scale = mean_and_scale(outputs, first_scale=0.5)
         return mean[..., 0], scale[..., 0]
 

@@ -79,6 +79,7 @@ class Task(Inputs[ConfigT], Generic[ModelT, ConfigT]):
     """A subclass owes the abstract methods. It has no state, and is made anew for each command."""
 
     takes_boxes = False  # Whether `track` follows boxes that the user gives.
+    takes_clips = False  # Whether `results` takes a video's `frames` as one example.
 
     @abc.abstractmethod
     def review(self, model: ModelT, examples: Sequence[Example], config: ConfigT) -> Review:

@@ -1,6 +1,8 @@
 """The next frames of a video."""
 
 import collections
+import dataclasses
+import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -16,9 +18,10 @@ from objectwise.data.readers import sources
 from objectwise.data.readers.video import Video
 from objectwise.models import Model
 from objectwise.runner.reporting import drawing, overlays, predicting, report
+from objectwise.runner.reporting.drawn_result import DrawnResult
 from objectwise.runner.reporting.outputs import Outputs
 from objectwise.runner.reporting.predicting import Paths
-from objectwise.runner.tasks.base import Review, Task, loaded
+from objectwise.runner.tasks.base import Review, Tag, Task, loaded
 from objectwise.runner.tasks.forecasting.settings import NextFramesConfig
 from objectwise.runner.tasks.image_inputs import fitted_to
 from objectwise.runner.tasks.video_inputs import open_videos
@@ -29,10 +32,28 @@ _MOST_CROPS = 16  # Of one clip.
 _SSIM_WINDOW = 7
 
 
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
+class Continuation(DrawnResult):
+    """What follows the end of one video.
+
+    Attributes:
+        next_frames: uint8 [T,H,W,C], at the model's size.
+    """
+
+    next_frames: np.ndarray
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"next_frames": self.next_frames.tolist()}
+
+    def _summary(self) -> str:
+        return f"{len(self.next_frames)} frames"
+
+
 class NextFrames(Task[Model, NextFramesConfig]):
     """For a model that maps `frames` to `next_frames`."""
 
     input_keys: tuple[str, ...] = ("frames",)
+    takes_clips = True
 
     def open(self, path: Path, training: bool, config: NextFramesConfig) -> Source:
         length = config.given_frames + (config.trained_future if training else config.future_frames)
@@ -84,6 +105,17 @@ class NextFrames(Task[Model, NextFramesConfig]):
         length, counter = config.given_frames + config.future_frames, itertools.count()
         clips = (_fitted(x["frames"], length, config) for x, _ in zip(loaded(source, "clips"), counter, strict=False))
         return _scores(model, clips, config.given_frames) | {"examples": next(counter)}
+
+    def results(
+        self, model: Model, tagged: Iterable[tuple[Tag, Example]], config: NextFramesConfig
+    ) -> Iterator[tuple[Tag, Continuation]]:
+        for tag, example in tagged:
+            last = collections.deque(example["frames"], config.given_frames)
+            if len(last) < config.given_frames:
+                raise UserError(f"{tag}: has fewer than the {config.given_frames} frames that it needs.")
+            drawn = _next_frames(model, _fitted(list(last), config.given_frames, config))
+            tiles = [{"": drawing.tile(frame)} for frame in drawn]
+            yield tag, Continuation(next_frames=drawn, _draw=functools.partial(drawing.sheet, tiles))
 
     def predict(self, model: Model, path: Paths, output: Path, config: NextFramesConfig, title: str) -> list[str]:
         videos = open_videos(path, config)

@@ -1,8 +1,9 @@
 """Several futures for each track."""
 
+import dataclasses
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +14,35 @@ from objectwise.data.example import Example, Source
 from objectwise.data.readers import sources
 from objectwise.models import Model
 from objectwise.runner.reporting import drawing, predicting, report
+from objectwise.runner.reporting.drawn_result import DrawnResult
 from objectwise.runner.reporting.outputs import Outputs
 from objectwise.runner.reporting.predicting import Paths
-from objectwise.runner.tasks.base import Review, Task, loaded
+from objectwise.runner.tasks.base import Review, Tag, Task, loaded
 from objectwise.runner.tasks.forecasting import _tracks, displacement
 from objectwise.runner.tasks.forecasting.settings import TrajectoryConfig
 from objectwise.runner.tracing import run_traced
 
 _BATCH_SIZE = 512
 _FUTURES = "futures.jsonl"
+
+
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
+class Futures(DrawnResult):
+    """Where one track may go.
+
+    Attributes:
+        futures: [N,T,2], from the one that adds most to their variety.
+        distinct: [N], true for those that differ enough from all before them.
+    """
+
+    futures: np.ndarray
+    distinct: np.ndarray
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"futures": self.futures.astype(float).round(2).tolist(), "distinct": self.distinct.tolist()}
+
+    def _summary(self) -> str:
+        return f"{len(self.futures)} futures, {self.distinct.sum()} of them distinct"
 
 
 class Trajectories(Task[Model, TrajectoryConfig]):
@@ -75,7 +96,7 @@ class Trajectories(Task[Model, TrajectoryConfig]):
         noise = (config.speed_noise, config.heading_noise)
         rivals = {
             "": outputs["futures"],
-            "vae_": outputs["random_futures"],
+            "vae_": _forecast(model, found, at_random=True)["futures"],
             "constant_velocity_": displacement.constant_velocity(found["past"], outputs["futures"].shape, *noise),
         }
         scores: dict[str, Any] = {}
@@ -86,6 +107,15 @@ class Trajectories(Task[Model, TrajectoryConfig]):
                 own["all_routes"] = displacement.share_with_all_routes(futures, found["future"], routes)
             scores |= {prefix + key: value for key, value in own.items()}
         return scores | {"examples": len(examples)}
+
+    def results(
+        self, model: Model, tagged: Iterable[tuple[Tag, Example]], config: TrajectoryConfig
+    ) -> Iterator[tuple[Tag, Futures]]:
+        _refuse_maps(config)
+        for tag, example in tagged:
+            if len(example["past"]) < config.past_steps:
+                raise UserError(f"{tag}: has {len(example['past'])} positions. Give at least {config.past_steps}.")
+            yield tag, _futures(model, example["past"][None, -config.past_steps :])[0]
 
     def predict(self, model: Model, path: Paths, output: Path, config: TrajectoryConfig, title: str) -> list[str]:
         scene = Path(config.scene).expanduser() if config.scene else None
@@ -113,22 +143,31 @@ def _refuse_maps(config: TrajectoryConfig) -> None:
         )
 
 
-@functools.lru_cache(maxsize=2)  # A new function would be traced anew.
-def _forecaster(model: Model, keys: tuple[str, ...]) -> Callable[..., dict[str, Any]]:
-    def both(seed: Any, *arrays: Any) -> dict[str, Any]:
+@functools.lru_cache(maxsize=4)  # A new function would be traced anew.
+def _forecaster(model: Model, keys: tuple[str, ...], at_random: bool) -> Callable[..., dict[str, Any]]:
+    def forecast(seed: Any, *arrays: Any) -> dict[str, Any]:
         given = dict(zip(keys, arrays, strict=True))
-        return model(given) | {"random_futures": model.sample(seed, **given)["futures"]}
+        return model.sample(seed, **given) if at_random else model(given)
 
-    return both
+    return forecast
 
 
-def _forecast(model: Model, inputs: Example) -> Example:
-    """Also returns the `random_futures` of latents from the prior."""
+def _forecast(model: Model, inputs: Example, at_random: bool = False) -> Example:
+    """`at_random`, the latents come from the prior."""
     keys, parts = tuple(key for key in ("past", "obstacles") if key in inputs), []
     for start in range(0, len(inputs["past"]), _BATCH_SIZE):
         arrays = [inputs[key][start : start + _BATCH_SIZE] for key in keys]
-        parts.append(run_traced(_forecaster(model, keys), start + np.arange(len(arrays[0]), dtype=np.int32), *arrays))
+        seeds = start + np.arange(len(arrays[0]), dtype=np.int32)
+        parts.append(run_traced(_forecaster(model, keys, at_random), seeds, *arrays))
     return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+
+
+def _futures(model: Model, pasts: np.ndarray) -> list[Futures]:
+    found = _forecast(model, {"past": pasts})
+    return [
+        Futures(futures=futures, distinct=distinct > 0, _draw=functools.partial(_drawn, past, futures, None, None))
+        for past, futures, distinct in zip(pasts, found["futures"], found["distinct"], strict=True)
+    ]
 
 
 def _write(model: Model, recording: _tracks.Recording, config: TrajectoryConfig, outputs: Outputs) -> None:
@@ -145,11 +184,10 @@ def _write(model: Model, recording: _tracks.Recording, config: TrajectoryConfig,
             f"{recording.name}: {short} tracks are left out, as they lack {config.past_steps} frames in a row."
         )
     pasts = np.stack([x.places[-config.past_steps :] for x in tracks])
-    found = _forecast(model, {"past": pasts})
-    for track, futures, distinct in zip(tracks, found["futures"], found["distinct"], strict=True):
+    found = _futures(model, pasts)
+    for track, result in zip(tracks, found, strict=True):
         row = {"name": recording.name, "identity": track.identity, "frame": ends[track.identity]}
-        places = futures.astype(float).round(2).tolist()
-        outputs.write_row(_FUTURES, row | {"futures": places, "distinct": distinct.astype(bool).tolist()})
+        outputs.write_row(_FUTURES, row | result.to_dict())
     shown = list(enumerate(tracks))[: predicting.SHOWN - len(outputs.figures)]
     wanted = {ends[track.identity] - 1 for _, track in shown}
     frames = dict(_tracks.scenes(recording.scene, wanted, config.reading)) if recording.scene and wanted else {}
@@ -157,9 +195,7 @@ def _write(model: Model, recording: _tracks.Recording, config: TrajectoryConfig,
         frame = frames.get(ends[track.identity] - 1)
         ground = None if frame is None else (frame, (0, frame.shape[1], frame.shape[0], 0))
         caption = f"{recording.name}: identity {track.identity}, from frame {ends[track.identity]}"
-        outputs.figures.append(
-            report.Figure(caption, {"": _drawn(pasts[index], found["futures"][index], None, ground)})
-        )
+        outputs.figures.append(report.Figure(caption, {"": _drawn(pasts[index], found[index].futures, None, ground)}))
 
 
 def _map_of(example: Example) -> tuple[np.ndarray, tuple[float, ...]] | None:

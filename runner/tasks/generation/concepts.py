@@ -28,7 +28,6 @@ from objectwise.runner.tasks.generation.settings import ConceptConfig
 from objectwise.runner.tasks.image_inputs import ImageInputs, open_images, run_on_images
 from objectwise.runner.tracing import run_traced
 
-_OPERATORS = ("AND", "IN COMMON", "IGNORE")  # In the model's order.
 _JUDGED_SAMPLES, _MOST_CONCEPTS = 300, 20
 
 
@@ -52,7 +51,7 @@ class Description(DrawnResult):
 
 
 class Concepts(ImageInputs[ConceptConfig], Task[ImageModel, ConceptConfig]):
-    """For a model that maps an image to `names`, and has `concept`, `recombined` and `draw`."""
+    """For a model that maps an image to `names`, and has `operators`, `concept`, `recombined` and `draw`."""
 
     learns_from_labels = True
 
@@ -121,11 +120,11 @@ class Concepts(ImageInputs[ConceptConfig], Task[ImageModel, ConceptConfig]):
 
 def imagined(model: ImageModel, text: str, names: Sequence[str], count: int, seed: int = 0) -> np.ndarray:
     """Returns uint8 pictures of a concept such as `red+square IGNORE red AND blue`, which is read from the left."""
-    parts = re.split(f" +({'|'.join(_OPERATORS)}) +", text.strip())
+    parts = re.split(f" +({'|'.join(model.operators)}) +", text.strip())
     symbols = np.array([_symbol(map(str.strip, part.split("+")), names) for part in parts[::2]], np.float32)
     concept, *others = zip(*(np.asarray(x)[:, None] for x in model.concept(symbols)), strict=True)
     for operator, other in zip(parts[1::2], others, strict=True):
-        concept = model.recombined(concept, other, [_OPERATORS.index(operator)])
+        concept = model.recombined(concept, other, [model.operators.index(operator)])
     seeds = np.random.RandomState(seed).randint(2**31 - 1, size=count).astype(np.int32)
     drawn = run_traced(model.draw, *(np.repeat(x, count, axis=0) for x in concept), seeds)["image"]
     return np.round(255 * drawn).astype(np.uint8)

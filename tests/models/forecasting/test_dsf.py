@@ -8,7 +8,9 @@ import pytest
 from helpers import assert_refused, run, write_tracks
 from small_models import SMALL, make, normal
 
+import objectwise
 from objectwise.apps import all_apps
+from objectwise.data.errors import UserError
 from objectwise.models.forecasting import dsf
 from objectwise.runner.tasks.forecasting import displacement
 
@@ -78,6 +80,12 @@ def test_it_learns_a_file_of_tracks_and_draws_their_futures(tmp_path):
         (k, 25, (10, 12, 2)) for k in (1, 2, 3)
     ]
     assert np.linalg.norm(np.subtract(found[1]["futures"], (24 + 3 * 36, 69))[:, -1], axis=-1).min() < 8
+    in_python = objectwise.load(tmp_path / "run")
+    result = in_python([(24 + 3 * t, 69) for t in range(25)])
+    np.testing.assert_allclose(result.futures, found[1]["futures"], atol=0.02)
+    assert result.plot().width > 100
+    with pytest.raises(UserError, match="has 2 positions"):
+        in_python([(0, 0), (1, 1)])
     assert (
         "1 tracks are left out"
         in run(APP, "predict", model, f"--input={tracks}", f"--output={tmp_path / 'out'}").stderr

@@ -5,6 +5,9 @@ import pytest
 import tensorflow as tf
 from small_models import SMALL, make
 
+import objectwise
+from objectwise.data.errors import UserError
+
 NAME = "MotionContentNetwork"
 CLIPS = SMALL[NAME][1]
 
@@ -31,3 +34,15 @@ def test_it_takes_any_size_and_predicts_as_far_as_it_is_asked():
     np.testing.assert_allclose(long(clip)["next_frames"][:, :1], short(clip[:, -2:])["next_frames"], atol=1e-6)
     with pytest.raises(ValueError, match="needs 2 frames"):
         short(clip[:, :1])
+
+
+@pytest.mark.slow
+def test_a_loaded_model_continues_the_last_frames_of_a_stream():
+    model = objectwise.load("mcnet_flying_mnist_paper_small")
+    given, side = model.config.given_frames, model.config.image_height
+    frames = np.random.default_rng(0).integers(256, size=(given + 3, side, side, 1), dtype=np.uint8)
+    result = model(iter(frames))
+    np.testing.assert_allclose(result.next_frames, 255 * model.keras_model(frames[None, 3:])["next_frames"][0], atol=1)
+    assert result.plot().width > side
+    with pytest.raises(UserError, match="fewer than"):
+        model(frames[:1])
