@@ -43,6 +43,7 @@ _PRESETS = {
     "general": Preset(
         Kind.PUBLISHED, _LAPTOP.replaced(steps=10_000, max_pixels=32 * 32, patience=5, validate_every=500)
     ),
+    "mnist_paper_small": Preset(Kind.PUBLISHED, _LAPTOP.replaced(hidden_size=512, particles=8, **_MNIST)),
     "mnist_paper": Preset(Kind.PUBLISHED, _MNIST_PAPER),
 }
 

@@ -17,6 +17,7 @@ class ScanConfig(ModelConfig, ConceptConfig, model="objectwise.models:Scan"):
 _LAPTOP = ScanConfig(
     latent_size=8,
     beta=15.0,
+    grounding_weight=50.0,
     filters="12,16,32",
     hidden_size=128,
     denoiser_size=0,

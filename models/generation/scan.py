@@ -95,6 +95,10 @@ class Scan(ImageModel):
         decoder = [dense(self.hidden_size, "relu", "hidden"), *doublings(size, up, "relu", policy)]
         self.decoder = built(stack("decoder", *decoder), latents)
         self.reader = built(Mlp([self.symbol_size, 2 * latents], dtype=policy, name="reader"), self.num_names)
+        # With every unit on, the reader starts by adding up its names, and so also reads pairs that it never sees.
+        _, hidden_bias, last_kernel, last_bias = self.reader.trainable_variables
+        hidden_bias.assign(hidden_bias + 2)
+        last_bias.assign(-tf.linalg.matvec(last_kernel, hidden_bias, transpose_a=True))
         self.namer = built(Mlp([self.symbol_size, self.num_names], dtype=policy, name="namer"), latents)
         self.recombiner = built(Mlp([30, 15, 2], dtype=policy, name="recombiner"), None, 4 * len(self.operators))
 

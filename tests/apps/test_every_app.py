@@ -170,6 +170,8 @@ def test_xla_gives_the_same_weights_as_a_plain_graph(app, flags, reference, tmp_
 def test_two_devices_with_accumulation_give_the_same_weights(app, flags, reference, tmp_path):
     result = train(app, tmp_path, *flags, "--strategy=mirrored", "--accumulation_steps=2")
     assert "mirrored on 2 device" in result.stderr
+    if app.name == "lr_gan":
+        pytest.skip("Its batch norm takes the statistics of each part.")
     assert_same_weights(tmp_path, reference, TOLERANCE)
 
 

@@ -1,6 +1,8 @@
 """Scenes that a model draws layer by layer, with their masks."""
 
-from collections.abc import Iterator, Sequence
+import dataclasses
+import functools
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +12,11 @@ from PIL import Image
 from objectwise.data.example import Example, Source
 from objectwise.models.core.images import ImageModel
 from objectwise.runner.reporting import drawing, predicting, report
+from objectwise.runner.reporting.drawn_result import DrawnResult
 from objectwise.runner.reporting.output_folder import REPORT, OutputFolder
 from objectwise.runner.reporting.outputs import Outputs
 from objectwise.runner.reporting.predicting import Paths
-from objectwise.runner.tasks.base import Review, Task, loaded
+from objectwise.runner.tasks.base import Review, Tag, Task, loaded
 from objectwise.runner.tasks.generation._digit_judge import NONE, DigitJudge
 from objectwise.runner.tasks.image_inputs import ImageInputs, open_images, run_on_images
 from objectwise.runner.tasks.settings import ImageConfig
@@ -21,7 +24,24 @@ from objectwise.runner.tracing import run_traced
 
 _JUDGED_SAMPLES, _BATCH_SIZE = 1000, 50
 _VISIBLE = 0.1  # The least change of a pixel, from 0 to 1, that shows.
-_UNUSED = "Its objects' layers draw nothing. Train with another --seed, or with narrower --config.background_filters."
+_UNUSED = "Its objects' layers draw nothing. Train with another --seed, or with a lower --config.background_resolution."
+
+
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
+class Verdict(DrawnResult):
+    """What a discriminator makes of one image.
+
+    Attributes:
+        realism: the logit that it is real.
+    """
+
+    realism: float
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"realism": round(self.realism, 4)}
+
+    def _summary(self) -> str:
+        return f"realism {self.realism:.1f}"
 
 
 class LayeredScenes(ImageInputs[ImageConfig], Task[ImageModel, ImageConfig]):
@@ -48,14 +68,20 @@ class LayeredScenes(ImageInputs[ImageConfig], Task[ImageModel, ImageConfig]):
             scores |= {"one_digit_each": float((said < NONE).all(axis=1).mean()), "rarest_digit": float(shares.min())}
         return scores | {"examples": len(real)}
 
+    def results(
+        self, model: ImageModel, tagged: Iterable[tuple[Tag, Example]], config: ImageConfig
+    ) -> Iterator[tuple[Tag, Verdict]]:
+        for tag, example, found in run_on_images(model, tagged):
+            yield tag, Verdict(realism=float(found["realism"]), _draw=functools.partial(drawing.tile, example["image"]))
+
     def predict(self, model: ImageModel, path: Paths, output: Path, config: ImageConfig, title: str) -> list[str]:
         source = open_images(path, config)
         with Outputs(output, title, ("results.jsonl",), predicting.input_paths(path)) as outputs:
-            for item, example, found in run_on_images(model, outputs.readable(source)):
-                outputs.write_row("results.jsonl", {"name": item.name, "realism": round(float(found["realism"]), 4)})
+            for item, result in self.results(model, outputs.readable(source), config):
+                outputs.write_row("results.jsonl", {"name": item.name} | result.to_dict())
                 if outputs.has_room:
-                    caption = f"{item.name}: {found['realism']:.1f}"
-                    outputs.figures.append(report.Figure(caption, {"": drawing.tile(example["image"])}))
+                    caption = f"{item.name}: {result.realism:.1f}"
+                    outputs.figures.append(report.Figure(caption, {"": np.asarray(result.plot())}))
             outputs.describe_figures("Your images", "Each has the discriminator's logit that it is real.")
             figures = [report.Figure("", _tiles(scene)) for scene in drawn(model, 8)]
             outputs.sections.append(report.Section("Samples", "`sample` writes more, with their masks.", figures))

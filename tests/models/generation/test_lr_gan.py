@@ -12,7 +12,7 @@ from small_models import IMAGES, batch_and_noise, make
 
 from objectwise.apps import all_apps
 from objectwise.data import catalog, resizing
-from objectwise.runner.tasks.generation._digit_judge import NONE, TWO, DigitJudge
+from objectwise.runner.tasks.generation._digit_judge import NONE, TWO, DigitJudge, _scribble
 
 
 def test_each_object_is_pasted_over_those_before_and_is_no_larger_than_allowed():
@@ -28,10 +28,16 @@ def test_each_object_is_pasted_over_those_before_and_is_no_larger_than_allowed()
 def test_the_losses_are_a_gans():
     model = make("LayeredGan")
     batch, noise = batch_and_noise(model, IMAGES)
-    real, made = (model(x)["realism"] for x in (IMAGES, model.generate(noise["layers"])["image"]))
+    real, made = (model._judged(x)["realism"] for x in (batch["image"], model.generate(noise["layers"])["image"]))
     losses = model.objective(batch, noise, tf.constant(0, tf.int64))
     np.testing.assert_allclose(losses["loss"], -special.log_expit(real) - special.log_expit(-made), rtol=1e-5)
     np.testing.assert_allclose(losses["generator_loss"], -special.log_expit(made), rtol=1e-5)
+
+
+def test_neither_a_sample_nor_a_verdict_depends_on_its_batch():
+    model = make("LayeredGan")
+    np.testing.assert_allclose(model.sample([7])["image"][0], model.sample(tf.range(90))["image"][7], atol=1e-5)
+    np.testing.assert_allclose(model(IMAGES[:1])["realism"][0], model(IMAGES)["realism"][0], atol=1e-5)
 
 
 @pytest.mark.slow
@@ -41,6 +47,7 @@ def test_the_judge_knows_digits_from_none_and_from_two(real_data):
     inks = np.array([[resizing.fit(x[..., None], (32, 32, 1))[..., 0] / 255 for x in s["layers"]] for s in others])
     assert np.mean(judge(inks[:, 0]) == [scene["digits"][0] for scene in others]) > 0.8
     assert np.mean(judge(inks.max(axis=1)) == TWO) > 0.95
+    assert np.mean(judge([_scribble(x) for x in inks[:, 0]]) == NONE) > 0.8
     assert judge(0 * inks[0]).tolist() == [NONE, NONE]
 
 
