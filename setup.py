@@ -43,6 +43,7 @@ setup(
         "": ["py.typed"],
         "objectwise.apps": ["nuclei.png"],
         "objectwise.apps.default": ["choice.npy"],
+        "objectwise.models.tracking.pursuit": ["fitter.npz"],
         "objectwise.exported": ["models.config", *map(str, MODEL_FILES)],
     },
     include_package_data=False,

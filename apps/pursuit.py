@@ -27,7 +27,7 @@ _GENERAL = PursuitConfig(
 
 _PRESETS = {
     "general": Preset(Kind.OUR_OWN, _GENERAL),
-    "recognizing": Preset(Kind.OUR_OWN, RecognizingConfig(**vars(_GENERAL))),
+    "recognizing": Preset(Kind.OUR_OWN, RecognizingConfig(**vars(_GENERAL)).replaced(lost_frames=4)),
 }
 
 APP = App.from_presets(

@@ -23,6 +23,7 @@ def _box(text: str) -> tuple[float, ...]:
 def _flags(parser: argparse.ArgumentParser) -> None:
     commands.add_predict_flags(parser, exports=False)
     videos.add_line_flag(parser)
+    parser.add_argument("--video", action="store_true", dest="is_video", help="a folder of images is one anyway")
     add = parser.add_mutually_exclusive_group().add_argument
     add(
         "--box",

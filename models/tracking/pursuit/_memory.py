@@ -24,6 +24,9 @@ class Memory(NamedTuple):
     crowd: tf.Tensor  # From 0 to 1: how lately anything like it has been beside it.
     searches: tf.Tensor  # How many have failed in a row.
     restarts: tf.Tensor  # 1 if the filter is to start again, on the corrected box.
+    doubt: tf.Tensor  # From 0, that the box is still on the same one.
+    likeness: tf.Tensor  # The evidence lately, as a share of the next.
+    first_evidence: tf.Tensor
     usual_evidence: tf.Tensor
     calibration: tf.Tensor  # The move from a sighting to the box that the user would draw.
     correction: tf.Tensor  # The move from the filter's box to the one that is reported.
@@ -34,7 +37,7 @@ class Memory(NamedTuple):
 
 
 def sizes(features: int) -> tuple[int, ...]:
-    return (*[1] * 8, 4, 4, 4, _colours.SHAPE[0], features, features)
+    return (*[1] * 11, 4, 4, 4, _colours.SHAPE[0], features, features)
 
 
 class Scene(NamedTuple):
@@ -44,6 +47,7 @@ class Scene(NamedTuple):
     box: tf.Tensor  # The filter's.
     is_lost: tf.Tensor  # To the filter.
     rivals: tf.Tensor  # [N,K,4]: the boxes that other tracks hold, and otherwise 0.
+    betters: tf.Tensor  # Those of them that are more like their own objects than this one is.
     has_company: tf.Tensor  # 1 if one of those is close by.
 
 
@@ -54,7 +58,11 @@ def scene(state: State, memory: Memory, by_objects: tf.Tensor) -> Scene:
     is_other = 1 - tf.tile(tf.eye(tf.shape(by_objects)[1]), (tf.shape(by_objects)[0], 1))
     rivals = tf.gather(held, videos) * is_other[..., None]
     near = box_iou(around(centres(boxes), _COMPANY_WITHIN * boxes[:, 2:])[:, None], rivals)
-    return Scene(videos, boxes, state.lost_frames > 0, rivals, tf.sign(tf.reduce_max(near, axis=1)))
+    is_better = (
+        tf.gather(by_object(memory.likeness, by_objects), videos) > tf.where(is_held, memory.likeness, 0.0)[:, None]
+    )
+    betters = tf.where(is_better[..., None], rivals, 0.0)
+    return Scene(videos, boxes, state.lost_frames > 0, rivals, betters, tf.sign(tf.reduce_max(near, axis=1)))
 
 
 def filters_box(state: State) -> tf.Tensor:

@@ -14,7 +14,7 @@ from objectwise.models.tracking.objects import frame_size
 from objectwise.models.tracking.pursuit import _colours, _peaks, _view
 
 DEPTHS = 3  # How many of the backbone's blocks describe a patch.
-_CLOSE_PATCHES, _WIDE_PATCHES = 12, 18  # Along each side of a view.
+CLOSE_PATCHES, _WIDE_PATCHES = 12, 18  # Along each side of a view.
 _EXTENT = 3.0  # Of a close view, in the object's sizes.
 _SQUEEZE = 0.3  # 0 keeps an object's shape in a close view, and 1 makes it square.
 _OWN_FROM = 0.38  # The share of the best patches' score from which a patch is the object's.
@@ -40,9 +40,12 @@ class Sighting(NamedTuple):
 
 
 def close_view(backbone: keras.Layer, frames: tf.Tensor, videos: tf.Tensor, boxes: tf.Tensor) -> View:
-    side = tf.sqrt(tf.reduce_prod(boxes[:, 2:], axis=-1, keepdims=True))
-    extent = _EXTENT * side * (boxes[:, 2:] / side) ** _SQUEEZE
-    return _described(backbone, frames, videos, centres(boxes), tf.maximum(extent, 1.3 * boxes[:, 2:]), _CLOSE_PATCHES)
+    return _described(backbone, frames, videos, centres(boxes), close_extent(boxes[:, 2:]), CLOSE_PATCHES)
+
+
+def close_extent(sizes: tf.Tensor) -> tf.Tensor:
+    side = tf.sqrt(tf.reduce_prod(sizes, axis=-1, keepdims=True))
+    return tf.maximum(_EXTENT * side * (sizes / side) ** _SQUEEZE, 1.3 * sizes)
 
 
 def wide_view(backbone: keras.Layer, frames: tf.Tensor, videos: tf.Tensor, middles: tf.Tensor, side: tf.Tensor) -> View:
@@ -56,18 +59,19 @@ def _described(
     backbone: keras.Layer, frames: tf.Tensor, videos: tf.Tensor, middles: tf.Tensor, extent: tf.Tensor, count: int
 ) -> View:
     pixels = _view.take(frames, videos, middles, extent / _view.EXTENT, count * backbone.patch_size)
-    outputs, bins = backbone(pixels), _colours.binned(pixels)[..., None]
-    bins = tf.nn.space_to_depth(bins, backbone.patch_size // 2)
-    earlier = tf.reshape(outputs["middle"], (-1, count**2, DEPTHS - 1, backbone.width))
-    patches = tf.nn.l2_normalize(tf.concat([earlier, outputs["tokens"][:, -(count**2) :, None]], axis=2), axis=-1)
     places = middles[..., None] + extent[..., None] * ((np.arange(count, dtype=np.float32) + 0.5) / count - 0.5)
     shown = _view.outer(tf.cast((places > 0) & (places < frame_size(frames)[:, None]), tf.float32))
-    patches = tf.cast(patches, tf.float32) * tf.reshape(shown, (-1, count**2, 1, 1)) / DEPTHS**0.5
-    return View(
-        tf.reshape(patches, (-1, count**2, DEPTHS * backbone.width)),
-        tf.reshape(bins, (-1, count**2, bins.shape[-1])),
-        places,
-    )
+    bins = tf.nn.space_to_depth(_colours.binned(pixels)[..., None], backbone.patch_size // 2)
+    return View(features(backbone, pixels, shown), tf.reshape(bins, (-1, count**2, bins.shape[-1])), places)
+
+
+def features(backbone: keras.Layer, pixels: tf.Tensor, shown: tf.Tensor) -> tf.Tensor:
+    """Returns a view's `patches`. `shown` [N,n,n] is 0 for those past the frame's edge."""
+    outputs, count = backbone(pixels), (pixels.shape[1] // backbone.patch_size) ** 2
+    earlier = tf.reshape(outputs["middle"], (-1, count, DEPTHS - 1, backbone.width))
+    patches = tf.nn.l2_normalize(tf.concat([earlier, outputs["tokens"][:, -count:, None]], axis=2), axis=-1)
+    patches = tf.cast(patches, tf.float32) * tf.reshape(shown, (-1, count, 1, 1)) / DEPTHS**0.5
+    return tf.reshape(patches, (-1, count, DEPTHS * backbone.width))
 
 
 def taught(
@@ -75,7 +79,7 @@ def taught(
 ) -> tf.Tensor:
     """Returns weights [N,F] that score each patch by its share of the box, times `own` [N,n,n] if given."""
     patches = tf.concat([view.patches for view in views], axis=1)
-    wanted = tf.concat([tf.reshape(own * _covered(view, boxes), (-1, view.patches.shape[1])) for view in views], axis=1)
+    wanted = tf.concat([tf.reshape(own * covered(view, boxes), (-1, view.patches.shape[1])) for view in views], axis=1)
     cosines = tf.matmul(patches, patches, transpose_b=True)
     # A patch that is like those outside the box is of the backdrop, or of something in front.
     novelty = 1 - tf.reduce_mean(tf.math.top_k(tf.where(wanted[:, None] > 0, 0.0, cosines), 3).values, axis=-1)
@@ -140,7 +144,7 @@ def ramp(values: tf.Tensor, none: float, full: float) -> tf.Tensor:
     return tf.clip_by_value((values - none) / (full - none), 0.0, 1.0)
 
 
-def _covered(view: View, boxes: tf.Tensor) -> tf.Tensor:
+def covered(view: View, boxes: tf.Tensor) -> tf.Tensor:
     """Returns the share of each patch that its box covers."""
     inside = boxes[:, 2:, None] / 2 - tf.abs(view.places - centres(boxes)[..., None])
     most = tf.minimum(boxes[:, 2:] / view.pitch, 1.0)[..., None]

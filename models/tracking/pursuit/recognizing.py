@@ -22,6 +22,7 @@ _DOUBTFUL_PACE, _CALM_PACE, _SLOWEST_PACE = 2, 14, 24  # Frames from one look to
 _CALMING = (0.45, 0.85)  # The agreements between which the pace goes from the first to the second.
 _YOUNG, _STAYED_WITHIN = 12, 0.2  # Frames, and sizes: a box that has not moved by then may be on what hid its object.
 _MISSED_CONFIDENCE = 0.4
+_EVEN_DOUBT, _DOUBT_SCALE = 0.2, 0.04  # The doubt at which the confidence is a half, and the width of its fall.
 
 
 @keras.saving.register_keras_serializable("objectwise")
@@ -35,7 +36,10 @@ class RecognizingPursuit(NotesBackbone, Pursuit):
 
     Args:
         backbone: a DINOv2's name on the Hugging Face Hub, or a folder with its files.
-        **kwargs: those of `Pursuit`, which also gives the outputs.
+        **kwargs: those of `Pursuit`, which also gives the other outputs.
+
+    Returns:
+        Also `confidence` [B,T,K]: the `presence`, but lower while the box may be on a look-alike.
     """
 
     def __init__(self, backbone: str = DEFAULT_BACKBONE, **kwargs: Any) -> None:
@@ -87,5 +91,7 @@ class RecognizingPursuit(NotesBackbone, Pursuit):
     def _outputs(self, state: State, memory: Memory, like: tf.Tensor) -> Tensors:
         parts = [tf.reshape(x, (-1, size)) for x, size in zip(memory, self.state_sizes[1:], strict=True)]
         boxes = moved(_memory.filters_box(state), memory.correction) * state.given[:, None]
-        rows = {"boxes": boxes, "presence": state.presence, "state": _state.packed(state, *parts)}
+        confidence = tf.minimum(state.presence, tf.sigmoid((_EVEN_DOUBT - memory.doubt) / _DOUBT_SCALE))
+        rows = {"boxes": boxes, "presence": state.presence, "confidence": confidence}
+        rows["state"] = _state.packed(state, *parts)
         return {key: by_object(value, like) for key, value in rows.items()}

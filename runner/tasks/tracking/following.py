@@ -57,7 +57,7 @@ def tracks(
         states = [lives[key].judged(_share_in_frame(box, size), presence) for key, box, presence in found]
         shown = np.array([is_shown for is_shown, _ in states], bool)
         identities = list(itertools.compress(tracker.identities, shown))
-        yield Tracked(frame, identities, outputs["boxes"][shown], outputs["presence"][shown])
+        yield Tracked(frame, identities, outputs["boxes"][shown], outputs.get("confidence", outputs["presence"])[shown])
         tracker.keep([goes_on or model.searches for _, goes_on in states])
     if starts:
         raise UserError(

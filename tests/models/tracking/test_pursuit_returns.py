@@ -11,6 +11,7 @@ import objectwise
 from objectwise.apps import all_apps
 from objectwise.exported import cards
 from objectwise.metrics import box_iou
+from objectwise.models.tracking.pursuit import fitter
 
 pytestmark = pytest.mark.slow
 GROUND, THING = data.rocket()[100:420, :480], data.astronaut()[70:182:2, 170:282:2]
@@ -70,3 +71,29 @@ def test_the_recognizing_model_scores_as_its_card_says_and_its_export_serves(tmp
     for frame, box in map(changed, range(1, 6)):
         outputs = signatures["step"](frame=frame[None], state=outputs["state"])
         assert box_iou(outputs["boxes"][0, 0], box) > 0.7
+
+
+def met(frame):
+    """A twin comes up to the object, and stays a third of its width away."""
+    picture, x = GROUND.copy(), max(400 - 10 * frame, 176)
+    picture[120:176, x : x + 56] = picture[120:176, 100:156] = THING
+    return picture
+
+
+@pytest.mark.usefixtures("real_backbone")
+def test_a_twin_beside_its_object_lowers_the_confidence_but_does_not_end_the_rows():
+    results = list(objectwise.load("pursuit_recognizing").track(map(met, range(60)), [(100, 120, 56, 56)]))
+    assert all(result.count == 1 for result in results)
+    assert min(result.objects[0].score for result in results[:15]) > 0.5
+    assert results[-1].objects[0].score < 0.5
+
+
+def test_the_fitter_starts_from_the_rough_box_and_learns_towards_the_true_one():
+    weights = {name: tf.Variable(tf.zeros(shape)) for name, shape in fitter.shapes(2).items()}
+    inside = np.pad(np.ones((4, 4), np.float32), 4).reshape(1, -1)
+    patches, square = tf.stack([inside, 1 - inside], axis=-1), tf.constant([[-1, -1, 2, 2]]) / 6
+    given = (tf.constant([[1.0, 0.0]]), tf.cast(square, tf.float32), tf.constant([[-1 / 6, -1 / 6, 0.5, 1 / 3]]), 1.0)
+    with tf.GradientTape() as tape:
+        loss, found = fitter.attempt(weights, patches, *given)
+    np.testing.assert_allclose(found, square, atol=0.02)
+    assert tape.gradient(loss, weights["last_bias"])[2] < 0  # The right edge's offset must rise.
