@@ -219,10 +219,5 @@ def _scores(view: View, memory: Memory, first_weight: tf.Tensor | float) -> tf.T
 
 def _free(view: View, rivals: tf.Tensor) -> tf.Tensor:
     """Is 0 in the middle of another track's box, and 1 away from all."""
-    return 1 - tf.reduce_max(_depths(view, rivals, 0.35), axis=1)
-
-
-def _depths(view: View, boxes: tf.Tensor, deviation: float) -> tf.Tensor:
-    """Returns a Gaussian on each of `boxes` [N,K,4], as [N,K,n,n]."""
-    gaps = (view.places[:, None] - centres(boxes)[..., None]) / (deviation * boxes[..., 2:, None] + 1e-3)
-    return _view.outer(_view.bump(gaps))
+    gaps = (view.places[:, None] - centres(rivals)[..., None]) / (0.35 * rivals[..., 2:, None] + 1e-3)
+    return 1 - tf.reduce_max(_view.outer(_view.bump(gaps)), axis=1)

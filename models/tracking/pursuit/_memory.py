@@ -24,8 +24,8 @@ class Memory(NamedTuple):
     crowd: tf.Tensor  # From 0 to 1: how lately anything like it has been beside it.
     searches: tf.Tensor  # How many have failed in a row.
     restarts: tf.Tensor  # 1 if the filter is to start again, on the corrected box.
-    doubt: tf.Tensor  # From 0, that the box is still on the same one.
-    likeness: tf.Tensor  # The evidence lately, as a share of the next.
+    doubt: tf.Tensor  # From 0 up: how likely the box has moved to a look-alike.
+    likeness: tf.Tensor  # The evidence lately, as a share of `first_evidence`.
     first_evidence: tf.Tensor
     usual_evidence: tf.Tensor
     calibration: tf.Tensor  # The move from a sighting to the box that the user would draw.
