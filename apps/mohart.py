@@ -23,6 +23,12 @@ class MohartConfig(ModelConfig, TrackingConfig, model="objectwise.models:Mohart"
         return model_class(**self.model_arguments(), **keras_arguments)
 
 
+class PublishedMohartConfig(
+    ModelConfig, TrackingConfig, model="objectwise.models:PublishedMohart", without=("offsets", "gated")
+):
+    pass
+
+
 _LAPTOP = MohartConfig(**hart.LAPTOP)
 _FORCES = _LAPTOP.replaced(
     dataset="forces",
@@ -78,12 +84,34 @@ _PAPER_FORCES = _PAPER.replaced(
     crop_size=192,
     clips=10_000,
 )
+_FORCES_PAPER_SMALL = PublishedMohartConfig(
+    dataset="forces",
+    train_examples=4000,
+    test_examples=200,
+    validation_examples=64,
+    num_objects=4,
+    glimpse_size=12,
+    hidden_size=128,
+    zoneout=0.0,
+    area_weight=0.3,
+    lookahead=1,
+    first_frames=0,
+    train_frames=16,
+    steps=4000,
+    batch_size=8,
+    optimizer="muon",
+    learning_rate=3e-3,
+    warmup_steps=100,
+    clip_norm=2.0,
+    validate_every=2000,
+)
 
 _PRESETS = {
     "forces": Preset(Kind.OUR_OWN, _FORCES),
     "repulsion": Preset(Kind.OUR_OWN, _FORCES.replaced(dataset="repulsion", lookahead=3, train_frames=12)),
     "pedestrians": Preset(Kind.OUR_OWN, _CROWDS.replaced(**hart.STREETS)),
     "general": Preset(Kind.OUR_OWN, _CROWDS.replaced(generated_share=0.3)),
+    "forces_paper_small": Preset(Kind.PUBLISHED, _FORCES_PAPER_SMALL),
     "mot_paper": Preset(Kind.ADAPTED, _PAPER_VIDEO),
     "drone_paper": Preset(Kind.ADAPTED, _PAPER_VIDEO.replaced(num_objects=10, batch_size=32, steps=50_000)),
     "forces_paper": Preset(Kind.ADAPTED, _PAPER_FORCES),

@@ -49,16 +49,18 @@ def _paper(side: int, **settings: Any) -> PublishedConfig:
 
 _BEADS_PAPER_SMALL = PublishedConfig(
     dataset="beads",
-    num_slots=4,
+    num_slots=3,  # The slots share the black ground, so a spare one would take half of a bead.
     latent_size=2,
-    background_scale=0.25,
+    background_scale=0.3,
     object_scale=0.3,
     kl_weight=0.2,
     mask_weight=2.0,
     filters=12,
     blocks=3,
-    steps=8000,
-    candidates=6,
+    decoder_gain=4.0,
+    steps=2500,
+    candidates=4,
+    trial_share=0.32,
     batch_size=16,
     optimizer="muon",
     learning_rate=3e-3,

@@ -81,10 +81,9 @@ _BEADS_PAPER_SMALL = PublishedConfig(
     slot_size=8,
     decoder_convolutions=1,
     filters=16,
-    steps=8000,
-    # Most starts do not find the beads, and their loss is then at least twice as high.
-    candidates=8,
-    trial_share=0.25,
+    clustering_start=True,
+    steps=5000,
+    candidates=4,
     batch_size=16,
     optimizer="muon",
     learning_rate=2e-3,
@@ -97,6 +96,7 @@ _TETROMINOES_PAPER_SMALL = _BEADS_PAPER_SMALL.replaced(
     slot_size=32,
     filters=24,
     decoder_convolutions=2,
+    clustering_start=False,
     steps=6000,
     candidates=1,
 )

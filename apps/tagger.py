@@ -97,9 +97,9 @@ _NARROW_TEXTURED = _TEXTURED.replaced(
 _paper_baseline = functools.partial(BaselineConfig, steps=200 * _EPOCH, **_DIGITS, **_PAPER)
 _SHAPES_PAPER_SMALL = _PAPER_SHAPES.replaced(
     normalization="layer",
-    widths="320,96,32",
+    widths="512,192,64",
     iterations=12,
-    steps=14_000,
+    steps=30_000,
     batch_size=64,
     optimizer="muon",
     learning_rate=6e-3,

@@ -48,7 +48,7 @@ from objectwise.models.segmentation.video_base import VideoSegmentationModel
 from objectwise.models.tracking.attentive import AttentiveTracker
 from objectwise.models.tracking.base import TrackingModel
 from objectwise.models.tracking.hart import Hart, Mohart
-from objectwise.models.tracking.published_hart import PublishedHart
+from objectwise.models.tracking.published_hart import PublishedHart, PublishedMohart
 from objectwise.models.tracking.pursuit.model import Pursuit
 from objectwise.models.tracking.pursuit.recognizing import RecognizingPursuit
 from objectwise.models.tracking.watchful_mohart import WatchfulMohart
@@ -89,6 +89,7 @@ __all__ = [
     "Pcfg",
     "PhotoModel",
     "PublishedHart",
+    "PublishedMohart",
     "Pursuit",
     "RecognizingPursuit",
     "ReconstructionClustering",

@@ -14,7 +14,7 @@ from objectwise.models.core.boxes import around, centres
 from objectwise.models.tracking._hart_objective import Terms
 from objectwise.models.tracking._hart_state import HEAD_SIZES, Decisions, Observation, Track, decisions
 from objectwise.models.tracking.attentive import AttentiveTracker
-from objectwise.models.tracking.objects import as_rows, by_object, frame_size
+from objectwise.models.tracking.objects import as_rows, by_object, frame_size, place_in
 
 _MOTION_CUES, _POSITION_CUES = 6, 4  # The numbers that `_cues` adds to the dorsal stream's.
 
@@ -94,11 +94,11 @@ class Hart(AttentiveTracker):
         first: tf.Tensor,
     ) -> tf.Tensor:
         """Returns what the LSTM is told beside the features, each of about unit size."""
-        centre, size = tf.stop_gradient(centres(expected)), tf.stop_gradient(expected[..., 2:])
+        size = tf.stop_gradient(expected[..., 2:])
         is_first, log_aspect = tf.cast(first, tf.float32) + 0 * visible, tf.math.log(size[..., :1] / size[..., 1:])
         cues = [dorsal_cues, 4 * track.velocity / size, visible, track.presence, is_first, log_aspect / 2]
         if self.positions:
-            cues += [4 * centre / frame_size(frame) - 2, size / frame_size(frame)]
+            cues.append(place_in(frame, tf.stop_gradient(expected)))
         return tf.concat(cues, axis=-1)
 
     def _estimate_state(

@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 import keras
 import tensorflow as tf
 
+from objectwise.models.core.boxes import centres
+
 _GOLDEN_ANGLE, _PLASTIC_STEP = 2.4, 0.755  # Steps that never repeat, and so cover a disc evenly.
 _Rows = TypeVar("_Rows")
 
@@ -57,3 +59,8 @@ def by_object(rows: tf.Tensor, like: tf.Tensor) -> tf.Tensor:
 def videos_of(by_objects: tf.Tensor) -> tf.Tensor:
     """Returns which example of the batch each row is of."""
     return tf.repeat(tf.range(tf.shape(by_objects)[0]), tf.shape(by_objects)[1])
+
+
+def place_in(frame: tf.Tensor, boxes: tf.Tensor) -> tf.Tensor:
+    """Returns the centres of boxes [...,4] within ±2, and their sizes as shares of the frame's."""
+    return tf.concat([4 * centres(boxes) / frame_size(frame) - 2, boxes[..., 2:] / frame_size(frame)], axis=-1)

@@ -38,6 +38,8 @@ class Ccae(ObjectCapsules):
         pose_gain: the gain of the initial weights that give a capsule's pose. The authors use 1.
         point_range: all points lie within ± this, and are only divided by it, as the authors' are. With 0, each scene
             is centred and scaled by itself.
+        point_gain: multiplies the initial weights that embed a point. Above 1, their biases start at random too, or
+            layer norm would leave only the point's direction from the origin.
         **kwargs: these and `similarity` are those of `ObjectCapsules`.
 
     Returns:
@@ -65,11 +67,12 @@ class Ccae(ObjectCapsules):
         pose_gain: float = 0.02,
         point_range: float = 0.0,
         similarity: bool = True,
+        point_gain: float = 1.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(similarity=similarity, **kwargs)
         check_positive_integers(num_votes=num_votes)
-        check_positive(pose_gain=pose_gain)
+        check_positive(pose_gain=pose_gain, point_gain=point_gain)
         for name, value in (("offset_range", offset_range), ("point_range", point_range)):
             if not value >= 0:
                 raise ValueError(f"{name} must be 0 or more, not {value}.")
@@ -95,6 +98,10 @@ class Ccae(ObjectCapsules):
     def build(self, inputs_shape: Shape | dict[str, Shape]) -> None:
         check_axes(self, inputs_shape["points"] if isinstance(inputs_shape, dict) else inputs_shape, "batch", "M", "2")
         self._poser.build(self)
+        embedding = self.encoder.embedding
+        embedding.kernel.assign(self.point_gain * embedding.kernel)
+        if self.point_gain > 1:
+            embedding.bias.assign(keras.initializers.RandomNormal(stddev=0.5)(embedding.bias.shape))
 
     def _in_frame(self, points: tf.Tensor, presence: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """Returns the points within ±1, the place that became 0 [B,1,2], and the length that became 1 [B,1,1]."""

@@ -22,6 +22,7 @@ class Monet(ScopeModel):
     Args:
         filters: the filters of the narrowest convolutions. The wide ones have twice as many.
         blocks: the U-Net's depth, each way. 5 suits images of 64 pixels, and 6 suits 128.
+        decoder_gain: multiplies the initial weights of the decoder's first layer. Above 1, sharp edges appear sooner.
         **kwargs: those of `ScopeModel`, which also gives the call shapes.
 
     Example:
@@ -31,7 +32,7 @@ class Monet(ScopeModel):
     Reference: Burgess et al., "MONet: Unsupervised Scene Decomposition and Representation", 2019.
     """
 
-    def __init__(self, filters: int = 32, blocks: int = 5, **kwargs: Any) -> None:
+    def __init__(self, filters: int = 32, blocks: int = 5, decoder_gain: float = 1.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         check_positive_integers(filters=filters, blocks=blocks)
         policy = self.dtype_policy
@@ -57,6 +58,7 @@ class Monet(ScopeModel):
             (height, width), channels + 1, self.filters, 4, **form, dtype=self.dtype_policy, name="decoder"
         )
         self.decoder.build((None, None, self.latent_size))
+        self.decoder.stack[0].kernel.assign(self.decoder_gain * self.decoder.stack[0].kernel)
 
     def _beside_image(self, pixels: Pixels, log_masks: tf.Tensor) -> tf.Tensor:
         """Returns [B*K,H,W,C+1], from log masks [B,K,P]."""

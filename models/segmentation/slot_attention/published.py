@@ -14,6 +14,7 @@ from objectwise.models.core.base import Tensors
 from objectwise.models.core.images import unit_pixels
 from objectwise.models.core.noise import Noise
 from objectwise.models.segmentation.base import SegmentationModel
+from objectwise.models.segmentation.slot_attention._clustering_start import amplify, start_as_k_means
 
 
 @keras.saving.register_keras_serializable("objectwise")
@@ -28,6 +29,8 @@ class SlotAutoencoder(SegmentationModel):
         decoder_convolutions: the number of the decoder's 5×5 layers at full size.
         decoder_doublings: the number of the decoder's upsampling layers, which come first: transposed convolutions of
             stride 2.
+        clustering_start: whether the initial weights make the attention a soft k-means, with strong embeddings of
+            position. Far more seeds then find objects.
         **kwargs: these and `num_slots` are those of `SegmentationModel`, which also gives the call shapes. `min_slots`
             must be 0.
 
@@ -46,6 +49,7 @@ class SlotAutoencoder(SegmentationModel):
         filters: int = 32,
         decoder_convolutions: int = 3,
         decoder_doublings: int = 0,
+        clustering_start: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(num_slots, **kwargs)
@@ -70,6 +74,9 @@ class SlotAutoencoder(SegmentationModel):
         sizes = (channels + 1, self.filters, self.decoder_convolutions, self.decoder_doublings)
         self.decoder = layers.BroadcastDecoder((height, width), *sizes, dtype=self.dtype_policy, name="decoder")
         self.decoder.build((None, None, self.slot_size))
+        if self.clustering_start:
+            start_as_k_means(self.attention)
+            amplify(self.encoder, self.decoder)
 
     def start_noise(self) -> Noise:
         return Noise("normal", (self.num_slots, self.slot_size))
