@@ -70,6 +70,7 @@ _PAPER_SMALL = _DIGITS.replaced(
 )
 
 _PRESETS = {
+    "multi_mnist_paper_small": Preset(Kind.PUBLISHED, _PAPER_SMALL),
     "multi_mnist": Preset(Kind.ADAPTED, _DIGITS),
     "multi_mnist_bernoulli": Preset(Kind.ADAPTED, _DIGITS.replaced(pixel_distribution="bernoulli")),
     "moving_mnist": Preset(
@@ -78,7 +79,6 @@ _PRESETS = {
     "general": Preset(
         Kind.ADAPTED, AirConfig(**LAPTOP).replaced(num_objects=5, size_spread=0.3, max_pixels=64 * 64, channels=0)
     ),
-    "multi_mnist_paper_small": Preset(Kind.PUBLISHED, _PAPER_SMALL),
     "multi_mnist_paper": Preset(Kind.PUBLISHED, _PAPER),
     "multi_mnist_bernoulli_paper": Preset(
         Kind.PUBLISHED, _THESIS.replaced(pixel_distribution="bernoulli", estimator="ww", test_particles=5000)

@@ -124,6 +124,23 @@ _FLYING_SHAPES = PublishedSequenceConfig(**vars(_SHAPES)).replaced(
     train_iterations=2,
     steps=4000,
 )
+_TETROMINOES_PAPER_SMALL = _SHAPES.replaced(
+    dataset="tetrominoes",
+    test_examples=1000,
+    steps=20_000,
+    learning_rate=4e-3,
+    validate_every=2000,
+    latent_size=12,
+    pixel_scale=0.2,
+    kl_weight=0.5,
+    decoder_filters=40,
+    decoder_convolutions=4,
+    decoder_kernel_size=1,
+    decoder_gain=1.0,
+    lstm_size=0,
+    hidden_size=128,
+    spot_start=True,
+)
 _TETROMINOES = AnchoredConfig(
     dataset="tetrominoes",
     train_split="train_but_withheld",
@@ -163,6 +180,7 @@ _CLEVR6_PAPER = PublishedConfig(
 _PRESETS = {
     "tetrominoes": Preset(Kind.ADAPTED, _TETROMINOES),
     "shapes": Preset(Kind.PUBLISHED, _SHAPES),
+    "tetrominoes_paper_small": Preset(Kind.PUBLISHED, _TETROMINOES_PAPER_SMALL),
     "flying_shapes_paper_small": Preset(Kind.PUBLISHED, _FLYING_SHAPES),
     "textured_mnist_paper_small": Preset(
         Kind.PUBLISHED, _SHAPES.replaced(dataset="textured_mnist2", latent_size=16, pixel_scale=0.2, steps=3000)

@@ -107,11 +107,11 @@ _FORCES_PAPER_SMALL = PublishedMohartConfig(
 )
 
 _PRESETS = {
+    "forces_paper_small": Preset(Kind.PUBLISHED, _FORCES_PAPER_SMALL),
     "forces": Preset(Kind.OUR_OWN, _FORCES),
     "repulsion": Preset(Kind.OUR_OWN, _FORCES.replaced(dataset="repulsion", lookahead=3, train_frames=12)),
     "pedestrians": Preset(Kind.OUR_OWN, _CROWDS.replaced(**hart.STREETS)),
     "general": Preset(Kind.OUR_OWN, _CROWDS.replaced(generated_share=0.3)),
-    "forces_paper_small": Preset(Kind.PUBLISHED, _FORCES_PAPER_SMALL),
     "mot_paper": Preset(Kind.ADAPTED, _PAPER_VIDEO),
     "drone_paper": Preset(Kind.ADAPTED, _PAPER_VIDEO.replaced(num_objects=10, batch_size=32, steps=50_000)),
     "forces_paper": Preset(Kind.ADAPTED, _PAPER_FORCES),

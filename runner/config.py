@@ -73,6 +73,7 @@ class Config:
     steps: int = setting(1000, "The number of training steps.")
     batch_size: int = setting(32, "The number of examples in a step, which are divided among the devices.")
     optimizer: str = setting("adam", "`adam`, `adagrad`, `muon`, `rmsprop` or `sgd`.")
+    adam_steps: int = setting(0, "With `muon`: so many first steps are Adam's. Warm-up and decay then start again.")
     learning_rate: float = setting(1e-3, "The learning rate, before its warm-up and decay.")
     adam_beta_1: float = setting(0.9, "The decay of the gradient's running mean, in Adam and Muon.")
     adam_epsilon: float = setting(1e-7, "The ε that keeps Adam's steps finite.")
@@ -127,6 +128,8 @@ class Config:
         for name, valid in (("optimizer", ("adam", "adagrad", "muon", "rmsprop", "sgd")), ("decay", decays)):
             if getattr(self, name) not in valid:
                 raise unknown_name(f"--config.{name}", getattr(self, name), valid)
+        if self.adam_steps and self.optimizer != "muon":
+            raise UserError("--config.adam_steps come before Muon's. With another optimizer, set them to 0.")
         _ = self.reading  # It checks its own fields.
 
     @property

@@ -1,5 +1,6 @@
 """Muon, for every kind of kernel. Keras's own leaves those of convolutions and capsules to Adam."""
 
+import functools
 import math
 
 import keras
@@ -38,6 +39,7 @@ class Muon(keras.optimizers.Adam):
     """
 
     product_dtype = "float32"  # The singular values need only be near 1, so half precision does as well.
+    adam_steps = 0  # So many first steps are Adam's for all weights.
 
     def update_step(self, gradient: tf.Tensor, variable: keras.Variable, learning_rate: tf.Tensor) -> None:
         # A convolution's taps are all inputs. Each capsule has a matrix of its own.
@@ -45,6 +47,16 @@ class Muon(keras.optimizers.Adam):
         if "kernel" not in variable.name or len(shape) < 2 or min(shape[-2:]) < _NARROWEST:
             super().update_step(gradient, variable, learning_rate)
             return
+        as_adam = functools.partial(super().update_step, gradient, variable, learning_rate)
+        as_muon = functools.partial(self._orthogonal_step, gradient, variable, learning_rate, shape)
+        if self.adam_steps:
+            tf.cond(self.iterations < self.adam_steps, as_adam, as_muon)
+        else:
+            as_muon()
+
+    def _orthogonal_step(
+        self, gradient: tf.Tensor, variable: keras.Variable, learning_rate: tf.Tensor, shape: tuple[int, ...]
+    ) -> None:
         momentum = self._momentums[self._get_variable_index(variable)]
         self.assign(momentum, _MOMENTUM * momentum + gradient)
         direction = orthogonalised(tf.reshape(gradient + _MOMENTUM * momentum, shape), self.product_dtype)

@@ -11,6 +11,7 @@ from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import Shape, check_choice, check_positive_integers
 from objectwise.layers.geometry import unit_grid
 from objectwise.models.segmentation.iodine import refiner_inputs
+from objectwise.models.segmentation.iodine._spot_start import start_as_descent, start_as_spots
 from objectwise.models.segmentation.iodine.refinement import Belief, Explanation, RefinementModel
 from objectwise.models.segmentation.shared.pixels import Pixels
 
@@ -34,6 +35,9 @@ class Iodine(RefinementModel):
         dense_layers: the number of the refiner's dense layers.
         lstm_size: the units of the refiner's LSTM. 0 leaves it out.
         decoder_gain: multiplies the initial weights of the decoder's first layer. Above 1, sharp edges appear sooner.
+        decoder_kernel_size: replaces `kernel_size` in the decoder, unless it is 0.
+        spot_start: whether the initial weights draw a slot as a spot of one colour, and refine it by gradient descent.
+            It needs a broadcast decoder with kernels of 1, no LSTM, and two latents more than there are channels.
         **kwargs: these and the other arguments are those of `RefinementModel`, which also gives the call shapes.
 
     Example:
@@ -62,11 +66,18 @@ class Iodine(RefinementModel):
         dense_layers: int = 1,
         lstm_size: int = 0,
         decoder_gain: float = 1.0,
+        decoder_kernel_size: int = 0,
+        spot_start: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(num_slots, iterations, latent_size, pixel_distribution, pixel_scale, kl_weight, **kwargs)
         check_choice("decoder", decoder, ("broadcast", "deconvolution"))
         check_positive_integers(decoder_filters=decoder_filters, decoder_convolutions=decoder_convolutions)
+        pointwise = decoder == "broadcast" and (decoder_kernel_size or kernel_size) == 1
+        if spot_start and (not pointwise or lstm_size or "posterior_gradient" not in self.vector_names):
+            raise ValueError(
+                "spot_start needs the broadcast decoder, decoder_kernel_size=1, lstm_size=0 and the posterior_gradient."
+            )
         sizes = (refiner_filters, refiner_convolutions, kernel_size, hidden_size, dense_layers, lstm_size)
         self.refiner = layers.Refiner(2 * latent_size, *sizes, dtype=self.dtype_policy, name="refiner")
 
@@ -75,10 +86,12 @@ class Iodine(RefinementModel):
         height, width, channels = self.image_shape
         self.start = self.add_weight(shape=(2 * self.latent_size,), initializer="zeros", autocast=False, name="start")
         sizes = ((height, width), channels + 1, self.decoder_filters, self.decoder_convolutions)
-        shared: dict[str, Any] = {"kernel_size": self.kernel_size, "dtype": self.dtype_policy, "name": "decoder"}
+        side = self.decoder_kernel_size or self.kernel_size
+        shared: dict[str, Any] = {"kernel_size": side, "dtype": self.dtype_policy, "name": "decoder"}
         if self.decoder == "broadcast":
             shared |= {"activation": "elu", "coordinates": True, "split_first_layer": self.split_first_layer}
-            self.painter = layers.BroadcastDecoder(*sizes, last_kernel_size=self.kernel_size, **shared)
+            shared["padding"] = "valid" if side == 1 else "same"  # They are then equal, and this is faster.
+            self.painter = layers.BroadcastDecoder(*sizes, last_kernel_size=side, **shared)
         else:
             self.painter = layers.DeconvolutionDecoder(*sizes, **shared)
         self.painter.build((None, None, self.latent_size))
@@ -86,6 +99,13 @@ class Iodine(RefinementModel):
         seen = refiner_inputs.count_channels(self.map_names, channels) + 2 * self.sees_coordinates
         vectors = 2 * self.latent_size * len(self.vector_names)
         self.refiner.build((None, None, height, width, seen), (None, None, vectors))
+        if self.spot_start:
+            if self.latent_size < channels + 2 or self.decoder_filters < 2 * channels:
+                raise ValueError(
+                    f"spot_start needs {channels + 2} latents and {2 * channels} decoder_filters, or more."
+                )
+            start_as_spots(self.painter)
+            start_as_descent(self.refiner)
 
     def first_belief(self, batch_size: int | tf.Tensor) -> Belief:
         posterior = tf.zeros((batch_size, self.num_slots, 1)) + self.start

@@ -55,3 +55,9 @@ def test_a_point_range_scales_every_scene_alike():
     found = model.group(points, presence)
     np.testing.assert_allclose(wider.group(20 * points, presence)["votes"], 20 * found["votes"], atol=1e-3)
     assert abs(model.group(points / 2, presence)["object_presence"] - found["object_presence"]).numpy().max() > 1e-4
+
+
+@pytest.mark.parametrize(("point_gain", "told_apart"), [(1.0, False), (10.0, True)])
+def test_a_point_gain_lets_layer_norm_tell_points_of_one_direction_apart(point_gain, told_apart):
+    embedded = make("Ccae", point_gain=point_gain).encoder.embedding(np.float32([[[0.1, 0.2], [0.3, 0.6]]]))[0]
+    assert (np.corrcoef(embedded)[0, 1] < 0.999) == told_apart

@@ -180,3 +180,19 @@ class TestSequenceMode:
         frames, labels = (np.stack([frame(time)[key] for time in range(8)])[None] for key in ("image", "label"))
         found = models.IodineSequence.from_still(exported.load("iodine_tetrominoes")).predict(frames, verbose=0)
         assert metrics.adjusted_rand_index(labels, found["segmentation"], foreground=True) > 0.9
+
+
+def test_from_a_spot_start_the_first_latents_place_and_colour_a_slot():
+    keras.utils.set_random_seed(0)
+    model = models.Iodine(num_slots=2, latent_size=6, decoder_kernel_size=1, decoder_convolutions=2, spot_start=True)
+    model.build((None, 21, 21, 3))
+    canvas = model.painter(np.float32([[[1, -1, 3, 0, 0, 0], [-1.5, 0, 0, 0, 3, 0]]]))[0].numpy()
+    peaks = [np.unravel_index(slot[..., 3].argmax(), (21, 21)) for slot in canvas]
+    np.testing.assert_allclose(np.abs(np.subtract(*peaks)), [4, 10], atol=2)
+    assert [slot[peak][:3].argmax() for slot, peak in zip(canvas, peaks, strict=True)] == [0, 2]
+
+
+@pytest.mark.parametrize("unfit", [{"lstm_size": 4}, {"decoder_kernel_size": 3}, {"latent_size": 4}], ids=str)
+def test_a_spot_start_is_refused_where_it_cannot_be_made(unfit):
+    with pytest.raises(ValueError, match="spot_start needs"):
+        models.Iodine(**{"decoder_kernel_size": 1, "spot_start": True} | unfit).build(IMAGES.shape)

@@ -1,8 +1,10 @@
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 from small_models import IMAGES, make
 
+from objectwise import models
 from objectwise.apps import slot_attention
 from objectwise.models.core.noise import draw_noise, fixed_noise
 from objectwise.models.segmentation.shared import background, pixels, runs
@@ -76,3 +78,13 @@ def test_on_a_small_image_the_search_equals_trying_every_run():
     assert len(set(np.count_nonzero(np.any(found["slots"], axis=-1), axis=1))) > 1
     for key in expected:
         np.testing.assert_allclose(found[key], expected[key], atol=1e-4, rtol=1e-5, err_msg=key)
+
+
+def test_from_a_clustering_start_untrained_attention_keeps_clusters_apart():
+    keras.utils.set_random_seed(0)
+    model = models.SlotAutoencoder(num_slots=2, slot_size=16, filters=16, clustering_start=True)
+    model.build(IMAGES.shape)
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(50, 2, 16)).repeat(10, axis=1) + rng.normal(0, 0.2, (50, 20, 16))
+    attention = model.attention(features, noise=rng.normal(size=(50, 2, 16)))["attention"].numpy()[:, 0]
+    assert np.median(np.abs(attention[:, :10].mean(axis=1) - attention[:, 10:].mean(axis=1))) > 0.8

@@ -18,9 +18,9 @@ FRAMES = np.random.default_rng(0).integers(256, size=(1, 3, 30, 44, 3), dtype=np
 TRUTHS = np.float32([[[[4 + t, 5, 10, 12], [20, 8 + t, 9, 14]] for t in range(3)]])
 
 
-def built(kind):
+def built(kind, **settings):
     keras.utils.set_random_seed(0)
-    model = kind(glimpse_size=8, hidden_size=8, zoneout=0)
+    model = kind(glimpse_size=8, hidden_size=8, zoneout=0, **settings)
     model.build(None)
     for weight in model.trainable_weights:  # Some start at 0, and would hide the rest.
         weight.assign_add(np.random.default_rng(0).normal(0, 0.1, weight.shape))
@@ -39,7 +39,23 @@ def test_the_published_tracking_loss_is_minus_log_iou_and_presence_moves_no_box(
     assert np.max(after["presence"][:, 1:]) < 0.01
 
 
-@pytest.mark.parametrize("kind", [models.PublishedHart, models.WatchfulMohart])
+@pytest.mark.parametrize("relations", ["attention", "none"])
+def test_a_published_tracker_learns_of_another_only_through_relations(relations):
+    model, boxes = built(models.PublishedMohart, relations=relations, lookahead=1), TRUTHS[:, 0]
+    pair, swapped, alone = (
+        model({"frames": FRAMES, "boxes": x})["future_boxes"].numpy() for x in (boxes, boxes[:, ::-1], boxes[:, :1])
+    )
+    np.testing.assert_allclose(swapped[:, :, ::-1], pair, atol=1e-3)
+    assert np.allclose(alone, pair[:, :, :1], atol=1e-3) == (relations == "none")
+
+
+@pytest.mark.parametrize("aid", ["offsets", "gated"])
+def test_the_published_mohart_refuses_our_aids(aid):
+    with pytest.raises(ValueError, match=aid):
+        models.PublishedMohart(**{aid: True})
+
+
+@pytest.mark.parametrize("kind", [models.PublishedHart, models.PublishedMohart, models.WatchfulMohart])
 def test_a_keras_file_keeps_a_variant(kind, tmp_path):
     model = built(kind)
     model.save(tmp_path / "model.keras")

@@ -7,9 +7,10 @@ import tensorflow as tf
 from helpers import assert_same_weights, train
 
 from objectwise.apps import rc
+from objectwise.data.errors import UserError
 from objectwise.runner import Config
 from objectwise.runner.training._muon import orthogonalised
-from objectwise.runner.training.optimizers import build_optimizer
+from objectwise.runner.training.optimizers import Schedule, build_optimizer
 
 RATE = 0.01
 
@@ -65,8 +66,21 @@ def test_other_weights_move_as_with_adam(name, shape):
     np.testing.assert_allclose(moved(muon(), name, gradients), moved(keras.optimizers.Adam(RATE), name, gradients))
 
 
-def test_two_devices_give_the_weights_of_one(tmp_path):
+def test_the_first_steps_may_be_adams_and_the_schedule_then_starts_again():
+    config, gradients = Config(optimizer="muon", learning_rate=RATE, steps=6, adam_steps=2), drawn(3, 18, 6)
+    assert [float(Schedule(config)(step)) / RATE for step in (0, 1, 2, 4)] == pytest.approx([1, 0.5, 1, 0.5])
+    adam = build_optimizer(Config(learning_rate=RATE, steps=2))
+    two, three = (moved(build_optimizer(config), "kernel", gradients[:count]) for count in (2, 3))
+    np.testing.assert_allclose(two, moved(adam, "kernel", gradients[:2]), atol=1e-7)
+    np.testing.assert_allclose(np.linalg.svd(three - two)[1] / (RATE * 0.2 * 18**0.5), 1, atol=0.35)
+    with pytest.raises(UserError, match="adam_steps"):
+        config.replaced(optimizer="adam")
+
+
+@pytest.mark.parametrize("adam_steps", [0, 2])
+def test_two_devices_give_the_weights_of_one(tmp_path, adam_steps):
     for strategy in ("single", "mirrored"):
-        run = train(rc.APP, tmp_path / strategy, f"--strategy={strategy}", preset="superposition", optimizer="muon")
+        settings = {"preset": "superposition", "optimizer": "muon", "adam_steps": adam_steps}
+        run = train(rc.APP, tmp_path / strategy, f"--strategy={strategy}", **settings)
         assert run.code == 0, run.stderr
     assert_same_weights(tmp_path / "single", tmp_path / "mirrored", 1e-4)
