@@ -67,6 +67,24 @@ class EmNetwork(keras.Layer):
 
 
 @stores_arguments
+class MlpNetwork(EmNetwork):
+    """The published network's dense layers, `depth` on each side of the cell, without its convolutions."""
+
+    def __init__(self, cell: SlotCell, hidden_size: int, depth: int, first_output: float, **kwargs: Any) -> None:
+        super().__init__(cell, **kwargs)
+
+    def make_stacks(self) -> tuple[list[keras.Layer], list[keras.Layer]]:
+        def stack(name: str, activation: str) -> list[keras.Layer]:
+            names = (f"{name}_{index}" for index in range(self.depth))
+            return [NormalizedDense(self.hidden_size, activation, dtype=self.dtype_policy, name=x) for x in names]
+
+        flatten = keras.layers.Flatten(dtype=self.dtype_policy, name="flatten")
+        bias = keras.initializers.Constant(self.first_output)
+        out = keras.layers.Dense(math.prod(self.image_shape), bias_initializer=bias, dtype=self.dtype_policy, name="out")
+        return [flatten, *stack("encode", "elu")], [*stack("decode", "relu"), out]
+
+
+@stores_arguments
 class ConvolutionalNetwork(EmNetwork):
     """The published network: one 4×4 convolution of stride 2 for each of `filters`, a dense layer, and their mirror."""
 

@@ -24,6 +24,7 @@ from objectwise.models.segmentation.shared import bright_objects, starts
 NOISE_PERIOD = 8  # Steps, after which inference uses its fixed noise again.
 FAINTEST = 0.1  # Darker pixels are the background.
 _OUTSIDE_LOGIT = -10.0
+_DARK_LOGIT = -3.0  # An untrained MLP draws this, since most of a cluster's pixels are dark.
 
 
 class Clusters(NamedTuple):
@@ -46,10 +47,10 @@ class NeuralEm(SegmentationModel):
         iterations: rounds of an M-step and an E-step. On video, they are those of the first frame. It may change after
             training.
         cell: the M-step: "gradient" is N-EM, "rnn" is RNN-EM, and "relational" is R-NEM.
-        network: the encoder and decoder around the cell: "dense", "convolutional", "windowed", or "template", which is
-            for video with Gaussian pixels. The "gradient" cell takes only "dense".
+        network: the encoder and decoder around the cell: "dense" (one linear layer), "mlp", "convolutional",
+            "windowed", or "template", which is for video with Gaussian pixels. The "gradient" cell takes only "dense".
         state_size: the number of the cell's units.
-        hidden_size: the width of the dense layers of a convolutional or windowed network.
+        hidden_size: the width of the dense layers of an MLP, or of a convolutional or windowed network.
         filters: the filters of a convolutional network, as in "32,64".
         window: the side of a windowed network's window, and four times the radius of the first masks, in pixels.
         pixel_distribution: "bernoulli" or "gaussian".
@@ -61,6 +62,7 @@ class NeuralEm(SegmentationModel):
         detach_masks: whether gradients stop at the E-step.
         standardize: whether each cluster's input gets a mean of 0 and a variance of 1.
         train_iterations: replaces `iterations` in training, unless it is 0.
+        depth: the hidden layers of an MLP, on each side of the cell.
         **kwargs: those of `SegmentationModel`, which also gives the call shapes.
 
     Example:
@@ -91,13 +93,15 @@ class NeuralEm(SegmentationModel):
         detach_masks: bool = True,
         standardize: bool = False,
         train_iterations: int = 0,
+        depth: int = 2,
         **kwargs: Any,
     ) -> None:
         super().__init__(num_slots, **kwargs)
         check_positive_integers(iterations=iterations, state_size=state_size, hidden_size=hidden_size, window=window)
+        check_positive_integers(depth=depth)
         check_positive(pixel_scale=pixel_scale)
         check_choice("cell", cell, ("gradient", "rnn", "relational"))
-        networks = ("dense", "convolutional", "windowed", "template")
+        networks = ("dense", "mlp", "convolutional", "windowed", "template")
         check_choice("network", network, networks[:1] if cell == "gradient" else networks)
         check_choice("pixel_distribution", pixel_distribution, ("gaussian", "bernoulli")[: 1 + (network != "template")])
         if not 0 <= noise_rate < 0.5:
@@ -118,6 +122,8 @@ class NeuralEm(SegmentationModel):
 
     def _make_network(self, cell: keras.Layer) -> em_networks.EmNetwork:
         shared = {"dtype": self.dtype_policy, "name": "m_step"}
+        if self.network == "mlp":
+            return em_networks.MlpNetwork(cell, self.hidden_size, self.depth, _DARK_LOGIT * self.binary, **shared)
         if self.network == "convolutional":
             filters = parse_sizes("filters", self.filters)
             return em_networks.ConvolutionalNetwork(cell, filters, self.hidden_size, **shared)
