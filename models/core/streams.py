@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import keras
 import tensorflow as tf
 
 from objectwise.models.core import serving
@@ -58,3 +59,8 @@ def generative_endpoints(model: Model) -> dict[str, Endpoint]:
 def shaped_like(after: Any, before: Any) -> Any:
     """Gives a loop's next values the static shapes of its last, as `tf.while_loop` demands."""
     return tf.nest.map_structure(lambda new, old: tf.ensure_shape(new, old.shape), after, before)
+
+
+def weights_read_once(model: Model) -> keras.StatelessScope:
+    """A scope for a loop that is differentiated. Otherwise the loop keeps a copy of each kernel for every turn."""
+    return keras.StatelessScope([(weight, tf.convert_to_tensor(weight)) for weight in model.trainable_weights])

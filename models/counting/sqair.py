@@ -207,7 +207,8 @@ class Sqair(DiscoveryModel):
             slots,
             WeightTerms(*[tf.zeros_like(slots.presence[:, 0, 0])] * len(WeightTerms._fields)),
         )
-        return tf.while_loop(lambda index, *_: index < length, one_frame, first, maximum_iterations=length)[2]
+        with streams.weights_read_once(self):
+            return tf.while_loop(lambda index, *_: index < length, one_frame, first, maximum_iterations=length)[2]
 
     def _outputs(self, slots: Slots, canvas: tf.Tensor) -> Tensors:
         identities = tf.cast(slots.identity * slots.presence, tf.int32)[..., 0]

@@ -17,7 +17,7 @@ from objectwise.models.core.images import unit_pixels
 from objectwise.models.core.noise import Noise, fixed_noise
 from objectwise.models.core.probability import cross_entropy
 from objectwise.models.core.spatial_mixture import SpatialMixture, normalize_logits, sum_channels
-from objectwise.models.core.streams import shaped_like
+from objectwise.models.core.streams import shaped_like, weights_read_once
 from objectwise.models.segmentation.base import SegmentationModel, only_active
 from objectwise.models.segmentation.shared import bright_objects, starts
 
@@ -227,7 +227,8 @@ class NeuralEm(SegmentationModel):
             return index + 1, shaped_like(after, before), total + scored * loss
 
         first = (tf.constant(0), self.first_clusters(pixels[:, 0], noise["start"]), tf.zeros_like(pixels[:, 0, 0, 0]))
-        return {"loss": tf.while_loop(lambda index, *_: index < steps, advance, first, maximum_iterations=steps)[2]}
+        with weights_read_once(self):
+            return {"loss": tf.while_loop(lambda i, *_: i < steps, advance, first, maximum_iterations=steps)[2]}
 
     def fixed_corruption(self, clock: tf.Tensor) -> tf.Tensor | None:
         if not self.noise_rate:
