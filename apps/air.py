@@ -56,8 +56,9 @@ _PAPER_SMALL = _DIGITS.replaced(
     hidden_size=192,
     depth=2,
     presence_prior=0.01,
-    object_cost=20.0,  # The paper's annealing of that prior, here to 2e-11.
-    annealing_steps=5000,
+    # The paper's annealing of that prior, but further. Otherwise a blank object may come before a lone digit.
+    object_cost=60.0,
+    annealing_steps=15_000,
     steps=30_000,
     candidates=4,
     trial_share=0.15,
