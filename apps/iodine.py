@@ -127,10 +127,11 @@ _FLYING_SHAPES = PublishedSequenceConfig(**vars(_SHAPES)).replaced(
 _TETROMINOES_PAPER_SMALL = _SHAPES.replaced(
     dataset="tetrominoes",
     test_examples=1000,
-    steps=10_000,
+    steps=6000,
     validate_every=2000,
+    iterations=40,
     latent_size=12,
-    kl_weight=0.05,
+    kl_weight=0.2,  # With less, a slot learns to draw parts of two objects.
     decoder_filters=40,
     decoder_convolutions=4,
     decoder_kernel_size=1,
@@ -186,6 +187,9 @@ _PRESETS = {
     "general": Preset(Kind.ADAPTED, AnchoredConfig(steps=6000, restarts=2, **_ANY_SCENE)),
     "moving_sprites": Preset(
         Kind.ADAPTED, _VIDEO.replaced(dataset="moving_sprites", train_examples=2000, test_examples=50)
+    ),
+    "published_general": Preset(
+        Kind.PUBLISHED, _TETROMINOES_PAPER_SMALL.replaced(dataset="", test_examples=0, max_pixels=40 * 40)
     ),
     "video_general": Preset(Kind.ADAPTED, _VIDEO),
     "tetrominoes_paper": Preset(

@@ -69,7 +69,7 @@ _BEADS_PAPER_SMALL = PublishedConfig(
 )
 
 _PRESETS = {
-    # These two are the defaults because the published method finds objects with only some seeds.
+    # These two are the defaults because a small published model has only learned beads.
     "multi_dsprites": Preset(Kind.OUR_OWN, _MULTI_DSPRITES, retired=True),
     "general": Preset(Kind.OUR_OWN, _LAPTOP, retired=True),
     "beads_paper_small": Preset(Kind.PUBLISHED, _BEADS_PAPER_SMALL),
