@@ -158,6 +158,19 @@ _FLYING_SHAPES_PAPER_SMALL = _paper_video(
     validation_examples=128,
     patience=0,
 )
+_BALLS_PAPER_SMALL = _FLYING_SHAPES_PAPER_SMALL.replaced(
+    dataset="balls",
+    cell="relational",
+    test_frames=31,
+    hidden_size=128,
+    state_size=96,
+    train_examples=8000,
+    test_examples=100,
+    validation_examples=32,
+    steps=5000,
+    batch_size=10,
+    validate_every=1000,
+)
 
 _PRESETS = {
     "shapes": Preset(Kind.ADAPTED, _laptop(NemConfig, dataset="shapes", train_examples=20_000, test_examples=2000)),
@@ -171,6 +184,7 @@ _PRESETS = {
     "video_general": Preset(Kind.ADAPTED, _laptop_video(num_slots=5, max_pixels=64 * 64, window=20)),
     "shapes_paper_small": Preset(Kind.PUBLISHED, _SHAPES_PAPER_SMALL),
     "flying_shapes_paper_small": Preset(Kind.PUBLISHED, _FLYING_SHAPES_PAPER_SMALL),
+    "balls_paper_small": Preset(Kind.PUBLISHED, _BALLS_PAPER_SMALL),
     "shapes_plain_paper_small": Preset(Kind.PUBLISHED, _PLAIN.replaced(restarts=1)),
     "shapes_paper": Preset(Kind.PUBLISHED, _PAPER_STILLS),
     "shapes_plain_paper": Preset(Kind.PUBLISHED, _PAPER_STILLS.replaced(cell="gradient")),

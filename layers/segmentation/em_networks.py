@@ -80,7 +80,9 @@ class MlpNetwork(EmNetwork):
 
         flatten = keras.layers.Flatten(dtype=self.dtype_policy, name="flatten")
         bias = keras.initializers.Constant(self.first_output)
-        out = keras.layers.Dense(math.prod(self.image_shape), bias_initializer=bias, dtype=self.dtype_policy, name="out")
+        out = keras.layers.Dense(
+            math.prod(self.image_shape), bias_initializer=bias, dtype=self.dtype_policy, name="out"
+        )
         return [flatten, *stack("encode", "elu")], [*stack("decode", "relu"), out]
 
 

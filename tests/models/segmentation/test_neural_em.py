@@ -57,7 +57,7 @@ def test_rnn_em_and_its_loss_equal_their_equations():
     np.testing.assert_allclose(model.objective({"frames": tf.constant(CLIPS)}, noise, 0)["loss"], loss, rtol=1e-4)
 
 
-@pytest.mark.parametrize("network", ["convolutional", "windowed"])
+@pytest.mark.parametrize("network", ["mlp", "convolutional", "windowed"])
 def test_a_stream_equals_the_clip_and_the_training_pass_and_never_sees_the_future(network):
     model = built(models.NeuralEmSequence, CLIPS, network=network, cell="relational", noise_rate=0, scored_steps=1)
     for weight in model.trainable_weights:  # Some start at 0, and would hide the rest.
