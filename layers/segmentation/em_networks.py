@@ -10,6 +10,7 @@ from keras import ops
 from objectwise.layers.arguments import stores_arguments
 from objectwise.layers.common import NormalizedDense, Shape, Tensor, build_in_order, call_in_order
 from objectwise.layers.segmentation.em_cells import NemCell, SlotCell
+from objectwise.layers.windows import bilinear_weights
 
 
 @stores_arguments
@@ -68,9 +69,14 @@ class EmNetwork(keras.Layer):
 
 @stores_arguments
 class MlpNetwork(EmNetwork):
-    """The published network's dense layers, `depth` on each side of the cell, without its convolutions."""
+    """The published network's dense layers, `depth` on each side of the cell, without its convolutions.
 
-    def __init__(self, cell: SlotCell, hidden_size: int, depth: int, first_output: float, **kwargs: Any) -> None:
+    They read and draw a grid that is `coarseness` times as coarse as the pixels.
+    """
+
+    def __init__(
+        self, cell: SlotCell, hidden_size: int, depth: int, first_output: float, coarseness: int = 1, **kwargs: Any
+    ) -> None:
         super().__init__(cell, **kwargs)
 
     def make_stacks(self) -> tuple[list[keras.Layer], list[keras.Layer]]:
@@ -78,12 +84,16 @@ class MlpNetwork(EmNetwork):
             names = (f"{name}_{index}" for index in range(self.depth))
             return [NormalizedDense(self.hidden_size, activation, dtype=self.dtype_policy, name=x) for x in names]
 
-        flatten = keras.layers.Flatten(dtype=self.dtype_policy, name="flatten")
+        policy, (*size, channels) = self.dtype_policy, self.image_shape
+        grid = (*(math.ceil(side / self.coarseness) for side in size), channels)
         bias = keras.initializers.Constant(self.first_output)
-        out = keras.layers.Dense(
-            math.prod(self.image_shape), bias_initializer=bias, dtype=self.dtype_policy, name="out"
-        )
-        return [flatten, *stack("encode", "elu")], [*stack("decode", "relu"), out]
+        out = keras.layers.Dense(math.prod(grid), bias_initializer=bias, dtype=policy, name="out")
+        encoder = [keras.layers.Flatten(dtype=policy, name="flatten"), *stack("encode", "elu")]
+        decoder = [*stack("decode", "relu"), out]
+        if self.coarseness > 1:
+            encoder.insert(0, _Resample(self.image_shape, grid, dtype=policy, name="shrink"))
+            decoder.append(_Resample(grid, self.image_shape, dtype=policy, name="enlarge"))
+        return encoder, decoder
 
 
 @stores_arguments
@@ -142,3 +152,26 @@ class _Double(keras.Layer):
 
     def compute_output_shape(self, shape: Shape) -> Shape:
         return shape[0], 2 * shape[1], 2 * shape[2], shape[3]
+
+
+@stores_arguments
+class _Resample(keras.Layer):
+    """Resizes flat images bilinearly from one (H,W,C) to another, by matrix products, whose gradients are quick."""
+
+    def __init__(self, before: Sequence[int], after: Sequence[int], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+
+    def call(self, inputs: Tensor) -> Tensor:
+        rows, columns = (ops.cast(_resampling(self.before[axis], self.after[axis]), inputs.dtype) for axis in (0, 1))
+        images = ops.einsum("bhwc,xw->bhxc", ops.reshape(inputs, (-1, *self.before)), columns)
+        return ops.reshape(ops.einsum("bhxc,yh->byxc", images, rows), (-1, math.prod(self.after)))
+
+    def compute_output_shape(self, shape: Shape) -> Shape:
+        return shape[0], math.prod(self.after)
+
+
+def _resampling(before: int, after: int) -> Tensor:
+    """Returns [after,before]. Shrinking is the transpose of enlarging, so that every pixel counts."""
+    if after < before:
+        return ops.transpose(_resampling(after, before)) * after / before
+    return bilinear_weights(ops.linspace(0.0, before - 1.0, after), before)

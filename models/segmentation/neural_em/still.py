@@ -63,6 +63,7 @@ class NeuralEm(SegmentationModel):
         standardize: whether each cluster's input gets a mean of 0 and a variance of 1.
         train_iterations: replaces `iterations` in training, unless it is 0.
         depth: the hidden layers of an MLP, on each side of the cell.
+        coarseness: an MLP reads and draws a grid whose points are so many pixels apart.
         **kwargs: those of `SegmentationModel`, which also gives the call shapes.
 
     Example:
@@ -94,11 +95,12 @@ class NeuralEm(SegmentationModel):
         standardize: bool = False,
         train_iterations: int = 0,
         depth: int = 2,
+        coarseness: int = 1,
         **kwargs: Any,
     ) -> None:
         super().__init__(num_slots, **kwargs)
         check_positive_integers(iterations=iterations, state_size=state_size, hidden_size=hidden_size, window=window)
-        check_positive_integers(depth=depth)
+        check_positive_integers(depth=depth, coarseness=coarseness)
         check_positive(pixel_scale=pixel_scale)
         check_choice("cell", cell, ("gradient", "rnn", "relational"))
         networks = ("dense", "mlp", "convolutional", "windowed", "template")
@@ -123,7 +125,8 @@ class NeuralEm(SegmentationModel):
     def _make_network(self, cell: keras.Layer) -> em_networks.EmNetwork:
         shared = {"dtype": self.dtype_policy, "name": "m_step"}
         if self.network == "mlp":
-            return em_networks.MlpNetwork(cell, self.hidden_size, self.depth, _DARK_LOGIT * self.binary, **shared)
+            dark = _DARK_LOGIT * self.binary
+            return em_networks.MlpNetwork(cell, self.hidden_size, self.depth, dark, self.coarseness, **shared)
         if self.network == "convolutional":
             filters = parse_sizes("filters", self.filters)
             return em_networks.ConvolutionalNetwork(cell, filters, self.hidden_size, **shared)

@@ -125,3 +125,18 @@ def test_the_convolutional_decoders_short_cut_equals_its_layers():
     codes = tf.constant(rng.normal(size=(3, 2, 5)), tf.float32)
     by_layers = keras.Sequential(network.decoder)(tf.reshape(codes, (6, 5)))
     np.testing.assert_allclose(network.draw(codes), tf.reshape(by_layers, (3, 2, 54, 1)), atol=1e-4)
+
+
+def test_a_coarse_mlp_reads_every_pixel_and_draws_straight_lines_between_its_points():
+    model = built(models.NeuralEm, STILLS, network="mlp", coarseness=3, noise_rate=0)
+    codes = np.random.default_rng(0).normal(size=(1, 2, SMALL["state_size"])).astype("float32")
+    drawn = np.reshape(model.m_step.draw(codes), (2, 6, 9))  # From a grid of 2×3 points, at columns 0, 4 and 8.
+    np.testing.assert_allclose(drawn, np.linspace(drawn[:, 0], drawn[:, -1], 6, axis=1), atol=1e-5)
+    np.testing.assert_allclose(drawn[..., :5], np.linspace(drawn[..., 0], drawn[..., 4], 5, axis=2), atol=1e-5)
+    assert not np.allclose(drawn[..., 4], (drawn[..., 0] + drawn[..., 8]) / 2, atol=1e-3)
+
+    dots = np.eye(6 * 9 + 1, 6 * 9, dtype="float32").reshape(-1, 6, 9, 1)  # The last is blank.
+    slots = np.asarray(model(dots)["slots"])
+    assert (abs(slots[:-1] - slots[-1]).max((1, 2)) > 1e-4).all()
+    with pytest.raises(ValueError, match="coarseness"):
+        models.NeuralEm(coarseness=0)
