@@ -162,12 +162,15 @@ _BALLS_PAPER_SMALL = _FLYING_SHAPES_PAPER_SMALL.replaced(
     dataset="balls",
     cell="relational",
     test_frames=31,
+    num_slots=6,
+    coarseness=4,
     hidden_size=128,
-    state_size=96,
+    state_size=96,  # A wider or longer-trained cluster learns to hold two balls.
+    noise_rate=0.02,
     train_examples=8000,
     test_examples=100,
     validation_examples=32,
-    steps=5000,
+    steps=2000,
     batch_size=10,
     validate_every=1000,
 )

@@ -144,6 +144,7 @@ _PAPER_SMALL = _MNIST_PAPER.replaced(
     prior_between=2000.0,
     posterior_within=1.5,
     posterior_between=15.0,
+    object_weight=4.0,  # The objects reach the parts' encoder only through their features.
     object_delay=1500,
     steps=8000,
     batch_size=64,
@@ -155,7 +156,7 @@ _PAPER_SMALL = _MNIST_PAPER.replaced(
     validation_examples=2000,
 )
 _GENERAL = _PAPER_SMALL.replaced(
-    dataset="", train_split="train", max_pixels=28 * 28, max_shift=2, padding="same", steps=6000
+    dataset="", train_split="train", max_pixels=28 * 28, max_shift=2, padding="same", object_weight=1.0, steps=6000
 )
 
 _PRESETS = {

@@ -17,6 +17,8 @@ _SEED = flags.DEFINE_integer("seed", 0, "Of training.")
 _SCENES = {
     "slot_attention:general": "two_tone_sprites",
     "iodine:general": "multi_dsprites",
+    "slot_attention:published_general": "tetrominoes",
+    "iodine:published_general": "tetrominoes",
     "monet:general": "multi_dsprites",
     "rc:general": "shapes",
     "nem:general": "shapes",
