@@ -3,6 +3,7 @@
 import functools
 import http.server
 import threading
+from concurrent import futures
 
 import numpy as np
 import pytest
@@ -30,7 +31,15 @@ def served(tmp_path, monkeypatch):
         # TFDS read its environment when it was imported, and these digits must never reach a user's folder.
         monkeypatch.setattr(tfds, "load", functools.partial(tfds.load, data_dir=tmp_path / "tfds"))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
+        jobs, submit = [], futures.ThreadPoolExecutor.submit
+
+        def noted(*arguments, **keywords):
+            jobs.append(job := submit(*arguments, **keywords))
+            return job
+
+        monkeypatch.setattr(futures.ThreadPoolExecutor, "submit", noted)
         yield folder
+        futures.wait(jobs)  # When one file fails, TFDS goes on with the others, whose retries would log in later tests.
         server.shutdown()
 
 

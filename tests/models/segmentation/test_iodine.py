@@ -188,7 +188,7 @@ def test_from_a_spot_start_the_first_latents_place_and_colour_a_slot():
     model.build((None, 21, 21, 3))
     canvas = model.painter(np.float32([[[1, -1, 3, 0, 0, 0], [-1.5, 0, 0, 0, 3, 0]]]))[0].numpy()
     peaks = [np.unravel_index(slot[..., 3].argmax(), (21, 21)) for slot in canvas]
-    np.testing.assert_allclose(np.abs(np.subtract(*peaks)), [4, 10], atol=2)
+    np.testing.assert_allclose(np.abs(np.subtract(*peaks)), [10, 4], atol=2)  # Rows, and then columns.
     assert [slot[peak][:3].argmax() for slot, peak in zip(canvas, peaks, strict=True)] == [0, 2]
 
 
