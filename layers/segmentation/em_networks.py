@@ -162,9 +162,11 @@ class _Resample(keras.Layer):
         super().__init__(**kwargs)
 
     def call(self, inputs: Tensor) -> Tensor:
-        rows, columns = (ops.cast(_resampling(self.before[axis], self.after[axis]), inputs.dtype) for axis in (0, 1))
-        images = ops.einsum("bhwc,xw->bhxc", ops.reshape(inputs, (-1, *self.before)), columns)
-        return ops.reshape(ops.einsum("bhxc,yh->byxc", images, rows), (-1, math.prod(self.after)))
+        images = ops.transpose(ops.reshape(inputs, (-1, *self.before)), (0, 3, 1, 2))
+        for axis in (1, 0):  # Not `einsum`, whose many small products take half of a training step on a CPU.
+            weights = ops.cast(_resampling(self.before[axis], self.after[axis]), inputs.dtype)
+            images = ops.swapaxes(ops.tensordot(images, weights, axes=[[3], [1]]), 2, 3)
+        return ops.reshape(ops.transpose(images, (0, 2, 3, 1)), (-1, math.prod(self.after)))
 
     def compute_output_shape(self, shape: Shape) -> Shape:
         return shape[0], math.prod(self.after)
